@@ -84,7 +84,7 @@ def publish_each(events: Sequence[object]) -> list[Receipt | Refusal]:
     return [results[place] for place in range(len(events))]
 
 
-class _EventRow(msgspec.Struct, omit_defaults=True):
+class _EventRow(msgspec.Struct):
     id: UUID
     merchant_id: str
     type: str
@@ -95,14 +95,14 @@ class _EventRow(msgspec.Struct, omit_defaults=True):
     payment_id: str | None
     order_id: str | None
     fanout: int
-    body: sql.Bulk[bytes]
+    body: sql.Utf8
     exclusions: str | None = None
 
 
 class _BodyRow(msgspec.Struct):
     event_id: UUID
     version: int
-    body: sql.Bulk[bytes]
+    body: sql.Utf8
 
 
 class _Inserted(msgspec.Struct):

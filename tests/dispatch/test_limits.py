@@ -13,6 +13,7 @@ from webhooks.contract.message import Message
 from webhooks.contract.outcomes import Outcome
 from webhooks.dispatch import slots
 from webhooks.dispatch.exchange import Exchange, Request, Target
+from webhooks.dispatch.leeway import Leeway
 from webhooks.dispatch.sender import Sender
 from webhooks.dispatch.slots import Lane, Slots
 from webhooks.models import Attempt, Delivery, EndpointState
@@ -218,14 +219,47 @@ def test_what_gives_way_starts_after_what_was_queued_behind_it(endpoint):
     assert [gives_way for _, gives_way in starts] == [False, False, True, True]
 
 
-def test_reconnecting_to_broken_endpoints_shrinks_while_the_sender_is_behind():
-    reconnects, broken, healthy = slots.Reconnects(), Lane(), Lane()
+def granted_in_a_round(leeway, lane, **round_):
+    leeway.begin_round(**round_)
+    return sum(leeway.grant(lane, 4) for _ in range(100))
+
+
+def test_reconnects_and_backlogs_shrink_while_new_events_are_late_but_never_stop():
+    leeway, broken = Leeway(), Lane()
     broken.adapt(ended(Outcome.TIMEOUT))
 
-    allowed = []
-    for behind in (True, True, True, True, False, False):
-        reconnects.begin_round(behind=behind)
-        allowed.append(sum(reconnects.allow(broken, 4) for _ in range(100)))
-        assert reconnects.allow(healthy, 200) == 200
+    granted = [granted_in_a_round(leeway, broken, busy=True, late=True) for _ in range(8)]
 
-    assert allowed == [8, 4, 2, 2, 3, 4]
+    assert granted == [11, 8, 5, 4, 3, 2, 2, 2]
+    assert leeway.backlog == 8
+    assert leeway.grant(Lane(), 200) == 200
+
+
+def test_they_grow_back_once_new_events_are_on_time():
+    leeway, broken = Leeway(), Lane()
+    broken.adapt(ended(Outcome.TIMEOUT))
+    for late in [True] * 10 + [False] * 110:
+        granted = granted_in_a_round(leeway, broken, busy=True, late=late)
+
+    assert (granted, leeway.backlog) == (128, 512)
+
+
+def test_a_backlog_is_not_rationed_while_there_are_few_new_events():
+    leeway = Leeway()
+    leeway.begin_round(busy=False, late=True)
+
+    assert leeway.backlog == 512
+
+
+def test_an_endpoint_is_silent_from_a_second_without_an_answer_until_the_next_one():
+    shared, lane = Slots(), Lane()
+    first = shared.take(lane, b"")
+    assert not lane.silent
+
+    lane.waiting_since -= 1.1
+    shared.take(lane, b"")
+    assert lane.silent
+
+    lane.adapt(ended(Outcome.DELIVERED, status=200))
+    shared.release(first)
+    assert not lane.silent

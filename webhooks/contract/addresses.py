@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Iterable
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 Address = IPv4Address | IPv6Address
@@ -43,6 +44,7 @@ def is_permitted(address: Address, allowed: Iterable[Network]) -> bool:
     return _is_public(address) or any(address in network for network in allowed)
 
 
+@lru_cache(maxsize=2**15)  # It is asked for every request.
 def _is_public(address: Address) -> bool:
     if isinstance(address, IPv6Address):
         if address in _NAT64:

@@ -51,6 +51,12 @@ class Agenda:
         self._resting: dict[sql.Id, datetime] = {}
         self._looked_at = datetime.min.replace(tzinfo=UTC)
         self._next_sweep = 0.0
+        self._arrivals = 0
+
+    @property
+    def arrivals(self) -> int:
+        """At how many endpoints the last refresh found new deliveries."""
+        return self._arrivals
 
     def sweep_next(self) -> None:
         self._next_sweep = 0.0
@@ -60,8 +66,9 @@ class Agenda:
         with sql.brief_reading():
             if time.monotonic() >= self._next_sweep:
                 self._sweep(now)
-            for row in sql.fetch("unsent", _Unsent, since=since):
-                self._fresh[row.endpoint_id] = row.count
+            unsent = {r.endpoint_id: r.count for r in sql.fetch("unsent", _Unsent, since=since)}
+        self._fresh |= unsent
+        self._arrivals = len(unsent)
         self._looked_at = now
         while self._later and self._later[0][0] <= now:
             due_at, endpoint_id = heapq.heappop(self._later)
@@ -69,15 +76,18 @@ class Agenda:
         self._resting = {id: until for id, until in self._resting.items() if until > now}
 
     def choose(
-        self, now: datetime, fresh: int, backlog: int, room: Callable[[sql.Id, bool], int]
+        self, now: datetime, fresh: int, backlog: int, grant: Callable[[sql.Id, int, bool], int]
     ) -> dict[sql.Id, Want]:
-        """Up to `fresh` new deliveries, and an even spread of `backlog` older ones."""
+        """Up to `fresh` new deliveries, and an even spread of `backlog` older ones.
+
+        `grant` is asked for some number for an endpoint, and told whether they are older ones.
+        """
         wants: dict[sql.Id, Want] = {}
         recently = now - 2 * FRESH
         for id, count in self._fresh.items():
             if fresh <= 0:
                 break
-            if id not in self._resting and (count := min(count, fresh, room(id, False))):
+            if id not in self._resting and (count := grant(id, min(count, fresh), False)):
                 wants[id] = Want(self._due.get(id, recently), fresh=count)
                 fresh -= count
 
@@ -85,7 +95,7 @@ class Agenda:
         for id in self._due:
             if len(ready) >= backlog:
                 break
-            if id not in self._resting and (count := room(id, True)):
+            if id not in self._resting and (count := grant(id, backlog, True)):
                 ready.append((id, count))
         for id, count in ready:
             head = self._due[id] = self._due.pop(id)  # To the back of the line.

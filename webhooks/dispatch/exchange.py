@@ -4,13 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Self, cast
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 import msgspec
 from django.conf import settings
 
-from webhooks import sql
 from webhooks.contract import addresses
 from webhooks.contract.extras import Extras
 from webhooks.contract.message import Message
@@ -36,7 +35,6 @@ class Target:
     proxy: str = field(repr=False)
     media_type: str
     extras: Extras | None
-    _last_checked: list[Any] = field(default_factory=lambda: [None, ()], repr=False, compare=False)
 
     @classmethod
     def of(cls, endpoint: Endpoint) -> Self:
@@ -59,11 +57,8 @@ class Target:
             extras=credentials.extras_of(endpoint),
         )
 
-    def permitted(self, found: Sequence[addresses.Address]) -> Sequence[addresses.Address]:
-        """The resolver hands out one answer many times, which is checked once."""
-        if found != self._last_checked[0]:
-            self._last_checked[:] = found, [each for each in found if self.may_connect(each)]
-        return cast("list[addresses.Address]", self._last_checked[1])
+    def permitted(self, found: Sequence[addresses.Address]) -> list[addresses.Address]:
+        return [each for each in found if self.may_connect(each)]
 
     def may_connect(self, address: addresses.Address) -> bool:
         return addresses.may_connect(address, self.scheme, self.allowed)
@@ -82,7 +77,7 @@ class Exchange(msgspec.Struct):
     connect_ms: float | None = None
     tls_ms: float | None = None
     first_byte_ms: float | None = None
-    request_headers: sql.Bulk[str] = ""
+    request_headers: str = ""
     response_headers: bytes = b""
     response_body: bytes = b""
 

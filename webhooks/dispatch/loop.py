@@ -17,9 +17,10 @@ from webhooks.dispatch import claiming, recording
 from webhooks.dispatch.agenda import Agenda
 from webhooks.dispatch.deprecations import Deprecations
 from webhooks.dispatch.exchange import Exchange, Request
+from webhooks.dispatch.leeway import Leeway
 from webhooks.dispatch.recorder import Answer, Recorder
 from webhooks.dispatch.sender import Sender
-from webhooks.dispatch.slots import SLOTS, Hold, Reconnects, Slots
+from webhooks.dispatch.slots import SLOTS, Hold, Slots
 from webhooks.dispatch.targets import Targets
 from webhooks.models.delivery import FRESH
 
@@ -28,8 +29,10 @@ ROUND_SECONDS = pacing.BURST_SECONDS / 2
 # After claiming this many, a round lasts four times as long. If work was left waiting it lasts
 # twice as long, which is the most that lets an endpoint reach its rate limit.
 BUSY = 64
-# Claimed in one round, of new deliveries and of older ones.
+# New deliveries claimed in one round.
 BATCH = 512
+# A round that takes longer than it is ever meant to last has been held up by its work.
+LATE_SECONDS = ROUND_SECONDS * 5
 # More than the slots, so that no request waits for one. Each holds about 75 KB.
 CONNECTIONS = SLOTS + 256
 # Work this close is waited for here; later work gets a countdown.
@@ -49,7 +52,8 @@ class Loop:
         self._round_seconds, self._each_round = round_seconds, each_round
         self._sender = Sender(CONNECTIONS)
         self._agenda, self._slots, self._targets = Agenda(), Slots(), Targets()
-        self._deprecations, self._reconnects = Deprecations(), Reconnects()
+        self._deprecations, self._leeway = Deprecations(), Leeway()
+        self._claimed_at = 0.0
         self._recorder = Recorder(self.hurry)
         self._hurry = threading.Event()
         self._stopping = self._failing = False
@@ -135,13 +139,8 @@ class Loop:
         self._agenda.refresh(now)
         for endpoint_id in self._targets.waiting_for_vault:
             self._agenda.rest(endpoint_id, now + VAULT_WAIT)
-        # Backlogs wait while we are behind, so that a new event never queues long after them.
-        unsent, unrecorded = self._sender.waiting, self._recorder.waiting
-        fresh = BATCH if unsent < 2 * BATCH else 0
-        keeping_up = unsent < BATCH and unrecorded < 2 * BATCH and not self._sender.behind
-        backlog = BATCH if keeping_up else 0
-        self._reconnects.begin_round(behind=unsent > 0)
-        wants = self._agenda.choose(now, fresh, backlog, self._room)
+        fresh, backlog = self._size_round()
+        wants = self._agenda.choose(now, fresh, backlog, self._grant)
         if not wants:
             return 0
         token, claims, revisions, catalogue = claiming.claim(wants, self._agenda, self._slots)
@@ -163,9 +162,20 @@ class Loop:
         self._sender.send(requests)
         return len(claims)
 
-    def _room(self, endpoint_id: sql.Id, backlog: bool) -> int:
+    def _size_round(self) -> tuple[int, int]:
+        """How many new deliveries to claim, and how many older ones."""
+        previous, self._claimed_at = self._claimed_at, time.monotonic()
+        busy, behind = self._agenda.arrivals >= BUSY, self._sender.behind
+        late = behind or (busy and self._claimed_at - previous > LATE_SECONDS)
+        self._leeway.begin_round(busy=busy, late=late)
+        # Backlogs wait while we are behind, so that a new event never queues long after them.
+        unsent, unrecorded = self._sender.waiting, self._recorder.waiting
+        keeping_up = unsent < BATCH and unrecorded < 2 * BATCH and not behind
+        return BATCH if unsent < 2 * BATCH else 0, self._leeway.backlog if keeping_up else 0
+
+    def _grant(self, endpoint_id: sql.Id, wanted: int, backlog: bool) -> int:
         lane = self._slots.lane(endpoint_id)
-        return self._reconnects.allow(lane, self._slots.room(lane, backlog=backlog))
+        return self._leeway.grant(lane, min(wanted, self._slots.room(lane, backlog=backlog)))
 
     def _on_answer(self, claim: claiming.Claim, token: int, hold: Hold, exchange: Exchange) -> None:
         self._recorder.add(Answer(recording.Result(claim, token, exchange), hold))

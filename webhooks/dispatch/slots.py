@@ -1,5 +1,6 @@
 """How one dispatcher shares out its open requests, so that nobody can take them all."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass
 
@@ -23,8 +24,8 @@ FIRST_CAP = 4
 SMALLEST_CAP = 2
 # The default rate limit, 500 a second, at half a second a request.
 LARGEST_CAP = 256
-# In one round, to endpoints whose last request got no answer. Each costs as much as ten others.
-FEWEST_RECONNECTS, MOST_RECONNECTS = 2, 128
+# An endpoint that has left all of its open requests waiting this long may have begun to hang.
+SILENT_SECONDS = 1.0
 
 
 @dataclass(slots=True)
@@ -36,14 +37,23 @@ class Lane:
     open: int = 0
     slow: bool = False
     unanswered: bool = False
+    waiting_since: float = 0.0
     full: bool = False
     turns: int = 0
+
+    @property
+    def silent(self) -> bool:
+        """Whether a further request will probably need a new connection, and then lose it."""
+        return self.unanswered or (
+            self.open > 0 and time.monotonic() - self.waiting_since > SILENT_SECONDS
+        )
 
     def adapt(self, exchange: Exchange) -> None:
         if exchange.outcome is Outcome.INTERRUPTED:
             return
         self.slow = exchange.seconds >= SLOW_SECONDS
         self.unanswered = exchange.status_code is None
+        self.waiting_since = time.monotonic()
         if exchange.outcome is Outcome.TIMEOUT or exchange.status_code in (429, 503):
             self.cap = max(self.cap // 2, SMALLEST_CAP)
         elif exchange.outcome is Outcome.DELIVERED and self.full:
@@ -57,24 +67,6 @@ class Hold(msgspec.Struct):
     requests: int
     slots: int
     slow: bool
-
-
-class Reconnects:
-    """Handshakes with broken endpoints get only the time that everyone else leaves over."""
-
-    def __init__(self) -> None:
-        self._each_round = self._left = MOST_RECONNECTS // 8
-
-    def begin_round(self, *, behind: bool) -> None:
-        changed = self._each_round // 2 if behind else self._each_round + 1
-        self._each_round = self._left = min(max(changed, FEWEST_RECONNECTS), MOST_RECONNECTS)
-
-    def allow(self, lane: Lane, wanted: int) -> int:
-        if not lane.unanswered:
-            return wanted
-        allowed = min(wanted, self._left)
-        self._left -= allowed
-        return allowed
 
 
 class Slots:
@@ -104,6 +96,8 @@ class Slots:
         return self._count(Hold(lane, requests, requests, lane.slow), 1)
 
     def take(self, lane: Lane, body: bytes) -> Hold:
+        if not lane.open:
+            lane.waiting_since = time.monotonic()
         hold = self._count(Hold(lane, 1, 1 + len(body) // SLOT_BYTES, lane.slow), 1)
         lane.full = lane.open >= lane.cap
         return hold
