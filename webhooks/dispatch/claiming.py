@@ -93,7 +93,9 @@ def claim(wants: dict[sql.Id, Want], agenda: Agenda, slots: Slots) -> Batch:
             _Spent(id, pacing.after(limits[id].next_slot, limits[id].rate_limit, clock, count))
             for id, count in counts.items()
         ]
-        sql.execute("spend_slots", spent)
+        # Most slots have passed while we held the lock, and then make no difference to anyone.
+        passed = datetime.now(UTC).timestamp()
+        sql.execute("spend_slots", [row for row in spent if row.next_slot > passed])
     for row in allowances:
         count = counts[row.endpoint_id]
         agenda.claimed(row.endpoint_id, count, emptied=count < row.allowance)
