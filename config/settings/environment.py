@@ -21,6 +21,20 @@ def each(parse: Callable[[str], Value]) -> Callable[[str], list[Value]]:
     return lambda text: [parse(item.strip()) for item in text.split(",") if item.strip()]
 
 
+def server_url(parse: Callable[[str], Value], example: str) -> Callable[[str], Value]:
+    """A URL parser's own message can quote part of the password, so it is replaced."""
+
+    def quietly(text: str) -> Value:
+        try:
+            return parse(text)
+        except (ValueError, ImproperlyConfigured):
+            raise ValueError(
+                f"it must look like {example}, with any / ? # or @ in the password percent-encoded"
+            ) from None
+
+    return quietly
+
+
 def flag(text: str) -> bool:
     return text.lower() in environ.Env.BOOLEAN_TRUE_STRINGS
 

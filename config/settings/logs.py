@@ -1,8 +1,17 @@
 """Logs go to standard error: JSON, or for the demo a few plain lines."""
 
+import logging
+
 from config.settings.environment import DEMO, read
 
-_level = read("LOG_LEVEL", str.upper, "WARNING" if DEMO else "INFO")
+
+def _level_name(text: str) -> str:
+    if text.upper() not in logging.getLevelNamesMapping():
+        raise ValueError("it must be DEBUG, INFO, WARNING or ERROR")
+    return text.upper()
+
+
+_level = read("LOG_LEVEL", _level_name, "WARNING" if DEMO else "INFO")
 
 LOGGING = {
     "version": 1,

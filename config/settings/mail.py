@@ -2,9 +2,10 @@
 
 import environ
 
-from config.settings.environment import each, read
+from config.settings.environment import each, read, server_url
 
-_server = read("EMAIL_URL", environ.Env.email_url_config, "consolemail://")
+_parse = server_url(environ.Env.email_url_config, "smtp+tls://user:password@host")
+_server = read("EMAIL_URL", _parse, "consolemail://")
 
 EMAIL_BACKEND = _server["EMAIL_BACKEND"]
 EMAIL_HOST = _server["EMAIL_HOST"]

@@ -7,14 +7,15 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from config import data_folder
-from config.settings.environment import DEMO, each, read
+from config.settings.environment import DEMO, each, read, server_url
 from config.settings.vault import WEBHOOKS_KEY_SERVICE
 
 WEBHOOKS_DATA_DIR = read("WEBHOOKS_DATA_DIR", Path, "var").resolve() / ("demo" if DEMO else "")
 
 _url = read("DATABASE_URL", str)
 if _url:
-    _database = environ.Env.db_url_config(_url)
+    _parse = server_url(environ.Env.db_url_config, "postgresql://user:password@host/name")
+    _database = read("DATABASE_URL", _parse)
 else:
     _database = {
         "ENGINE": "django.db.backends.sqlite3",
@@ -70,3 +71,5 @@ WEBHOOKS_ENCRYPTION_KEYS = read(
     each(_encryption_key),
     "" if _needs_no_ring else _key("WEBHOOKS_ENCRYPTION_KEYS", 32),
 )
+if WEBHOOKS_KEY_SERVICE == "ring" and not WEBHOOKS_ENCRYPTION_KEYS:
+    raise ImproperlyConfigured("WEBHOOKS_ENCRYPTION_KEYS is not valid: it lists no key")

@@ -1,0 +1,36 @@
+"""A mistyped variable stops the process with its name, and without its password."""
+
+import subprocess
+import sys
+
+import pytest
+
+from testbed.stack import CHECKOUT
+
+PASSWORD = "Zm9vYmFy"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("DATABASE_URL", f"postgresql://webhooks:{PASSWORD}/x@127.0.0.1/webhooks"),
+        ("DATABASE_URL", "webhooks"),
+        ("EMAIL_URL", f"smtp+tls://webhooks:{PASSWORD}/x@127.0.0.1"),
+        ("EMAIL_URL", f"{PASSWORD}:25"),
+        ("LOG_LEVEL", "verbose"),
+        ("WEBHOOKS_ENCRYPTION_KEYS", ","),
+        ("WEBHOOKS_PUBLIC_URL", "webhooks.example.com"),
+    ],
+)
+def test_a_bad_value_is_refused_by_name(tmp_path, name, value):
+    result = subprocess.run(
+        [sys.executable, "-c", "import config.settings"],
+        cwd=CHECKOUT,
+        env={"WEBHOOKS_DATA_DIR": str(tmp_path), name: value},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+    assert f"ImproperlyConfigured: {name} " in result.stderr
+    assert PASSWORD.lower() not in result.stderr.lower()
