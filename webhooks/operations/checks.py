@@ -1,10 +1,12 @@
-"""What `check --deploy` adds: each setting that suits development and not production."""
+"""What `check --deploy` adds: each setting that suits only development, or will fail when used."""
 
+import ssl
 from collections.abc import Callable, Iterator
 from ipaddress import ip_network
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+import redis
 from django.conf import settings
 from django.core import checks
 
@@ -25,6 +27,15 @@ class _Check(NamedTuple):
     fails: Callable[[], object]
     problem: str
     hint: str
+
+
+def _unusable(value: str, read: Callable[[str], object]) -> bool:
+    try:
+        if value:
+            read(value)
+    except (OSError, ValueError):
+        return True
+    return False
 
 
 _CHECKS = (
@@ -103,6 +114,20 @@ _CHECKS = (
         lambda: settings.WEBHOOKS_SUNSET_NOTICE_DAYS < _SHORT_NOTICE_DAYS,
         "A payload version can be withdrawn before merchants have had time to move.",
         f"Unset WEBHOOKS_SUNSET_NOTICE_DAYS, or make it at least {_SHORT_NOTICE_DAYS}.",
+    ),
+    _Check(
+        "W013",
+        lambda: _unusable(
+            settings.WEBHOOKS_CA_BUNDLE, lambda path: ssl.create_default_context(cafile=path)
+        ),
+        "The extra roots cannot be read, so sending will fail.",
+        "Point WEBHOOKS_CA_BUNDLE at a PEM file of certificates that this user can read.",
+    ),
+    _Check(
+        "W014",
+        lambda: _unusable(settings.REDIS_URL, redis.ConnectionPool.from_url),
+        "The broker's address cannot be read, so jobs and merchants' API calls will fail.",
+        "Write REDIS_URL as redis://:password@host:6379/0, with the password percent-encoded.",
     ),
 )
 
