@@ -2,6 +2,8 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 import requests
@@ -77,3 +79,10 @@ def test_rejections_reach_the_metrics_of_every_process(post, stack):
     wait_until(
         lambda: line in stack.platform.request("GET", f"{stack.url}/metrics").text, interval=0.5
     )
+
+
+def test_a_malformed_trailer_is_the_senders_fault_and_not_ours(post, stack):
+    with closing(HTTPConnection(stack.url.removeprefix("http://"), timeout=30)) as connection:
+        body = b"2\r\n{}\r\n0\r\nnot a header\r\n\r\n"
+        connection.request("POST", "/v1/inbound/stripe", body, {"Transfer-Encoding": "chunked"})
+        assert connection.getresponse().status == 400

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
 import msgspec
+from django.http import HttpRequest
 from gunicorn.http.errors import ParseException
 from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.renderers import BaseRenderer
@@ -23,10 +24,15 @@ _MALFORMED = (ValueError, RecursionError, msgspec.DecodeError)
 
 
 def read(request: Request, limit: int) -> bytes:
-    """The body, or `{}` when there is none. Reading stops at `limit`."""
+    """The body, or `{}` when there is none."""
+    return exact_bytes(request, limit).removeprefix(codecs.BOM_UTF8).strip() or b"{}"
+
+
+def exact_bytes(request: HttpRequest | Request, limit: int) -> bytes:
+    """The body as it was sent. Reading stops at `limit`."""
     too_large = TooLarge(f"is over the limit of {limit:,} bytes for this route.", "body")
     declared = request.META.get("CONTENT_LENGTH") or ""
-    if declared.isdecimal() and int(declared) > limit:
+    if declared.isdecimal() and (len(declared) > 20 or int(declared) > limit):
         raise too_large
     # Django takes a chunked body, which declares no length, for an empty one.
     chunked = not declared and request.META.get("wsgi.input_terminated")
@@ -36,7 +42,7 @@ def read(request: Request, limit: int) -> bytes:
         raise Invalid("was cut short or wrongly chunked. Send it again.", "body") from None
     if len(raw) > limit:
         raise too_large
-    return raw.removeprefix(codecs.BOM_UTF8).strip() or b"{}"
+    return raw
 
 
 def fields(raw: bytes) -> dict[str, Any]:

@@ -8,8 +8,9 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
+from webhooks.api import json_body
 from webhooks.api.problems import problem
-from webhooks.contract.refusals import Refusal
+from webhooks.contract.refusals import Invalid, Refusal, TooLarge
 from webhooks.inbound import admission, counts, ledger
 from webhooks.inbound.models import Provider
 from webhooks.inbound.models.provider import NAME_PATTERN
@@ -53,17 +54,12 @@ def _provider(name: str) -> Provider:
 
 
 def _incoming(request: HttpRequest) -> Incoming:
-    declared = request.headers.get("Content-Length", "")
-    if declared.isdecimal() and (len(declared) > 12 or int(declared) > MAX_BODY_BYTES):
-        raise Rejected(Reason.TOO_LARGE)
-    # Django reads a chunked body as empty, though the server has already decoded it.
-    chunked = not declared and request.META.get("wsgi.input_terminated")
     try:
-        body = (request.META["wsgi.input"] if chunked else request).read(MAX_BODY_BYTES + 1)
-    except OSError:
-        raise Rejected(Reason.MALFORMED_BODY, "it was cut short") from None
-    if len(body) > MAX_BODY_BYTES:
-        raise Rejected(Reason.TOO_LARGE)
+        body = json_body.exact_bytes(request, MAX_BODY_BYTES)
+    except TooLarge:
+        raise Rejected(Reason.TOO_LARGE) from None
+    except Invalid:
+        raise Rejected(Reason.MALFORMED_BODY, "it was cut short or wrongly chunked") from None
     # Never the Host header: a signature made for another site must not pass by naming that site.
     url = settings.WEBHOOKS_PUBLIC_URL + request.get_full_path_info()
     return Incoming("POST", url, {k.lower(): v for k, v in request.headers.items()}, body)
