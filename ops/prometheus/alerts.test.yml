@@ -229,3 +229,18 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: An inbound signature has an unknown version
+
+  - name: a late delivery is an alert until it is reviewed
+    interval: 1m
+    input_series:
+      - series: webhooks_inbound_in_review
+        values: 0 0 1 1 0
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WebhooksInboundAwaitingReview, exp_alerts: []}
+      - eval_time: 3m
+        alertname: WebhooksInboundAwaitingReview
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Late inbound webhooks are waiting for review
+      - {eval_time: 4m, alertname: WebhooksInboundAwaitingReview, exp_alerts: []}

@@ -135,3 +135,11 @@ groups:
           severity: warning
         annotations:
           summary: An inbound signature has an unknown version
+
+      - alert: WebhooksInboundAwaitingReview
+        expr: max(webhooks_inbound_in_review) > 0
+        for: 30s
+        labels:
+          severity: warning
+        annotations:
+          summary: Late inbound webhooks are waiting for review

@@ -3,8 +3,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from tests.inbound.conftest import STAFF, allow_late
 from tests.inbound.senders import payment_intent
-from webhooks.inbound import counts
+from webhooks.inbound import counts, review
+from webhooks.inbound.models import Receipt
 from webhooks.models import Tally
 from webhooks.operations import alerts, metrics
 
@@ -55,3 +57,16 @@ def test_an_unseen_signature_version_is_an_alert(stripe):
     delivery = stripe.sign()
     delivery.but({"Stripe-Signature": delivery.headers["Stripe-Signature"] + ",v2=00"}).send()
     assert firing() == {"UnknownVersion": "Such requests in the last hour: acquirer (1)."}
+
+
+def test_a_late_delivery_is_an_alert_until_it_is_reviewed(stripe):
+    allow_late(stripe)
+    for age in (0, 900, 900):
+        stripe.sign(age=age).send()
+    assert firing() == {"AwaitingReview": "Waiting for review: acquirer (2)."}
+    assert b"\nwebhooks_inbound_in_review 2.0\n" in metrics.exposition()
+
+    first, second = Receipt.objects.filter(freshness="late")
+    review.approve(first, STAFF)
+    review.decline(second, STAFF, "It is not in the settlement report.")
+    assert firing() == {}

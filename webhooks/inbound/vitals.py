@@ -1,9 +1,12 @@
-"""What the saved counts say. Each finding is a sentence for operators, or empty."""
+"""What the saved counts and the ledger say. Each finding is a sentence for operators, or empty."""
 
 from collections import Counter
 from datetime import timedelta
 
+from django.db.models import Count
+
 from webhooks.inbound import counts
+from webhooks.inbound.models import Receipt
 from webhooks.models import Tally
 from webhooks.operations import counters
 
@@ -39,6 +42,17 @@ def failures() -> str:
 def unknown_versions() -> str:
     seen = counters.recent(Tally.Metric.INBOUND_UNKNOWN_VERSION, LATELY)
     return f"Such requests in the last hour: {_listed(seen)}." if seen else ""
+
+
+def in_review() -> Counter[str]:
+    """Late deliveries that nobody has approved or rejected, by provider."""
+    waiting = Receipt.objects.filter(outcome=Receipt.Outcome.IN_REVIEW)
+    return Counter(dict(waiting.values_list("provider__name").annotate(count=Count("*"))))
+
+
+def awaiting_review() -> str:
+    waiting = in_review()
+    return f"Waiting for review: {_listed(waiting)}." if waiting else ""
 
 
 def _turned_away(period: timedelta, *, failed: bool) -> Counter[str]:

@@ -186,4 +186,11 @@ ALERTS = (
         partial(_one, inbound.unknown_versions),
         "The web log names the version. Ask the provider if it is changing how it signs.",
     ),
+    Alert(
+        "WebhooksInboundAwaitingReview",
+        "Late inbound webhooks are waiting for review",
+        partial(_one, inbound.awaiting_review),
+        "The provider will not send them again, and their rules have not run. Approve or reject "
+        "each under Receipts in admin.",
+    ),
 )

@@ -20,6 +20,7 @@ from prometheus_client.utils import floatToGoString
 
 from webhooks.contract.outcomes import Outcome
 from webhooks.inbound import counts as inbound_counts
+from webhooks.inbound import vitals as inbound_vitals
 from webhooks.models import Delivery, Notice, Tally
 from webhooks.models.tally import LATENCY_BOUNDS_SECONDS
 from webhooks.operations import alerts, counters, key_faults, vitals
@@ -141,6 +142,11 @@ GAUGES = (
         "recent_rejected_publishes",
         "Publish tasks refused in the last hour and not replayed.",
         lambda: vitals.rejected_publishes(alerts.REJECTED_WITHIN).value,
+    ),
+    Gauge(
+        "inbound_in_review",
+        "Providers' late deliveries that wait for review.",
+        lambda: inbound_vitals.in_review().total(),
     ),
     Gauge(
         "unsent_notices",
