@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import standardwebhooks
 
-from testbed import Mailbox, Redis, Vault, wait_until
+from testbed import Redis, Vault, wait_until
 from testbed.stack import CHECKOUT
 from tests.acceptance.deliveries import delivery_of, wait_for_count, wait_for_delivery
 
@@ -41,13 +41,7 @@ def vault():
 
 
 @pytest.fixture(scope="module")
-def mail():
-    with Mailbox() as mail:
-        yield mail
-
-
-@pytest.fixture(scope="module")
-def stack(open_stack, vault, mail):
+def stack(open_stack, vault, mail_server):
     exported = as_administrator(vault, f"{VARIABLES}\nenv")
     variables = dict(re.findall(r"^(\w+)=(.*)$", exported, re.M))
     variables = {name: variables[name] for name in re.findall(r"export (\w+)", VARIABLES)} | {
@@ -57,7 +51,7 @@ def stack(open_stack, vault, mail):
         "WEBHOOKS_VAULT_CACHE_SECONDS": "4",
         "WEBHOOKS_STALL_SECONDS": "4",
         "WEBHOOKS_OPS_EMAILS": ONCALL,
-        "EMAIL_URL": mail.url,
+        "EMAIL_URL": mail_server.url,
     }
     with Redis() as redis, open_stack(redis, **variables) as stack:
         stack.start("web", "dispatcher", release=False)
@@ -75,10 +69,10 @@ def verify_all(receiver, endpoint):
 
 
 def test_deliveries_wait_out_a_sealed_vault_and_operators_are_told(
-    stack, vault, mail, merchant, receiver
+    stack, vault, mail_server, merchant, receiver
 ):
     def emails():
-        return [each for each in mail.messages(to=ONCALL) if "Vault" in each["Subject"]]
+        return [each for each in mail_server.messages(to=ONCALL) if "Vault" in each["Subject"]]
 
     def refused():
         return merchant.request("POST", "/endpoints", json=spare).status_code == 503
