@@ -68,7 +68,6 @@ def _queue(endpoint: Endpoint, key: str, subject: str, template: str, **context:
         f"webhooks/email/{template}.txt",
         endpoint=endpoint,
         errors=latest_errors(endpoint),
-        api=f"{settings.WEBHOOKS_PUBLIC_URL}/v1/merchants/webhooks",
         retention_days=settings.WEBHOOKS_RETENTION_DAYS,
         **context,
     )

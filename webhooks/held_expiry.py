@@ -37,7 +37,6 @@ def warn() -> None:
             endpoint=endpoint,
             held=backlog.held,
             deadline=max(ages_out, now + _least_warning_time()),
-            api=f"{settings.WEBHOOKS_PUBLIC_URL}/v1/merchants/webhooks",
             retention_days=settings.WEBHOOKS_RETENTION_DAYS,
         )
 

@@ -10,7 +10,7 @@ from django.db.models import Model, Q, QuerySet
 
 from webhooks import sql
 from webhooks.contract.refusals import NotFound
-from webhooks.models import Delivery, Endpoint, Event
+from webhooks.models import Attempt, Delivery, Endpoint, Event
 
 Row = TypeVar("Row", bound=Model)
 
@@ -54,6 +54,11 @@ def find_delivery(merchant_id: str, delivery_id: UUID) -> Delivery:
         return deliveries.get(endpoint__merchant_id=merchant_id, id=delivery_id)
     except Delivery.DoesNotExist:
         raise NotFound(f"There is no delivery {delivery_id}.") from None
+
+
+def attempts_of(delivery: Delivery) -> QuerySet[Attempt]:
+    """Oldest first. One recorded since the delivery was read would contradict its status."""
+    return delivery.attempts.filter(number__lte=delivery.attempt_count).order_by("number")
 
 
 def events(merchant_id: str, window: Window, **equal: str) -> list[Event]:

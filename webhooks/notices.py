@@ -24,7 +24,8 @@ def queue(
     key: str, merchant: Merchant | None, subject: str, template: str, **context: object
 ) -> None:
     """Store an email for a merchant or, with none, the operators. Each `key` is sent once."""
-    body = render_to_string(template, {"merchant": merchant, **context}).strip() + "\n"
+    api = f"{settings.WEBHOOKS_PUBLIC_URL}/v1/merchants/webhooks"
+    body = render_to_string(template, {"merchant": merchant, "api": api, **context}).strip() + "\n"
     defaults = {"merchant": merchant, "subject": " ".join(subject.split()), "body": body}
     Notice.objects.get_or_create(key=key, defaults=defaults)
 

@@ -7,7 +7,6 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
-from django.conf import settings
 from django.utils import timezone
 
 from webhooks import notices, token_rotation
@@ -82,7 +81,6 @@ def warn_of_expiring_certificates() -> None:
             f"The client certificate for {urlsplit(endpoint.url).hostname} expires soon",
             "webhooks/email/certificate_expiring.txt",
             endpoint=endpoint,
-            api=f"{settings.WEBHOOKS_PUBLIC_URL}/v1/merchants/webhooks",
         )
 
 

@@ -10,7 +10,6 @@ from webhooks.api import paging
 from webhooks.api.shapes import history as shapes
 from webhooks.api.views.base import MerchantView, operation
 from webhooks.catalogue import Catalogue
-from webhooks.models import Attempt
 
 _PERIOD = frozenset(paging.Period().fields)
 
@@ -67,7 +66,5 @@ class OneDelivery(MerchantView):
     def get(self, request: Request, delivery_id: UUID) -> Response:
         """Read a delivery, with each request and answer."""
         delivery = history.find_delivery(self.merchant_id, delivery_id)
-        # An attempt recorded since the delivery was read would contradict its status.
-        counted = Attempt.objects.filter(number__lte=delivery.attempt_count).order_by("number")
-        prefetch_related_objects([delivery], Prefetch("attempts", counted))
+        prefetch_related_objects([delivery], Prefetch("attempts", history.attempts_of(delivery)))
         return Response(shapes.DeliveryDetail(delivery).data)

@@ -38,9 +38,7 @@ class OneDelivery(Page):
 
     def get(self, request: HttpRequest, delivery_id: UUID) -> HttpResponse:
         delivery = history.find_delivery(self.merchant_id, delivery_id)
-        # An attempt recorded since the delivery was read would contradict its status.
-        counted = delivery.attempts.filter(number__lte=delivery.attempt_count)
-        attempts = list(counted.order_by("-number"))
+        attempts = list(history.attempts_of(delivery).reverse())
         return self.show(
             "delivery",
             delivery=delivery,
