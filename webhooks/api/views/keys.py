@@ -56,7 +56,7 @@ class PlatformKeys(KeysView):
     def get(self, request: Request) -> Response:
         """List platform keys.
 
-        Only `payment-webhooks create_platform_key` makes one, so a leaked key cannot make more.
+        Only the `create_platform_key` command makes one, so a leaked key cannot make more.
         """
         return self.list_keys(None)
 
