@@ -5,20 +5,12 @@ from urllib.parse import urlsplit
 from config.settings.environment import DEMO, count, each, read
 from config.settings.queues import REDIS_URL
 
-
-def _site_url(text: str) -> str:
-    url = urlsplit(text)
-    if url.scheme not in ("http", "https") or not url.hostname:
-        raise ValueError("it must be a URL such as https://webhooks.example.com")
-    return text.rstrip("/")
-
-
 HOST = read("HOST", str)
 PORT = read("PORT", count, "8000")
 # Without Redis the API's rate limits are counted in memory, which only one process can do exactly.
 WEB_CONCURRENCY = read("WEB_CONCURRENCY", count, "2" if REDIS_URL else "1")
 WEBHOOKS_DEMO = DEMO
-WEBHOOKS_PUBLIC_URL = read("WEBHOOKS_PUBLIC_URL", _site_url, f"http://localhost:{PORT}")
+WEBHOOKS_PUBLIC_URL = read("WEBHOOKS_PUBLIC_URL", str, f"http://localhost:{PORT}").rstrip("/")
 WEBHOOKS_API_RATE_PER_SECOND = read("WEBHOOKS_API_RATE_PER_SECOND", count, "100")
 WEBHOOKS_API_REPLAY_RATE_PER_MINUTE = read("WEBHOOKS_API_REPLAY_RATE_PER_MINUTE", count, "60")
 

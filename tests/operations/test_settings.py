@@ -19,7 +19,6 @@ PASSWORD = "Zm9vYmFy"
         ("EMAIL_URL", f"{PASSWORD}:25"),
         ("LOG_LEVEL", "verbose"),
         ("WEBHOOKS_ENCRYPTION_KEYS", ","),
-        ("WEBHOOKS_PUBLIC_URL", "webhooks.example.com"),
     ],
 )
 def test_a_bad_value_is_refused_by_name(tmp_path, name, value):
