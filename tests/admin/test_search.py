@@ -1,9 +1,11 @@
+import json
+
 import pytest
 
 from tests.admin.pages import order
 from webhooks.admin.display import url_of
 from webhooks.contract.refusals import TooLarge
-from webhooks.models import Event
+from webhooks.models import Event, RejectedPublish
 from webhooks.support import search
 
 
@@ -96,3 +98,43 @@ def test_what_was_typed_stays_text(viewer):
 
     assert "Nothing matches" in page
     assert "<script>alert" not in page.html
+
+
+def test_an_order_that_we_rejected_is_found_and_explained(viewer, reject):
+    rejected = reject("R-900")
+    reject("R-901")
+
+    page = viewer.search("we never got the webhook for order r-900.")
+
+    assert page.path == url_of(rejected)
+    assert "the merchant never got it" in page
+    assert "payment.captured · R-901 newcomer" in viewer.open(RejectedPublish)
+
+
+def test_a_rejected_order_is_listed_beside_another_merchants(viewer, event, reject):
+    rejected = reject("1234")
+
+    assert {url_of(event), url_of(rejected)} <= set(viewer.search("1234").links())
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        "not JSON",
+        "[1234]",
+        json.dumps({"type": "\ud800", "merchant": ["1234"], "data": "1234"}),
+        json.dumps({"data": {"metadata": {"order_id": "1234"}}}),
+    ],
+)
+def test_a_rejected_publish_of_any_shape_is_listed_by_its_task(viewer, payload):
+    RejectedPublish.objects.create(task_id="task-1", position=0, payload=payload, reason="No.")
+
+    assert "task-1[0]" in viewer.open(RejectedPublish)
+    assert "Nothing matches" in viewer.search("1234")
+
+
+def test_finding_only_the_merchant_does_not_hide_that_the_order_is_unknown(viewer, make_merchant):
+    merchant = make_merchant("shop-24")
+
+    assert "No order, payment or event matches" in viewer.search("shop-24@example.com order 999")
+    assert viewer.search("From: shop-24@example.com").path == url_of(merchant)

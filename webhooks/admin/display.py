@@ -10,7 +10,8 @@ from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
 
 from webhooks.contract import urls
-from webhooks.models import Delivery, Event
+from webhooks.models import Delivery, Event, RejectedPublish
+from webhooks.support.rejected_publishes import names_of
 from webhooks.support.wording import (
     NOTHING,
     badge,
@@ -57,7 +58,15 @@ def name_of(record: Model) -> str:
     if isinstance(record, Event):
         reference = record.order_id or record.payment_id or record.subject
         return f"{record.type} · {reference}" if reference else record.type
+    if isinstance(record, RejectedPublish):
+        names = names_of(record)
+        return " · ".join(filter(None, (names.type, *names.references[:1]))) or str(record)
     return name_of(record.event) if isinstance(record, Delivery) else str(record)
+
+
+def rejected_link(rejected: RejectedPublish) -> str:
+    """Its merchant is not a link, since there may be no such merchant."""
+    return format_html("{}<small>{}</small>", link(rejected), names_of(rejected).merchant)
 
 
 def value(anything: object) -> object:

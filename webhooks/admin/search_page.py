@@ -1,5 +1,6 @@
 """The results of the search box."""
 
+import re
 from dataclasses import fields
 from typing import Any
 
@@ -14,6 +15,7 @@ _PERMISSIONS = {
     "deliveries": "webhooks.view_delivery",
     "endpoints": "webhooks.view_endpoint",
     "merchants": "merchants.view_merchant",
+    "rejected": "webhooks.view_rejectedpublish",
 }
 
 
@@ -30,5 +32,14 @@ def context(request: HttpRequest) -> dict[str, Any]:
             for kind in fields(everything)
         )
     )
-    only = display.url_of(found.all[0]) if len(found.all) == 1 else None
-    return {**page, "found": found, "only": only, "most": search.MOST}
+    no_order = _misses_an_order(pasted, found)
+    only = display.url_of(found.all[0]) if len(found.all) == 1 and not no_order else None
+    return {**page, "found": found, "only": only, "no_order": no_order, "most": search.MOST}
+
+
+def _misses_an_order(pasted: str, found: search.Found) -> bool:
+    """Only merchants match, yet the text has a number that is no part of their names."""
+    if not found.merchants or len(found.merchants) < len(found.all):
+        return False
+    names = " ".join(f"{each.id} {each.name} {each.email}" for each in found.merchants)
+    return any(number not in names for number in re.findall(r"[0-9]+", pasted))

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from uuid import UUID
 
 from django.db import transaction
@@ -13,8 +14,48 @@ from webhooks import publishing
 from webhooks.contract.refusals import Conflict, Refusal
 from webhooks.models import RejectedPublish
 from webhooks.support.selections import Selection, Step
+from webhooks.support.wording import masked
 
 STEP = 50
+# No index covers a payload, so a search reads this many.
+SEARCHED = 1000
+_LONGEST_NAME = 255
+
+
+@dataclass(frozen=True)
+class Names:
+    """What an accepted event shows even to a viewer. Any may be empty."""
+
+    merchant: str
+    type: str
+    references: tuple[str, ...]
+
+
+def names_of(rejected: RejectedPublish) -> Names:
+    try:
+        event = json.loads(rejected.payload)
+    except (ValueError, RecursionError):
+        event = None
+    data = _member(event, "data")
+    references = (_name(data, "order_id"), _name(data, "payment_id"), _name(event, "subject"))
+    return Names(_name(event, "merchant"), _name(event, "type"), tuple(filter(None, references)))
+
+
+def about(references: set[str]) -> list[RejectedPublish]:
+    """The newest that wait for a replay, and have one of these orders, payments or subjects."""
+    newest = matching(Selection()).order_by("-created_at")[:SEARCHED]
+    return [row for row in newest.iterator(STEP) if references & set(names_of(row).references)]
+
+
+def _member(parent: object, key: str) -> object:
+    """It was refused, so it can have any shape."""
+    return parent.get(key) if isinstance(parent, dict) else None
+
+
+def _name(parent: object, key: str) -> str:
+    value = _member(parent, key)
+    text = str(value) if isinstance(value, str | int) else ""
+    return masked(text[:_LONGEST_NAME]) if text.isprintable() else ""
 
 
 def matching(selection: Selection, *, replayed_too: bool = False) -> QuerySet[RejectedPublish]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 from uuid import UUID
 
@@ -12,7 +12,8 @@ from django.db.models import Q
 
 from merchants.models import Merchant
 from webhooks.contract.refusals import TooLarge
-from webhooks.models import Delivery, Endpoint, Event
+from webhooks.models import Delivery, Endpoint, Event, RejectedPublish
+from webhooks.support import rejected_publishes
 
 MAX_LENGTH = 2500
 MAX_WORDS = 60
@@ -32,10 +33,11 @@ class Found:
     deliveries: list[Delivery]
     endpoints: list[Endpoint]
     merchants: list[Merchant]
+    rejected: list[RejectedPublish] = field(default_factory=list)
 
     @property
-    def all(self) -> list[Event | Delivery | Endpoint | Merchant]:
-        return [*self.events, *self.deliveries, *self.endpoints, *self.merchants]
+    def all(self) -> list[Event | Delivery | Endpoint | Merchant | RejectedPublish]:
+        return [*self.events, *self.deliveries, *self.endpoints, *self.merchants, *self.rejected]
 
 
 def find(pasted: str) -> Found:
@@ -89,6 +91,7 @@ def _look_up(terms: set[str], by_name: str = "") -> Found:
         list(Delivery.objects.filter(id__in=ids).select_related("event", "endpoint")),
         _endpoints(terms, ids),
         merchants,
+        rejected_publishes.about(spellings)[:MOST],
     )
 
 
@@ -107,8 +110,8 @@ def _merchants(terms: set[str], spellings: set[str], name: str) -> list[Merchant
 def _events(spellings: set[str], ids: set[UUID], merchants: list[Merchant]) -> list[Event]:
     events = Event.objects.defer("body").select_related("merchant")
     matches = [events.filter(id__in=ids)] + [
-        events.filter(**{f"{field}__in": spellings}).order_by(f"-{field}", "-accepted_at")
-        for field in ("order_id", "payment_id", "subject")
+        events.filter(**{f"{column}__in": spellings}).order_by(f"-{column}", "-accepted_at")
+        for column in ("order_id", "payment_id", "subject")
     ]
     # Many merchants have an order 1234. One who is named beside it narrows the search.
     for scope in [Q(merchant__in=merchants), Q()] if merchants else [Q()]:

@@ -37,7 +37,8 @@ class RejectedPublishAdmin(ReplayableAdmin[RejectedPublish]):
     newest_by = "created_at"
     filters = RejectedFilters
     list_display = ("task", "reason", "replayed", "rejected")
-    fields = ("reason", "task_id", "position", "rejected", "replayed", "arguments")
+    fields = ("reason", "merchant", "task_id", "position", "rejected", "replayed", "arguments")
+    template = "desk/rejected_publish.html"
     payload_fields = ("arguments",)
     job_kind = BulkJob.Kind.REJECTED_PUBLISHES
     replay_permission = PERMISSION
@@ -47,7 +48,7 @@ class RejectedPublishAdmin(ReplayableAdmin[RejectedPublish]):
         return rejected_publishes.matching(selection_of(wanted), replayed_too="show" in wanted)
 
     def heading(self, rejected: RejectedPublish) -> str:
-        return "Rejected publish"
+        return f"Rejected publish of {display.name_of(rejected)}"
 
     def about(self, request: HttpRequest, rejected: RejectedPublish) -> dict[str, Any]:
         return changes.of(request, rejected)
@@ -70,8 +71,12 @@ class RejectedPublishAdmin(ReplayableAdmin[RejectedPublish]):
         event_id = rejected_publishes.replay_one(actor, rejected)
         return Done("It has been accepted as this event.", Event(id=event_id))
 
+    @admin.display(description="Event")
     def task(self, rejected: RejectedPublish) -> str:
-        return display.link(rejected)
+        return display.rejected_link(rejected)
+
+    def merchant(self, rejected: RejectedPublish) -> str:
+        return rejected_publishes.names_of(rejected).merchant
 
     def rejected(self, rejected: RejectedPublish) -> str:
         return display.moment(rejected.created_at)

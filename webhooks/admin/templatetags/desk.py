@@ -12,6 +12,7 @@ for show in (
     display.link,
     display.moment,
     display.name_of,
+    display.rejected_link,
     display.relative,
     display.span,
     display.status,
