@@ -161,3 +161,28 @@ def test_a_ping_says_so_when_the_secret_cannot_be_read(support, endpoint, receiv
 
     assert (page.status, receiver.requests) == (503, [])
     assert "Our keys cannot be read just now" in page
+
+
+def test_recovery_starts_from_the_first_missed_event(support, dead_letter, endpoint):
+    since = support.open(url_of(endpoint, "recover")).hidden("since")
+
+    job = support.press(endpoint, "recover", since=since)
+
+    assert since == f"{dead_letter.event.accepted_at:%Y-%m-%d %H:%M}"
+    assert {url_of(endpoint), url_of(endpoint.merchant)} <= set(job.links())
+
+
+def test_a_held_delivery_leads_to_the_page_that_releases_it(support, endpoint, publish):
+    support.press(endpoint, "disable", reason="Not live yet")
+    publish()
+
+    assert "Open the endpoint" in support.open(endpoint.deliveries.get())
+
+
+def test_retry_is_not_offered_while_an_attempt_is_under_way(support, attempted, monkeypatch):
+    delivery = attempted(503)
+    assert "Retry now" in support.open(delivery)
+
+    monkeypatch.setattr(type(delivery), "in_flight", True)
+
+    assert "Retry now" not in support.open(delivery)

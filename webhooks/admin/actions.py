@@ -28,7 +28,7 @@ class Action:
     """Marks an admin's method `(actor, record, **form fields) -> Done` as a button.
 
     One with a `question` asks it first, with `form`. The others act at once. `when` only decides
-    whether the button is shown.
+    whether the button is shown. `initial` gives what the form starts with, for a record.
     """
 
     label: str
@@ -37,6 +37,7 @@ class Action:
     question: str = ""
     form: type[forms.Form] = forms.Form
     dangerous: bool = False
+    initial: Callable[[Any], dict[str, object]] = lambda record: {}
 
     # Otherwise a template takes it for a function, and draws a button with no label.
     do_not_call_in_templates = True

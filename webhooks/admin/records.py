@@ -138,7 +138,10 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         if not request.user.has_perm(action.permission):
             raise PermissionDenied
         record = self._record(request, id)
-        form = action.form(request.POST if request.method == "POST" else None)
+        if request.method == "POST":
+            form = action.form(request.POST, label_suffix="")
+        else:
+            form = action.form(initial=action.initial(record), label_suffix="")
         if form.is_valid():
             try:
                 done = getattr(self, name)(actor_of(request), record, **form.cleaned_data)

@@ -12,12 +12,14 @@ from django.utils import timezone
 from django.utils.text import slugify
 
 from merchants import audit
+from merchants.models import Merchant
 from webhooks.admin import display
 from webhooks.admin.actions import actor_of
 from webhooks.admin.records import RecordAdmin, Row
 from webhooks.contract import typed_input
 from webhooks.contract.refusals import Refusal
 from webhooks.history import Window
+from webhooks.models import Endpoint
 from webhooks.support import export, jobs
 from webhooks.support.selections import Selection
 
@@ -111,8 +113,12 @@ def selection_of(wanted: dict[str, Any]) -> Selection:
 
 def describe(selection: Selection) -> list[tuple[str, object]]:
     labels = {"since": "From", "reason": "Reason contains", "type": "Event type"}
+    records = {
+        "merchant": Merchant.objects.filter(id=selection.merchant or "").first(),
+        "endpoint": selection.endpoint and Endpoint.objects.filter(id=selection.endpoint).first(),
+    }
     return [
-        (labels.get(name, name.capitalize()), display.value(value))
+        (labels.get(name, name.capitalize()), display.value(records.get(name) or value))
         for name, value in msgspec.structs.asdict(selection).items()
         if value
     ]

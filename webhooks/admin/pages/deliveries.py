@@ -87,7 +87,11 @@ class DeliveryAdmin(DeliveryColumns, RecordAdmin[Delivery]):
             "successor": dead_letters.successors(dead).get(delivery.id),
         }
 
-    @Action("Retry now", "desk.resend", when=lambda delivery: delivery.status == Status.PENDING)
+    @Action(
+        "Retry now",
+        "desk.resend",
+        when=lambda delivery: delivery.status == Status.PENDING and not delivery.in_flight,
+    )
     def retry(self, actor: audit.Actor, delivery: Delivery) -> Done:
         retrying.retry_now(actor, delivery)
         return Done("It goes out now. Reload this page in a moment to see the answer.")

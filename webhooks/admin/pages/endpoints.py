@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from merchants import audit
-from webhooks import endpoints, probes, trends
+from webhooks import endpoints, probes, replay, trends
 from webhooks.admin import changes, display, endpoint_options, fields
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.models import DeadLetter
@@ -41,6 +41,11 @@ class Range(forms.Form):
     since = fields.Moment("From", required=True, help_text="In UTC. A date alone will do.")
     until = fields.Moment("Until", end=True, help_text="Leave it empty to go up to this moment.")
     type = fields.Line("Event type", help_text="Leave it empty for all that it subscribes to.")
+
+
+def _missed_range(endpoint: Endpoint) -> dict[str, object]:
+    since = replay.missed(endpoint).since
+    return {"since": f"{since:%Y-%m-%d %H:%M}"} if since else {}
 
 
 def _exists(endpoint: Endpoint) -> bool:
@@ -114,6 +119,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         "desk.resend",
         when=_exists,
         form=Range,
+        initial=_missed_range,
         question="This sends each event of the period that the endpoint subscribes to and has not "
         "got. Events that are delivered, or still on their way, are not sent again.",
     )
