@@ -186,3 +186,13 @@ def test_retry_is_not_offered_while_an_attempt_is_under_way(support, attempted, 
     monkeypatch.setattr(type(delivery), "in_flight", True)
 
     assert "Retry now" not in support.open(delivery)
+
+
+def test_a_change_links_to_its_entry_where_times_read_as_elsewhere(support, endpoint):
+    today = timezone.now().date()
+    support.press(endpoint, "recover", since=today)
+
+    newest = support.open(endpoint).links("/change/")
+    entry = support.open(next(url for url in newest if "auditentry" in url))
+
+    assert f"<div>since: {today} 00:00:00 UTC</div>" in entry.html

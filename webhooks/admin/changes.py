@@ -1,5 +1,6 @@
 """A record's part of the audit log."""
 
+import re
 from typing import Any
 
 from django.http import HttpRequest
@@ -9,6 +10,7 @@ from webhooks.admin import display, payloads
 from webhooks.contract.predicates import Predicate
 
 SHOWN = 10
+_UTC_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.\d+)?(?:Z|\+00:00)")
 
 
 def of(request: HttpRequest, target: object) -> dict[str, Any]:
@@ -24,12 +26,15 @@ def action_of(entry: AuditEntry) -> str:
 
 
 def detail_of(entry: AuditEntry) -> str:
-    parts = (
-        f"{name.replace('_', ' ')}: {_phrase(value)}"
+    return "; ".join(details_of(entry))
+
+
+def details_of(entry: AuditEntry) -> list[str]:
+    return [
+        payloads.masked(f"{name.replace('_', ' ')}: {_phrase(value)}")
         for name, value in entry.detail.items()
         if value not in (None, "", [])
-    )
-    return payloads.masked("; ".join(parts))
+    ]
 
 
 def _phrase(value: object) -> str:
@@ -38,6 +43,8 @@ def _phrase(value: object) -> str:
             return f"{_phrase(before) or 'nothing'} → {_phrase(after) or 'nothing'}"
         case {"field": field, "op": op, **rest}:
             return str(Predicate(field, op, rest.get("value")))
+        case str() if time := _UTC_TIME.fullmatch(value):
+            return f"{time[1]} {time[2]} UTC"
         case dict():
             return ", ".join(f"{name} {_phrase(each)}" for name, each in value.items())
         case list():

@@ -20,7 +20,7 @@ class AuditEntryAdmin(RecordAdmin[AuditEntry]):
     place = 1
     intro = "Every change made here, through the API or by the service itself."
     filters = AuditFilters
-    list_display = ("what", "who", "merchant", "details", "when")
+    list_display = ("what", "who", "merchant", "summary", "when")
     fields = ("who", "when", "merchant", "record", "details")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEntry]:
@@ -48,4 +48,9 @@ class AuditEntryAdmin(RecordAdmin[AuditEntry]):
         return format_html('<a href="{}">{}</a>', url, entry.target)
 
     def details(self, entry: AuditEntry) -> str:
-        return changes.detail_of(entry)
+        return display.lines(changes.details_of(entry))
+
+    @admin.display(description="Details")
+    def summary(self, entry: AuditEntry) -> str:
+        detail = changes.detail_of(entry)
+        return detail and format_html('<span class="brief">{}</span>', detail)
