@@ -24,7 +24,8 @@ class Audited(admin.ModelAdmin):  # type: ignore[type-arg]
     show_facets = admin.ShowFacets.NEVER
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        return super().changelist_view(request, {"title": f"{self.noun.capitalize()}s"})
+        context = {"title": f"{self.noun.capitalize()}s"} | (extra_context or {})
+        return super().changelist_view(request, context)
 
     def construct_change_message(
         self, request: HttpRequest, form: Any, formsets: Any, add: bool = False

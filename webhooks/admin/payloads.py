@@ -1,6 +1,7 @@
 """Showing what publishers and receivers wrote, to those who may see it, without secrets."""
 
 import re
+from contextlib import suppress
 
 import msgspec
 from django.utils.html import format_html
@@ -26,10 +27,8 @@ def headers(by_name: dict[str, str]) -> str:
 def indented(raw: bytes | memoryview | str) -> str:
     """JSON keeps its digits and key order. Anything else is shown as it is."""
     data = raw.encode() if isinstance(raw, str) else bytes(raw)
-    try:
+    with suppress(msgspec.DecodeError, RecursionError):
         data = msgspec.json.format(data, indent=2)
-    except (msgspec.DecodeError, RecursionError):
-        return block(data.decode(errors="replace"))
     return block(data.decode(errors="replace"))
 
 

@@ -40,6 +40,8 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     filters: type[Filters] = Filters
     # Those of `fields` and `list_display` that a viewer must not see.
     payload_fields: tuple[str, ...] = ()
+    # Whether `list_buttons` act on the rows, and so are left off an empty list.
+    buttons_need_rows = False
     list_per_page = 50
     template = "desk/record.html"
 
@@ -88,7 +90,7 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         return {}
 
     def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        """Labels and URLs of what can be done with all the rows that match."""
+        """Labels and URLs of the buttons above the list."""
         return {}
 
     def show_list(self, request: HttpRequest) -> HttpResponse:
@@ -109,7 +111,7 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
             columns=[self._label(name) for name in columns],
             rows=[[self._cell(name, row) for name in columns] for row in page],
             older=self._cursor_after(page[-1]) if len(rows) > len(page) else None,
-            buttons=self.list_buttons(request) if page else {},
+            buttons=self.list_buttons(request) if page or not self.buttons_need_rows else {},
         )
 
     def show_record(self, request: HttpRequest, id: str) -> HttpResponse:

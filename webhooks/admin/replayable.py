@@ -28,6 +28,7 @@ EXPORT_STEP = 500
 
 
 class ReplayableAdmin(RecordAdmin[Row]):
+    buttons_need_rows = True
     job_kind: str
     replay_permission: str
     csv_header: tuple[str, ...]

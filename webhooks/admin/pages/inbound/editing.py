@@ -41,11 +41,10 @@ class EditableAdmin(RecordAdmin[Row]):
 
         return self.route(pattern, permitted, view.__name__)
 
-    def render(self, request: HttpRequest, template: str, **context: Any) -> HttpResponse:
-        # Not `list_buttons`, which an empty list does not show.
-        if template == "desk/list.html" and request.user.has_perm(self.edit_permission):
-            context["buttons"] = {f"{self.add_label}…": f"{display.list_url(self.model)}new/"}
-        return super().render(request, template, **context)
+    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
+        if not request.user.has_perm(self.edit_permission):
+            return {}
+        return {f"{self.add_label}…": f"{display.list_url(self.model)}new/"}
 
     def edit(
         self,

@@ -72,8 +72,6 @@ class ProviderAdmin(EditableAdmin[Provider]):
         ]
 
     def about(self, request: HttpRequest, provider: Provider) -> dict[str, Any]:
-        accepted = vitals.requests_to(provider.name, Tally.Metric.INBOUND_ACCEPTED, COUNTED)
-        rejected = vitals.requests_to(provider.name, Tally.Metric.INBOUND_REJECTED, COUNTED)
         keys = provider.keys.order_by(F("expires_at").desc(nulls_first=True))[:KEYS_SHOWN]
         rules = provider.rules.order_by("event_type")
         return changes.of(request, provider.route) | {
@@ -82,8 +80,7 @@ class ProviderAdmin(EditableAdmin[Provider]):
             "waiting": self.waiting(provider, "waiting for review"),
             "keys": [(key, _last_use(key)) for key in keys],
             "rules": [(r, json.dumps(r.options, ensure_ascii=False)) for r in rules],
-            "accepted": [(name.replace("_", " "), n) for name, n in accepted.most_common()],
-            "rejected": [(name, ADVICE[name], n) for name, n in rejected.most_common()],
+            "requests": _requests(provider),
             "receipts_url": display.list_url(Receipt, provider=provider.id),
             "exceptions_url": display.list_url(LateException, provider=provider.id),
         }
@@ -131,8 +128,8 @@ class ProviderAdmin(EditableAdmin[Provider]):
             lambda actor: keyring.retire(retiring, actor),
             record=retiring.provider,
             title="Retire the key",
-            question=f"{retiring} will be erased, and what is signed with it will be refused. "
-            "This cannot be undone.",
+            question=f"The key “{retiring}” will be erased, and what is signed with it will be "
+            "refused. This cannot be undone.",
             dangerous=True,
             done=f"{retiring} is retired.",
         )
@@ -218,6 +215,17 @@ def _lack(provider: Provider) -> str:
         first = "" if has_rules else " Add its rules first, and then a key."
         return f"It has no key in use, so every request is refused.{first}"
     return "" if has_rules else "It has no rule, so every event is acknowledged and ignored."
+
+
+def _requests(provider: Provider) -> list[tuple[str, str, str, int]]:
+    """Rows of a badge, what happened, the metric's label for a refusal, and a count."""
+    accepted = vitals.requests_to(provider.name, Tally.Metric.INBOUND_ACCEPTED, COUNTED)
+    rejected = vitals.requests_to(provider.name, Tally.Metric.INBOUND_REJECTED, COUNTED)
+    good, bad = display.badge("Accepted", "good"), display.badge("Refused", "bad")
+    return [
+        *((good, name.replace("_", " "), "", count) for name, count in accepted.most_common()),
+        *((bad, ADVICE[name], name, count) for name, count in rejected.most_common()),
+    ]
 
 
 def _last_use(key: Key) -> Receipt | None:
