@@ -107,3 +107,16 @@ def test_a_beat_job_can_change_its_pace_but_not_its_task(operations):
     assert PeriodicTask.objects.get(task="webhooks.reconcile").interval.every == 10
     assert "interval: every 10 seconds → every 30 seconds" in page
     assert "Status On" in operations.press(job, "resume")
+
+
+def test_the_list_of_users_says_who_cannot_log_in(root, user):
+    assert "Cannot log in" not in root.open(User)
+
+    User.objects.filter(id=user.id).update(is_staff=False)
+
+    assert "Cannot log in" in root.open(User)
+
+
+def test_logging_out_says_so_and_ends_the_session(viewer):
+    assert "You are logged out" in viewer.post("/admin/logout/")
+    assert viewer.open("/admin/").path == "/admin/login/"

@@ -6,7 +6,7 @@ lists page by cursor, newest first, and count nothing.
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from django.contrib import admin, messages
 from django.contrib.admin.utils import label_for_field, lookup_field, unquote
@@ -37,6 +37,8 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     intro = ""
     # An indexed time to sort by. With none, the order is that of the primary key.
     newest_by = ""
+    # In place of a model's own, for a library's models.
+    labels: ClassVar[dict[str, str]] = {}
     filters: type[Filters] = Filters
     # Those of `fields` and `list_display` that a viewer must not see.
     payload_fields: tuple[str, ...] = ()
@@ -185,7 +187,8 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         return [name for name in names if everything or name not in self.payload_fields]
 
     def _label(self, name: str) -> str:
-        return capfirst(str(label_for_field(name, self.model, self, return_attr=False)))
+        label = self.labels.get(name) or label_for_field(name, self.model, self, return_attr=False)
+        return capfirst(str(label))
 
     def _cell(self, name: str, record: Row) -> object:
         field, _, value = lookup_field(name, record, self)

@@ -28,6 +28,7 @@ _ERRORS: dict[type[Exception], tuple[int, str, str]] = {
 class Desk(admin.AdminSite):
     site_header = site_title = "Payment Webhooks"
     site_url = None
+    logout_template = "desk/logged_out.html"
     empty_value_display = "\N{EN DASH}"
 
     def get_urls(self) -> list[URLPattern | URLResolver]:

@@ -2,7 +2,7 @@
 choice of task and arguments, anyone with this page could publish a payment.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 from django.contrib import admin
@@ -32,6 +32,7 @@ class BeatJobAdmin(RecordAdmin[PeriodicTask]):
     title = "Beat jobs"
     intro = "The recurring jobs. Beat saves the time of each one's last run every three minutes."
     list_display = ("job", "state", "pace", "last_run")
+    labels: ClassVar = {"task": "Task"}
     fields = ("task", "state", "pace", "last_run")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[PeriodicTask]:

@@ -1,6 +1,6 @@
 """Who can log in. Only superusers manage users and groups."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from axes.models import AccessAttempt
 from axes.utils import reset
@@ -8,6 +8,7 @@ from django import forms
 from django.contrib import admin
 from django.contrib.auth import admin as auth
 from django.contrib.auth.models import Group, User
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from merchants import audit
@@ -22,11 +23,14 @@ from webhooks.admin.site import desk
 class UserAdmin(Audited, auth.UserAdmin):  # type: ignore[type-arg]
     noun = "user"
     place = 4
-    list_display = ("username", "email", "member_of", "is_active", "is_superuser", "last_login")
+    list_display = ("username", "email", "member_of", "standing", "last_seen")
     list_filter = ()
     actions = None
     readonly_fields = ("last_login", "date_joined")
     add_fieldsets = ((None, {"fields": ("username", "password1", "password2", "groups")}),)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return super().get_queryset(request).prefetch_related("groups")
 
     def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
         if db_field.name == "groups":
@@ -40,6 +44,16 @@ class UserAdmin(Audited, auth.UserAdmin):  # type: ignore[type-arg]
 
     def member_of(self, user: User) -> str:
         return ", ".join(group.name for group in user.groups.all())
+
+    @admin.display(description="Status")
+    def standing(self, user: User) -> str:
+        if not (user.is_active and user.is_staff):
+            return display.badge("Cannot log in")
+        return display.badge("Superuser" if user.is_superuser else "Active", "good")
+
+    @admin.display(description="Last login", ordering="last_login")
+    def last_seen(self, user: User) -> str:
+        return display.moment(user.last_login)
 
 
 def _installed(group: Group | None) -> bool:
@@ -57,6 +71,7 @@ class GroupAdmin(Audited, auth.GroupAdmin):
     def get_fields(self, request: HttpRequest, obj: Group | None = None) -> Any:
         return ("name", "its_members") if _installed(obj) else super().get_fields(request, obj)
 
+    @admin.display(description="Permissions")
     def its_members(self, group: Group) -> str:
         return display.lines(group.permissions.order_by("name").values_list("name", flat=True))
 
@@ -75,6 +90,12 @@ class FailedLoginAdmin(RecordAdmin[AccessAttempt]):
     intro = "Too many wrong passwords lock a user name for a while."
     list_display = ("user", "failures_since_start", "ip_address", "attempt_time")
     fields = ("username", "failures_since_start", "ip_address", "user_agent", "attempt_time")
+    labels: ClassVar = {
+        "failures_since_start": "Wrong passwords",
+        "ip_address": "IP address",
+        "user_agent": "Browser",
+        "attempt_time": "Last try",
+    }
 
     def heading(self, attempt: AccessAttempt) -> str:
         return f"Failed logins as {attempt.username}"
