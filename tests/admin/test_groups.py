@@ -10,7 +10,7 @@ from webhooks.admin.display import list_url, url_of
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
-from webhooks.models import Notice, RejectedPublish, Secret
+from webhooks.models import Delivery, Event, Notice, RejectedPublish, Secret
 from webhooks.support import jobs
 from webhooks.support.selections import Selection
 
@@ -42,6 +42,8 @@ def crawl(staff):
 def test_every_link_works_and_no_page_shows_a_secret(group, log_in, everything, endpoint, key):
     pages = crawl(log_in(group))
 
+    private = (*Event.objects.all(), *Delivery.objects.all(), *RejectedPublish.objects.all())
+    assert set(map(url_of, private)) <= set(pages)
     assert {url: page.status for url, page in pages.items() if page.status != 200} == {}
     everywhere = "".join(page.html for page in pages.values())
     sealed = Secret.objects.get(endpoint=endpoint).sealed
