@@ -12,6 +12,7 @@ from testbed import Answer, Stack, payment, wait_until
 from tests.admin.pages import PRIVATE_DATA, PRIVATE_RESPONSE
 
 PASSWORD = "correct horse battery"
+PATIENCE_MS = 60_000
 HIRE = f"""
 from django.contrib.auth.models import Group, User
 for group in Group.objects.all():
@@ -25,7 +26,7 @@ current_app.send_task("webhooks.publish", kwargs={!r})
 
 @pytest.fixture(scope="module")
 def stack(ca):
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=PATIENCE_MS)
     environment = {
         "WEBHOOKS_ALLOWED_NETWORKS": "127.0.0.0/8",
         "WEBHOOKS_CA_BUNDLE": str(ca.bundle),
@@ -81,7 +82,7 @@ def follow(page, name):
 
 
 def sees(page, text):
-    expect(page.get_by_role("main")).to_contain_text(text)
+    expect(page.get_by_role("main")).to_contain_text(text, timeout=PATIENCE_MS)
 
 
 def test_a_viewer_can_say_what_happened_but_sees_no_payload_and_no_button(page, stack, lose_order):
