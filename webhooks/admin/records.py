@@ -6,7 +6,7 @@ lists page by cursor, newest first, and count nothing.
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from django.contrib import admin, messages
 from django.contrib.admin.utils import label_for_field, lookup_field, unquote
@@ -37,9 +37,13 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     intro = ""
     # An indexed time to sort by. With none, the order is that of the primary key.
     newest_by = ""
+    # In place of a model's own, for a library's models.
+    labels: ClassVar[dict[str, str]] = {}
     filters: type[Filters] = Filters
     # Those of `fields` and `list_display` that a viewer must not see.
     payload_fields: tuple[str, ...] = ()
+    # Whether `list_buttons` act on the rows, and so are left off an empty list.
+    buttons_need_rows = False
     list_per_page = 50
     template = "desk/record.html"
 
@@ -88,7 +92,7 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         return {}
 
     def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        """Labels and URLs of what can be done with all the rows that match."""
+        """Labels and URLs of the buttons above the list."""
         return {}
 
     def show_list(self, request: HttpRequest) -> HttpResponse:
@@ -109,7 +113,7 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
             columns=[self._label(name) for name in columns],
             rows=[[self._cell(name, row) for name in columns] for row in page],
             older=self._cursor_after(page[-1]) if len(rows) > len(page) else None,
-            buttons=self.list_buttons(request) if page else {},
+            buttons=self.list_buttons(request) if page or not self.buttons_need_rows else {},
         )
 
     def show_record(self, request: HttpRequest, id: str) -> HttpResponse:
@@ -138,7 +142,10 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         if not request.user.has_perm(action.permission):
             raise PermissionDenied
         record = self._record(request, id)
-        form = action.form(request.POST if request.method == "POST" else None)
+        if request.method == "POST":
+            form = action.form(request.POST, label_suffix="")
+        else:
+            form = action.form(initial=action.initial(record), label_suffix="")
         if form.is_valid():
             try:
                 done = getattr(self, name)(actor_of(request), record, **form.cleaned_data)
@@ -180,7 +187,8 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         return [name for name in names if everything or name not in self.payload_fields]
 
     def _label(self, name: str) -> str:
-        return capfirst(str(label_for_field(name, self.model, self, return_attr=False)))
+        label = self.labels.get(name) or label_for_field(name, self.model, self, return_attr=False)
+        return capfirst(str(label))
 
     def _cell(self, name: str, record: Row) -> object:
         field, _, value = lookup_field(name, record, self)
