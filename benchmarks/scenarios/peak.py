@@ -17,6 +17,7 @@ from benchmarks.scenarios.draining import Figures
 
 HANGING = 500
 WARM_UP_RATE = 200
+OVERTIME = 5
 
 
 def peak_api(lab: Lab) -> Figures:
@@ -108,13 +109,14 @@ def offer(
     troubled: Sequence[int] = (),
     around_load: AbstractContextManager[None] | None = None,
 ) -> Figures:
-    """Offer the peak for `seconds`, and for up to twice as long again until `overtime_until`.
+    """Offer the peak for `seconds`, and for up to `OVERTIME` times that until `overtime_until`.
 
     `troubled` endpoints are not waited for. Of them, only the first has its new events counted.
     """
     options = site.lab.options
     seconds = options.seconds or seconds
-    numbers = numbers or site.lab.numbers(options.rate * seconds * (3 if overtime_until else 1))
+    longest = seconds * (OVERTIME if overtime_until else 1)
+    numbers = numbers or site.lab.numbers(options.rate * longest)
     meter, earlier = Meter(site), site.receivers.logged()
     with around_load or nullcontext(), Load(publish, numbers, options.rate, options.batch) as load:
 

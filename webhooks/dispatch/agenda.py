@@ -51,12 +51,8 @@ class Agenda:
         self._resting: dict[sql.Id, datetime] = {}
         self._looked_at = datetime.min.replace(tzinfo=UTC)
         self._next_sweep = 0.0
-        self._arrivals = 0
-
-    @property
-    def arrivals(self) -> int:
-        """At how many endpoints the last refresh found new deliveries."""
-        return self._arrivals
+        # At how many endpoints the last refresh found new deliveries.
+        self.arrivals = 0
 
     def sweep_next(self) -> None:
         self._next_sweep = 0.0
@@ -64,11 +60,13 @@ class Agenda:
     def refresh(self, now: datetime) -> None:
         since = min(max(self._looked_at, now - FRESH), now) - COMMIT_LAG
         with sql.brief_reading():
-            if time.monotonic() >= self._next_sweep:
+            if sweeping := time.monotonic() >= self._next_sweep:
                 self._sweep(now)
             unsent = {r.endpoint_id: r.count for r in sql.fetch("unsent", _Unsent, since=since)}
         self._fresh |= unsent
-        self._arrivals = len(unsent)
+        self.arrivals = len(unsent)
+        if sweeping:  # A queue that starts with a new event is no backlog.
+            self._due = {id: at for id, at in self._due.items() if at <= since or id not in unsent}
         self._looked_at = now
         while self._later and self._later[0][0] <= now:
             due_at, endpoint_id = heapq.heappop(self._later)

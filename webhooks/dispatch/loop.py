@@ -31,8 +31,8 @@ ROUND_SECONDS = pacing.BURST_SECONDS / 2
 BUSY = 64
 # New deliveries claimed in one round.
 BATCH = 512
-# A round that takes longer than it is ever meant to last has been held up by its work.
-LATE_SECONDS = ROUND_SECONDS * 5
+# A round's work that takes longer than a round is ever meant to last keeps new events waiting.
+LATE_SECONDS = ROUND_SECONDS * 4
 # More than the slots, so that no request waits for one. Each holds about 75 KB.
 CONNECTIONS = SLOTS + 256
 # Work this close is waited for here; later work gets a countdown.
@@ -53,7 +53,7 @@ class Loop:
         self._sender = Sender(CONNECTIONS)
         self._agenda, self._slots, self._targets = Agenda(), Slots(), Targets()
         self._deprecations, self._leeway = Deprecations(), Leeway()
-        self._claimed_at = 0.0
+        self._last_round_seconds = 0.0
         self._recorder = Recorder(self.hurry)
         self._hurry = threading.Event()
         self._stopping = self._failing = False
@@ -80,6 +80,7 @@ class Loop:
                 self._agenda.sweep_next()
                 swept = True
                 continue
+            self._last_round_seconds = time.monotonic() - began
             self._wait_for_next_round(began, claimed)
 
     def hurry(self) -> None:
@@ -164,9 +165,8 @@ class Loop:
 
     def _size_round(self) -> tuple[int, int]:
         """How many new deliveries to claim, and how many older ones."""
-        previous, self._claimed_at = self._claimed_at, time.monotonic()
         busy, behind = self._agenda.arrivals >= BUSY, self._sender.behind
-        late = behind or (busy and self._claimed_at - previous > LATE_SECONDS)
+        late = behind or (busy and self._last_round_seconds > LATE_SECONDS)
         self._leeway.begin_round(busy=busy, late=late)
         # Backlogs wait while we are behind, so that a new event never queues long after them.
         unsent, unrecorded = self._sender.waiting, self._recorder.waiting
