@@ -1,6 +1,7 @@
 """Rate limits, caps on open requests, and who goes first."""
 
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from queue import Queue
 from uuid import uuid4
@@ -219,6 +220,26 @@ def test_what_gives_way_starts_after_what_was_queued_behind_it(endpoint):
     assert [gives_way for _, gives_way in starts] == [False, False, True, True]
 
 
+def test_what_gives_way_is_not_kept_out_by_a_long_queue(endpoint, closed_port):
+    target = replace(Target.of(endpoint), url=f"https://127.0.0.1:{closed_port()}/")
+    message, finished = Message(str(uuid4()), "payment.captured", 1, b"{}"), Queue()
+    requests = [
+        Request(
+            target,
+            message,
+            lambda exchange, gives_way=gives_way: finished.put((exchange.started_at, gives_way)),
+            gives_way=gives_way,
+        )
+        for gives_way in [True] + [False] * 200
+    ]
+
+    with closing(Sender(256)) as sender:
+        sender.send(requests)
+        starts = sorted(finished.get(timeout=30) for _ in requests)
+
+    assert 0 < [gives_way for _, gives_way in starts].index(True) < 200
+
+
 def granted_in_a_round(leeway, lane, **round_):
     leeway.begin_round(**round_)
     return sum(leeway.grant(lane, 4) for _ in range(100))
@@ -230,8 +251,8 @@ def test_reconnects_and_backlogs_shrink_while_new_events_are_late_but_never_stop
 
     granted = [granted_in_a_round(leeway, broken, busy=True, late=True) for _ in range(8)]
 
-    assert granted == [11, 8, 5, 4, 3, 2, 2, 2]
-    assert leeway.backlog == 8
+    assert granted == [11, 8, 5, 4, 4, 4, 4, 4]
+    assert leeway.backlog == 16
     assert leeway.grant(Lane(), 200) == 200
 
 

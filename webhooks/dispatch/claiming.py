@@ -43,6 +43,8 @@ class Batch(NamedTuple):
     claims: list[Claim]
     revisions: dict[sql.Id, int]
     catalogue_revision: int | None
+    # Whether some endpoint took half or more of what its rate limit allows at once.
+    paced: bool
 
 
 class _Id(msgspec.Struct):
@@ -101,7 +103,9 @@ def claim(wants: dict[sql.Id, Want], agenda: Agenda, slots: Slots) -> Batch:
         agenda.claimed(row.endpoint_id, count, emptied=count < row.allowance)
     claims.sort(key=lambda claim: claim.created_at)
     catalogue_revision = next((row.catalogue_revision for row in limits.values()), None)
-    return Batch(token, claims, {id: limits[id].revision for id in counts}, catalogue_revision)
+    revisions = {id: limits[id].revision for id in counts}
+    paced = any(row.next_slot >= clock + pacing.BURST_SECONDS / 2 for row in spent)
+    return Batch(token, claims, revisions, catalogue_revision, paced)
 
 
 def _allow(

@@ -104,5 +104,5 @@ class Request(msgspec.Struct):
     done: Callable[[Exchange], object]
     # On the monotonic clock. After this it is given back unsent.
     start_by: float = math.inf
-    # Backlogs, retries and slow endpoints start only when nothing else is waiting to.
+    # Backlogs, retries, slow endpoints and those with no connection let the others start first.
     gives_way: bool = False

@@ -6,7 +6,7 @@ from webhooks.dispatch.slots import Lane
 # as much as five deliveries.
 BACKLOG, RECONNECTS = 512, 128
 # Neither ever stops: a backlog must end, and only failed attempts lead to a suspension.
-LEAST_SHARE = 1 / 64
+LEAST_SHARE = 1 / 32
 SHRINK, GROW = 0.7, 1.04
 
 

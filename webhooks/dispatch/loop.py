@@ -26,8 +26,8 @@ from webhooks.models.delivery import FRESH
 
 # A round has a fixed cost of a few milliseconds, so shorter ones would spend a core on nothing.
 ROUND_SECONDS = pacing.BURST_SECONDS / 2
-# After claiming this many, a round lasts four times as long. If work was left waiting it lasts
-# twice as long, which is the most that lets an endpoint reach its rate limit.
+# After claiming this many, a round lasts four times as long. If an endpoint is near its limits
+# it lasts twice as long, which is the most that lets one reach its rate limit.
 BUSY = 64
 # New deliveries claimed in one round.
 BATCH = 512
@@ -56,7 +56,7 @@ class Loop:
         self._last_round_seconds = 0.0
         self._recorder = Recorder(self.hurry)
         self._hurry = threading.Event()
-        self._stopping = self._failing = False
+        self._stopping = self._failing = self._near_limit = False
 
     def run(self, linger: float = 0) -> datetime | None:
         """Work until there has been nothing to do for `linger` seconds; say when there will be."""
@@ -98,9 +98,7 @@ class Loop:
         if claimed < BUSY:
             self._hurry.wait(began + self._round_seconds - time.monotonic())
         elif claimed < BATCH * 7 // 8:
-            now = datetime.now(UTC)
-            waiting = (due := self._agenda.next_due(now)) is not None and due <= now + NEARLY_DUE
-            length = self._round_seconds * (2 if waiting else 4)
+            length = self._round_seconds * (2 if self._near_limit else 4)
             time.sleep(max(began + length - time.monotonic(), 0))
 
     def _rested(self, idle: float, linger: float) -> bool:
@@ -144,7 +142,9 @@ class Loop:
         wants = self._agenda.choose(now, fresh, backlog, self._grant)
         if not wants:
             return 0
-        token, claims, revisions, catalogue = claiming.claim(wants, self._agenda, self._slots)
+        token, claims, revisions, catalogue, paced = claiming.claim(
+            wants, self._agenda, self._slots
+        )
         deprecations = self._deprecations.current(catalogue)
         targets = self._targets.current(revisions)
         requests, fresh_since = [], now - FRESH
@@ -155,21 +155,23 @@ class Loop:
             if target := targets.get(claim.endpoint_id):
                 deprecation = deprecations.get((claim.type, claim.version), ())
                 message = Message(claim.event_id, claim.type, claim.version, body, deprecation)
-                gives_way = hold.slow or claim.created_at < fresh_since
+                gives_way = hold.slow or not hold.lane.answered or claim.created_at < fresh_since
                 requests.append(Request(target, message, done, start_by, gives_way))
             else:
                 self._agenda.rest(claim.endpoint_id, now + recording.INTERRUPTION_WAIT)
                 done(Exchange(Outcome.INTERRUPTED, "", now, now, error="It could not be signed."))
         self._sender.send(requests)
+        lanes = map(self._slots.lane, revisions)
+        self._near_limit = paced or any(lane.full and lane.answered for lane in lanes)
         return len(claims)
 
     def _size_round(self) -> tuple[int, int]:
         """How many new deliveries to claim, and how many older ones."""
+        unsent, unrecorded = self._sender.waiting, self._recorder.waiting
         busy, behind = self._agenda.arrivals >= BUSY, self._sender.behind
-        late = behind or (busy and self._last_round_seconds > LATE_SECONDS)
+        late = behind or unsent > BUSY or (busy and self._last_round_seconds > LATE_SECONDS)
         self._leeway.begin_round(busy=busy, late=late)
         # Backlogs wait while we are behind, so that a new event never queues long after them.
-        unsent, unrecorded = self._sender.waiting, self._recorder.waiting
         keeping_up = unsent < BATCH and unrecorded < 2 * BATCH and not behind
         return BATCH if unsent < 2 * BATCH else 0, self._leeway.backlog if keeping_up else 0
 

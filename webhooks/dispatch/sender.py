@@ -22,8 +22,10 @@ from webhooks.dispatch.exchange import Exchange, Request
 from webhooks.dispatch.resolver import Resolver
 from webhooks.dispatch.transfer import Transfer
 
-# A handshake costs about a millisecond, so this many keep one pass short.
-STARTS_PER_PASS = 64
+# Started in one pass, which these keep short. Those that give way often need a handshake. They
+# never stop altogether, because they hold slots that their endpoint's new events need.
+STARTS = 64
+STARTS_GIVING_WAY, STARTS_WITH_NOTHING_ELSE = 2, 16
 # After a pass this long, a request that got no answer may have failed because of us.
 STALL_SECONDS = 1.0
 LONGEST_WAIT_SECONDS = 0.1
@@ -133,8 +135,8 @@ class Sender:
         return now
 
     def _start_new(self) -> None:
-        for _ in range(min(self.waiting, STARTS_PER_PASS)):
-            request = (self._inbox or self._giving_way).popleft()
+        others = STARTS_GIVING_WAY if self._inbox else STARTS_WITH_NOTHING_ELSE
+        for request in [*_take(self._inbox, STARTS), *_take(self._giving_way, others)]:
             started, target = _Started(request, datetime.now(UTC), self._clock()), request.target
             found = (target.literal,) if target.literal else self._resolver.addresses(target.host)
             if found is None:
@@ -207,3 +209,7 @@ class Sender:
 
     def _set_timer(self, milliseconds: int) -> None:
         self._timer = math.inf if milliseconds < 0 else time.monotonic() + milliseconds / 1000
+
+
+def _take(queue: deque[Request], most: int) -> list[Request]:
+    return [queue.popleft() for _ in range(min(len(queue), most))]

@@ -36,7 +36,8 @@ class Lane:
     cap: int = FIRST_CAP
     open: int = 0
     slow: bool = False
-    unanswered: bool = False
+    # Whether its last request got an answer, and so left a connection. None before the first.
+    answered: bool | None = None
     waiting_since: float = 0.0
     full: bool = False
     turns: int = 0
@@ -44,7 +45,7 @@ class Lane:
     @property
     def silent(self) -> bool:
         """Whether a further request will probably need a new connection, and then lose it."""
-        return self.unanswered or (
+        return self.answered is False or (
             self.open > 0 and time.monotonic() - self.waiting_since > SILENT_SECONDS
         )
 
@@ -52,7 +53,7 @@ class Lane:
         if exchange.outcome is Outcome.INTERRUPTED:
             return
         self.slow = exchange.seconds >= SLOW_SECONDS
-        self.unanswered = exchange.status_code is None
+        self.answered = exchange.status_code is not None
         self.waiting_since = time.monotonic()
         if exchange.outcome is Outcome.TIMEOUT or exchange.status_code in (429, 503):
             self.cap = max(self.cap // 2, SMALLEST_CAP)
