@@ -17,7 +17,7 @@ from benchmarks.scenarios.draining import Figures
 
 HANGING = 500
 WARM_UP_RATE = 200
-OVERTIME = 5
+OVERTIME = 3
 
 
 def peak_api(lab: Lab) -> Figures:

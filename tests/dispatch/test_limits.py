@@ -190,6 +190,16 @@ def test_backlogs_leave_a_quarter_of_the_slots_to_new_events():
     assert len(fill(shared, wide_lanes(shared, ["other"])[0])) == slots.LARGEST_CAP
 
 
+def test_a_backlog_that_fills_the_cap_leaves_room_for_one_new_event():
+    shared, lane = Slots(), Lane(answered=True)
+    for _ in range(lane.cap):
+        shared.take(lane, b"", fresh=False)
+    lane.waiting_since -= 5
+
+    assert (shared.room(lane, backlog=True), lane.silent) == (0, False)
+    assert len(fill(shared, lane)) == 1
+
+
 def test_large_bodies_take_more_slots():
     shared = Slots()
     [lane] = wide_lanes(shared, ["acme"])

@@ -150,12 +150,13 @@ class Loop:
         requests, fresh_since = [], now - FRESH
         for claim in claims:
             body, claim.body = claim.body.encode(), ""  # The claim outlives the request.
-            hold = self._slots.take(self._slots.lane(claim.endpoint_id), body)
+            lane, is_fresh = self._slots.lane(claim.endpoint_id), claim.created_at >= fresh_since
+            hold = self._slots.take(lane, body, fresh=is_fresh)
             done = partial(self._on_answer, claim, token, hold)
             if target := targets.get(claim.endpoint_id):
                 deprecation = deprecations.get((claim.type, claim.version), ())
                 message = Message(claim.event_id, claim.type, claim.version, body, deprecation)
-                gives_way = hold.slow or not hold.lane.answered or claim.created_at < fresh_since
+                gives_way = lane.slow or not lane.answered or not is_fresh
                 requests.append(Request(target, message, done, start_by, gives_way))
             else:
                 self._agenda.rest(claim.endpoint_id, now + recording.INTERRUPTION_WAIT)

@@ -24,7 +24,7 @@ FIRST_CAP = 4
 SMALLEST_CAP = 2
 # The default rate limit, 500 a second, at half a second a request.
 LARGEST_CAP = 256
-# An endpoint that has left all of its open requests waiting this long may have begun to hang.
+# An endpoint that has left its new events unanswered for this long may have begun to hang.
 SILENT_SECONDS = 1.0
 
 
@@ -35,6 +35,8 @@ class Lane:
     merchant_id: str = ""
     cap: int = FIRST_CAP
     open: int = 0
+    # Those of them that carry a new event. The others may be waiting for their turn to start.
+    open_fresh: int = 0
     slow: bool = False
     # Whether its last request got an answer, and so left a connection. None before the first.
     answered: bool | None = None
@@ -46,8 +48,13 @@ class Lane:
     def silent(self) -> bool:
         """Whether a further request will probably need a new connection, and then lose it."""
         return self.answered is False or (
-            self.open > 0 and time.monotonic() - self.waiting_since > SILENT_SECONDS
+            self.open_fresh > 0 and time.monotonic() - self.waiting_since > SILENT_SECONDS
         )
+
+    def room(self, *, backlog: bool) -> int:
+        # Its own backlog never keeps a new event out: that may go a little over the cap.
+        kept_out = not backlog and self.answered and not self.open_fresh
+        return 1 if kept_out and self.cap <= self.open < self.cap + 2 else self.cap - self.open
 
     def adapt(self, exchange: Exchange) -> None:
         if exchange.outcome is Outcome.INTERRUPTED:
@@ -68,6 +75,7 @@ class Hold(msgspec.Struct):
     requests: int
     slots: int
     slow: bool
+    fresh: bool = False
 
 
 class Slots:
@@ -85,7 +93,7 @@ class Slots:
 
     def room(self, lane: Lane, *, backlog: bool) -> int:
         room = min(
-            lane.cap - lane.open,
+            lane.room(backlog=backlog),
             PER_MERCHANT - self._merchants[lane.merchant_id],
             (FOR_BACKLOGS if backlog or lane.slow else SLOTS) - self.taken,
             FOR_SLOW - self._slow if lane.slow else SLOTS,
@@ -96,10 +104,10 @@ class Slots:
         """For requests about to be claimed, whose size is not known yet."""
         return self._count(Hold(lane, requests, requests, lane.slow), 1)
 
-    def take(self, lane: Lane, body: bytes) -> Hold:
-        if not lane.open:
+    def take(self, lane: Lane, body: bytes, *, fresh: bool = True) -> Hold:
+        if fresh and not lane.open_fresh:
             lane.waiting_since = time.monotonic()
-        hold = self._count(Hold(lane, 1, 1 + len(body) // SLOT_BYTES, lane.slow), 1)
+        hold = self._count(Hold(lane, 1, 1 + len(body) // SLOT_BYTES, lane.slow, fresh), 1)
         lane.full = lane.open >= lane.cap
         return hold
 
@@ -109,6 +117,7 @@ class Slots:
     def _count(self, hold: Hold, sign: int) -> Hold:
         slots = sign * hold.slots
         hold.lane.open += sign * hold.requests
+        hold.lane.open_fresh += sign * hold.fresh
         self.taken += slots
         self._merchants[hold.lane.merchant_id] += slots
         if hold.slow:
