@@ -157,3 +157,11 @@ def test_tidying_keeps_the_young_the_unsent_and_the_audit_log(endpoint, publish,
     assert [model.objects.count() for model in models] == [0, 0, 1]
     assert Notice.objects.get().key == "unsent"
     assert AuditEntry.objects.count() == entries > 0
+
+
+@pytest.mark.parametrize(
+    ("incoming_rate", "step_seconds", "rest"),
+    [(0, 0.1, 0.025), (499, 0.1, 0.025), (1600, 0.1, 0.4), (1600, 2, 0.5), (16_000, 0.1, 0.025)],
+)
+def test_under_load_pruning_only_keeps_ahead_of_new_events(incoming_rate, step_seconds, rest):
+    assert retention.rest_after(1000, step_seconds, incoming_rate) == pytest.approx(rest)

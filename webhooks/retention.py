@@ -7,7 +7,6 @@ is pending or held, or has only just become a dead letter.
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from uuid import UUID
 
 import msgspec
 from django.conf import settings
@@ -24,6 +23,10 @@ STEP = 1000
 RUN_SECONDS = 9
 # After each step, rest for this share of the time it took, however loaded the database is.
 REST = 0.25
+# While this many events a second come in, pruning only keeps ahead of them and leaves the
+# database to sending. The lead also makes up for the gap between runs.
+BUSY_RATE, LEAD = 500, 1.25
+RATE_WINDOW = timedelta(seconds=3)
 # A replay that began inside the window has long finished with an event by the time it goes.
 REPLAY_MARGIN = timedelta(minutes=10)
 # Time for support to see why a delivery died, even if its event was old by then.
@@ -32,8 +35,8 @@ DEAD_LETTERS_STAY = timedelta(days=7)
 ROUND = timedelta(minutes=15)
 
 
-class _Expired(msgspec.Struct):
-    id: UUID
+class _Gone(msgspec.Struct):
+    id: sql.Id
 
 
 def prune_events() -> int:
@@ -51,8 +54,14 @@ def prune_events() -> int:
         pruned += count
         if not more:
             break
-        time.sleep((time.monotonic() - started) * REST)
+        rate = _events_per_second()
+        time.sleep(rest_after(count, time.monotonic() - started, rate))
     return pruned
+
+
+def rest_after(pruned: int, seconds: float, incoming_rate: float) -> float:
+    paced = pruned / (incoming_rate * LEAD) - seconds if incoming_rate >= BUSY_RATE else 0
+    return max(seconds * REST, paced)
 
 
 def tidy() -> None:
@@ -73,6 +82,12 @@ def tidy() -> None:
         delete_in_steps(rows)
 
 
+def _events_per_second() -> float:
+    with sql.brief_reading():
+        recent = Event.objects.filter(accepted_at__gt=timezone.now() - RATE_WINDOW).count()
+    return recent / RATE_WINDOW.total_seconds()
+
+
 def _prune_step(cutoff: datetime) -> tuple[int, bool]:
     """Prune among the next events after the bookmark, and say whether there are more."""
     now = timezone.now()
@@ -87,10 +102,10 @@ def _prune_step(cutoff: datetime) -> tuple[int, bool]:
         last = times[STEP - 1 :].first()
         stay = min(DEAD_LETTERS_STAY, timedelta(days=settings.WEBHOOKS_RETENTION_DAYS))
         expired = sql.fetch(
-            "expired_events", _Expired, after=after, until=last or cutoff, died_since=now - stay
+            "prune_events", _Gone, after=after, until=last or cutoff, died_since=now - stay
         )
-        for statement in ("prune_attempts", "prune_deliveries", "prune_bodies", "prune_events"):
-            sql.execute(statement, expired)
+        sql.execute("prune_bodies", expired)
+        sql.execute("prune_attempts", sql.fetch("prune_deliveries", _Gone, expired))
 
         bookmark.position = last or cutoff
         bookmark.started_at = bookmark.started_at or now

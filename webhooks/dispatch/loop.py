@@ -135,10 +135,12 @@ class Loop:
         self._targets.forget_old()
         now = datetime.now(UTC)
         start_by = time.monotonic() + claiming.CLAIM_SECONDS - ATTEMPT_SECONDS
+        fresh, backlog = self._size_round()
+        if not fresh:
+            return 0
         self._agenda.refresh(now)
         for endpoint_id in self._targets.waiting_for_vault:
             self._agenda.rest(endpoint_id, now + VAULT_WAIT)
-        fresh, backlog = self._size_round()
         wants = self._agenda.choose(now, fresh, backlog, self._grant)
         if not wants:
             return 0

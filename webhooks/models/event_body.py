@@ -7,7 +7,10 @@ class EventBody(models.Model):
     """A further version of an event. The lowest one, usually the only one, is in its own row."""
 
     pk = models.CompositePrimaryKey("event", "version")
-    event = models.ForeignKey(Event, models.CASCADE, related_name="later_bodies", db_index=False)
+    # No constraint: it is written and pruned with its event, and checking slows every pruning.
+    event = models.ForeignKey(
+        Event, models.CASCADE, related_name="later_bodies", db_index=False, db_constraint=False
+    )
     version = models.PositiveSmallIntegerField()
     body = models.BinaryField()
 

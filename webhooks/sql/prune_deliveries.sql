@@ -1,1 +1,2 @@
 DELETE FROM webhooks_delivery WHERE event_id IN (SELECT id FROM given)
+RETURNING CAST(id AS text)
