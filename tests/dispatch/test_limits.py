@@ -12,7 +12,7 @@ from django.utils import timezone
 from testbed import Answer
 from webhooks.contract.message import Message
 from webhooks.contract.outcomes import Outcome
-from webhooks.dispatch import slots
+from webhooks.dispatch import agenda, slots
 from webhooks.dispatch.exchange import Exchange, Request, Target
 from webhooks.dispatch.leeway import Leeway
 from webhooks.dispatch.sender import Sender
@@ -108,6 +108,26 @@ def test_a_slow_endpoint_starts_with_four_requests_and_delays_no_other(
 
     assert at_once[0] <= 4
     assert Delivery.objects.filter(status="DELIVERED", attempt_count=1).count() == 40
+
+
+def test_a_burst_stays_on_the_agenda_once_it_is_no_longer_new(
+    endpoint, publish, time_machine, monkeypatch
+):
+    monkeypatch.setattr(agenda, "SWEEP_SECONDS", 3600)
+    time_machine.move_to(timezone.now(), tick=False)
+    for _ in range(10):
+        publish()
+    plan = agenda.Agenda()
+    for _ in range(3):
+        plan.refresh(timezone.now())
+        time_machine.shift(2)
+    publish()
+
+    plan.refresh(timezone.now())
+
+    [want] = plan.choose(timezone.now(), 100, 100, lambda id, wanted, backlog: wanted).values()
+    assert want.fresh >= 10
+    assert want.backlog
 
 
 def test_a_success_ends_a_run_of_failures(endpoint, receiver, publish, dispatch):

@@ -63,10 +63,13 @@ class Agenda:
             if sweeping := time.monotonic() >= self._next_sweep:
                 self._sweep(now)
             unsent = {r.endpoint_id: r.count for r in sql.fetch("unsent", _Unsent, since=since)}
-        self._fresh |= unsent
+        # The count leaves out those that have been waiting since before `since`.
+        self._fresh |= {id: max(count, self._fresh.get(id, 0)) for id, count in unsent.items()}
         self.arrivals = len(unsent)
-        if sweeping:  # A queue that starts with a new event is no backlog.
-            self._due = {id: at for id, at in self._due.items() if at <= since or id not in unsent}
+        if sweeping:  # One new event is no backlog, and would take a turn from real ones.
+            self._due = {
+                id: at for id, at in self._due.items() if at <= since or unsent.get(id) != 1
+            }
         self._looked_at = now
         while self._later and self._later[0][0] <= now:
             due_at, endpoint_id = heapq.heappop(self._later)
