@@ -27,7 +27,7 @@ class Meter:
         if site.lab.statements:
             query(site.lab.postgres.url(), "SELECT pg_stat_statements_reset()")
         self._cpu = self._cpu_so_far()
-        self._machine = _machine_cpu()
+        self._machine, self._stolen = _machine_cpu(), psutil.cpu_times().steal
         self._memory: list[int] = []
         self._started = self._sampled = self._told = time.monotonic()
         self._logged_before = self._logged_when_told = site.receivers.logged()
@@ -62,9 +62,12 @@ class Meter:
         used = self._cpu_so_far() - self._cpu
         used["everything else"] = max(0, _machine_cpu() - self._machine - sum(used.values()))
         requests = max(1, self._site.receivers.logged() - self._logged_before)
+        seconds = time.monotonic() - self._started
         figures = {
             "cpu_us_per_delivery": {name: round(s / requests * 1e6) for name, s in used.items()},
-            "cores_busy": round(sum(used.values()) / (time.monotonic() - self._started), 2),
+            "cores_busy": round(sum(used.values()) / seconds, 2),
+            # What a virtual machine's host gave to other guests while this one had work.
+            "cores_stolen": round((psutil.cpu_times().steal - self._stolen) / seconds, 2),
             "database_connections": self._site.stack.query(_CONNECTIONS)[0][0],
             "dispatcher_peak_mb": max(self._memory),
             "dispatcher_mb_series": self._memory,
@@ -109,4 +112,4 @@ def _resident_mb(process: Process) -> int:
 
 def _machine_cpu() -> float:
     times = psutil.cpu_times()
-    return times.user + times.nice + times.system + times.irq + times.softirq + times.steal
+    return times.user + times.nice + times.system + times.irq + times.softirq
