@@ -61,6 +61,10 @@ def _times(least: float | None) -> Callable[[Figures, Figures], Finding]:
     return judge
 
 
+def _near_usual(run: Figures) -> Finding:
+    return _times(0.75)(run, run["usual"] | {"run": run["run"]})
+
+
 def _rate_holds(run: Figures) -> Finding:
     latency, backlog = run["latency_ms"], run["backlog"]
     text = (
@@ -150,8 +154,8 @@ GOALS = (
         _hanging,
     ),
     Goal("The peak with 300 ms receivers", "the rate holds", "slow", _rate_holds),
-    Goal("Draining with 28,000 endpoints and a long history", _LARGE, "large drain", _times(0.75)),
-    Goal("The same, spread over all 28,000", _LARGE, "large-spread drain", _times(0.75)),
+    Goal("Draining with 28,000 endpoints and a long history", _LARGE, "large", _near_usual),
+    Goal("The same, spread over all 28,000", _LARGE, "large-spread", _near_usual),
     Goal("Held deliveries after a verify", "all go out; the API answers", "held", _held),
     Goal("API lists and filters, first and last page", "under 100 ms", "lists", _pages(100)),
     Goal("Admin pages", "under 500 ms", "admin", _pages(500)),

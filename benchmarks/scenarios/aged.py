@@ -9,8 +9,10 @@ from benchmarks import history
 from benchmarks.lab import Lab
 from benchmarks.load import Api
 from benchmarks.options import PORTS
-from benchmarks.scenarios.draining import Figures, drained
+from benchmarks.scenarios.draining import Figures, drain, drained
 from benchmarks.scenarios.peak import offer, start_warm
+
+TURNS = 3
 
 
 def retention(lab: Lab) -> Figures:
@@ -48,7 +50,23 @@ def large_spread(lab: Lab) -> Figures:
 
 
 def _drain_large(lab: Lab, endpoints: int) -> Figures:
-    with lab.site(history.database(lab, lab.options.history * 5, PORTS * 10)) as site:
-        [(stored,)] = site.stack.query("SELECT count(*) FROM webhooks_delivery")
-        figures = drained(site, lab.options.backlog, lab.options.dispatchers, endpoints)
-        return {"stored": stored, **figures}
+    """In turns with the usual size, because a machine's speed drifts by more than the goal."""
+    database = history.database(lab, lab.options.history * 5, PORTS * 10)
+    usual, aged = [], []
+    for _ in range(TURNS):
+        usual.append(drain(lab))
+        with lab.site(database) as site:
+            [(stored,)] = site.stack.query("SELECT count(*) FROM webhooks_delivery")
+            figures = drained(site, lab.options.backlog, lab.options.dispatchers, endpoints)
+            aged.append({"stored": stored, **figures})
+    return _median(aged) | {"usual": _median(usual)}
+
+
+def _median(turns: list[Figures]) -> Figures:
+    """The turn with the middle rate. A fault or a peak of memory in any turn still counts."""
+    middle = sorted(turns, key=lambda turn: turn["per_second"])[len(turns) // 2]
+    return middle | {
+        "per_second_by_turn": [turn["per_second"] for turn in turns],
+        "dispatcher_peak_mb": max(turn["dispatcher_peak_mb"] for turn in turns),
+        **{name: sum(turn[name] for turn in turns) for name in ("deliveries", "missing", "twice")},
+    }
