@@ -59,10 +59,10 @@ def _drain_large(lab: Lab, endpoints: int) -> Figures:
             [(stored,)] = site.stack.query("SELECT count(*) FROM webhooks_delivery")
             figures = drained(site, lab.options.backlog, lab.options.dispatchers, endpoints)
             aged.append({"stored": stored, **figures})
-    return _median(aged) | {"usual": _median(usual)}
+    return middle_turn(aged) | {"usual": middle_turn(usual)}
 
 
-def _median(turns: list[Figures]) -> Figures:
+def middle_turn(turns: list[Figures]) -> Figures:
     """The turn with the middle rate. A fault or a peak of memory in any turn still counts."""
     middle = sorted(turns, key=lambda turn: turn["per_second"])[len(turns) // 2]
     return middle | {

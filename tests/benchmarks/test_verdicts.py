@@ -8,6 +8,7 @@ import pytest
 from django.utils import timezone
 
 from benchmarks import events, goals, ledger
+from benchmarks.scenarios.aged import middle_turn
 from benchmarks.scenarios.peak import timeline
 from webhooks.contract import envelope, payloads
 
@@ -88,3 +89,21 @@ def test_a_flawed_peak_misses_it(latency, changes):
 def test_a_shortened_run_says_so():
     shortened = peak(lambda _: 0.1, run={"changed_options": {"seconds": 60}})
     assert verdict({"peak-tasks": shortened}) == "yes (with `--seconds 60`)"
+
+
+def turns(*rates, missing=0):
+    sound = {"deliveries": 100, "missing": 0, "twice": 0, "dispatcher_peak_mb": 300}
+    first, *others = [sound | {"per_second": rate} for rate in rates]
+    return middle_turn([first | {"missing": missing}, *others])
+
+
+@pytest.mark.parametrize(
+    ("large", "met"),
+    [
+        pytest.param(turns(100, 800, 900), "yes", id="one slow turn"),
+        pytest.param(turns(700, 740, 2000), "**no**", id="one fast turn"),
+        pytest.param(turns(100, 800, 900, missing=1), "**no**", id="one missing in another turn"),
+    ],
+)
+def test_a_large_drain_is_judged_by_its_middle_turn_and_by_every_loss(large, met):
+    assert verdict({"large": large | {"usual": turns(900, 1000, 1100), "run": RUN}}) == met
