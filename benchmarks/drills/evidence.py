@@ -1,17 +1,9 @@
 """What a drill saw. Times are Unix seconds."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from benchmarks.drills.load import Offer
-
-
-class Arrival(NamedTuple):
-    """A line of the receiver's log."""
-
-    at: float
-    event_id: str
-    payment_id: str
+from benchmarks.drills.receiver import Arrival
 
 
 @dataclass(frozen=True)

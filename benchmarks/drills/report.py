@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks.drills.load import events_per_second
-from benchmarks.drills.site import ANSWER_SECONDS, Form
+from benchmarks.drills.receiver import ANSWER_SECONDS
+from benchmarks.drills.site import Form
 from benchmarks.drills.verdict import Verdict
 
 

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable
 
 from benchmarks.drills.catalogue import DRILLS, Drill
-from benchmarks.drills.evidence import Arrival, Evidence
+from benchmarks.drills.evidence import Evidence
 from benchmarks.drills.load import Load, Offer
 from benchmarks.drills.site import Form, Site, open_site
 from benchmarks.drills.verdict import RESUME_SECONDS, Verdict, judge, resumed_after
@@ -41,10 +41,10 @@ def _run(name: str, form: Form) -> tuple[Verdict, str]:
 
 
 def _observe(drill: Drill, site: Site) -> Evidence:
-    form, log = site.form, _ReceiverLog(site)
+    form, arrivals = site.form, site.receiver.arrivals
     with Load(site) as load:
         wait_until(
-            lambda: resumed_after(0, load.ledger, log.read()) is not None,
+            lambda: resumed_after(0, load.ledger, arrivals()) is not None,
             "events to arrive by both routes",
             explain=site.stack.logs,
         )
@@ -61,11 +61,11 @@ def _observe(drill: Drill, site: Site) -> Evidence:
         restored_at = time.time()
         print(f"{drill.name}: restored", flush=True)
 
-        _allow(lambda: resumed_after(restored_at, load.ledger, log.read()) is not None, PATIENCE)
+        _allow(lambda: resumed_after(restored_at, load.ledger, arrivals()) is not None, PATIENCE)
         time.sleep(form.steady_seconds)
 
     enqueued = _payments(load.ledger, since=restored_at if drill.loses_enqueued else 0)
-    _allow(lambda: enqueued <= {arrival.payment_id for arrival in log.read()}, PATIENCE)
+    _allow(lambda: enqueued <= {arrival.payment_id for arrival in arrivals()}, PATIENCE)
     _allow(lambda: not site.event_ids("PENDING"), PATIENCE)
 
     stack = site.stack
@@ -78,7 +78,7 @@ def _observe(drill: Drill, site: Site) -> Evidence:
         delivered_before=delivered_before,
         stored={row[0] for row in stack.query("SELECT id::text FROM webhooks_event")},
         delivered=site.event_ids("DELIVERED"),
-        arrivals=log.read(),
+        arrivals=arrivals(),
         failed_attempts=stack.query(
             "SELECT count(*) FROM webhooks_attempt WHERE outcome <> 'delivered'"
         )[0][0],
@@ -100,18 +100,3 @@ def _allow(condition: Callable[[], bool], seconds: float) -> None:
 def _payments(ledger: list[Offer], since: float) -> set[str]:
     offers = (offer for offer in ledger if offer.enqueued and offer.began > since)
     return {payment_id for offer in offers for payment_id in offer.payment_ids}
-
-
-class _ReceiverLog:
-    """Parses each request once."""
-
-    def __init__(self, site: Site) -> None:
-        self._receiver = site.receiver
-        self._arrivals: list[Arrival] = []
-
-    def read(self) -> list[Arrival]:
-        self._arrivals += [
-            Arrival(request.arrived_at, request.event_id, request.json()["data"]["payment_id"])
-            for request in self._receiver.received()[len(self._arrivals) :]
-        ]
-        return self._arrivals

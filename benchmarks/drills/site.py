@@ -7,20 +7,8 @@ from dataclasses import dataclass
 import psutil
 import psycopg2
 
-from testbed import (
-    Answer,
-    Authority,
-    Merchant,
-    Postgres,
-    Receiver,
-    Redis,
-    Stack,
-    production_environment,
-    wait_until,
-)
-
-# Receivers take this long to answer, so that every fault finds requests in flight.
-ANSWER_SECONDS = 0.75
+from benchmarks.drills.receiver import Receiver
+from testbed import Authority, Merchant, Postgres, Redis, Stack, production_environment, wait_until
 
 
 @dataclass(frozen=True)
@@ -73,8 +61,7 @@ def open_site(form: Form) -> Iterator[Site]:
     with ExitStack() as parts:
         postgres, redis = parts.enter_context(Postgres()), parts.enter_context(Redis())
         ca = parts.enter_context(Authority())
-        receiver = parts.enter_context(Receiver(ca.issue()))
-        receiver.answer(Answer(delay=ANSWER_SECONDS))
+        receiver = parts.enter_context(Receiver(ca))
         environment = production_environment(postgres.create_database(), redis.url(), ca)
         stack = parts.enter_context(Stack(environment))
         stack.start()

@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from benchmarks.drills.catalogue import Drill
-from benchmarks.drills.evidence import Arrival, Evidence
+from benchmarks.drills.evidence import Evidence
 from benchmarks.drills.load import Offer
+from benchmarks.drills.receiver import Arrival
 
 RESUME_SECONDS = 45
 PUBLISH_SECONDS = 2
