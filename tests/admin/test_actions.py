@@ -161,6 +161,7 @@ def test_a_ping_says_so_when_the_secret_cannot_be_read(support, endpoint, receiv
 
     assert (page.status, receiver.requests) == (503, [])
     assert "Our keys cannot be read just now" in page
+    assert f"tell operations: endpoint {endpoint.id} has no secret." in page
 
 
 def test_recovery_starts_from_the_first_missed_event(support, dead_letter, endpoint):

@@ -43,8 +43,8 @@ class Desk(admin.AdminSite):
                 return view(request, *args, **arguments)
             except tuple(_ERRORS) as error:
                 status, title, usual = next(v for k, v in _ERRORS.items() if isinstance(error, k))
-                reason = str(error) or usual
-                page = self.render(request, "desk/refused.html", title=title, reason=reason)
+                told = {"title": title, "reason": str(error) or usual, "ours": status >= 500}
+                page = self.render(request, "desk/refused.html", **told)
                 page.status_code = status
                 return page
 
