@@ -1,6 +1,7 @@
 """The testbed's own promises, on which other tests and the fault drills rely."""
 
 import smtplib
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 import requests
 
 from testbed import Answer, Close, MissingProgramError, Postgres, find_program, wait_until
+from testbed.ports import free_port
 from testbed.postgres import query
 from testbed.stack import CHECKOUT
 
@@ -99,3 +101,17 @@ def test_servers_go_away_when_their_owner_is_killed():
 
     wait_until(lambda: not Path(folder).exists())
     assert not server.is_running() or server.status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_port_with_no_listener_yet_is_not_given_to_another_process():
+    port = free_port()
+    rival = (
+        f"from testbed import ports; ports._RANGE = range({port}, {port + 1}); ports.free_port()"
+    )
+
+    asked = subprocess.run(
+        [sys.executable, "-c", rival], cwd=CHECKOUT, capture_output=True, text=True, check=False
+    )
+
+    assert "Found no free loopback port" in asked.stderr
+    socket.create_server(("127.0.0.1", port)).close()
