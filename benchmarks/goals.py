@@ -62,6 +62,8 @@ def _times(least: float | None) -> Callable[[Figures, Figures], Finding]:
 
 
 def _near_usual(run: Figures) -> Finding:
+    if "usual" not in run:  # A stored result may have nothing to compare with.
+        return _rate(run)
     return _times(0.75)(run, run["usual"] | {"run": run["run"]})
 
 

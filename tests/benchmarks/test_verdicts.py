@@ -107,3 +107,9 @@ def turns(*rates, missing=0):
 )
 def test_a_large_drain_is_judged_by_its_middle_turn_and_by_every_loss(large, met):
     assert verdict({"large": large | {"usual": turns(900, 1000, 1100), "run": RUN}}) == met
+
+
+def test_a_large_drain_stored_with_no_usual_turns_is_reported_and_not_judged():
+    stored = {"large": turns(800) | {"run": RUN}}
+    assert "800/s" in goals.table(stored)
+    assert verdict(stored) == ""
