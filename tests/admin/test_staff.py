@@ -31,9 +31,10 @@ def test_five_wrong_passwords_lock_that_name_for_a_while(user, clock):
     User.objects.create_user("kim", password=PASSWORD, is_staff=True)
     lock_out()
 
-    assert "Try again in 15 min" in try_login(PASSWORD)
+    clock.shift(14 * 60)
+    assert "ends 15 min after it began" in try_login(PASSWORD)
     assert try_login(PASSWORD, "kim").path == "/admin/"
-    clock.shift(15 * 60 + 1)
+    clock.shift(61)
     assert try_login(PASSWORD).path == "/admin/"
 
 
