@@ -3,6 +3,7 @@
 import argparse
 import multiprocessing
 import os
+import signal
 import sys
 from functools import partial
 from pathlib import Path
@@ -48,6 +49,8 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    # The drills have sessions of their own, so only leaving the pool's block ends them.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         sys.exit(main())
     except MissingProgramError as error:
