@@ -29,9 +29,8 @@ class Request:
         return json.loads(self.body)
 
 
-def read_request(stream: BufferedIOBase, **about_connection: Any) -> Request | None:
-    """Read one whole HTTP/1.1 request, or return None if the client goes away first."""
-    start = stream.readline().decode("latin-1")
+def read_headers(stream: BufferedIOBase) -> CaseInsensitiveDict[str] | None:
+    """Read from after the request line to the blank line, or return None if the stream ends."""
     headers: CaseInsensitiveDict[str] = CaseInsensitiveDict()
     while (line := stream.readline()) != b"\r\n":
         if not line:
@@ -39,6 +38,14 @@ def read_request(stream: BufferedIOBase, **about_connection: Any) -> Request | N
         name, _, value = line.decode("latin-1").partition(":")
         # A repeated header stays visible, joined as HTTP defines.
         headers[name] = f"{headers[name]}, {value.strip()}" if name in headers else value.strip()
+    return headers
+
+
+def read_request(stream: BufferedIOBase, **about_connection: Any) -> Request | None:
+    """Read one whole HTTP/1.1 request, or return None if the client goes away first."""
+    start = stream.readline().decode("latin-1")
+    if (headers := read_headers(stream)) is None:
+        return None
     length = int(headers.get("Content-Length", "0"))
     body = stream.read(length)
     if len(body) < length:

@@ -2,15 +2,16 @@
 
 import asyncio
 import json
-import re
 import socket
 import ssl
 import threading
 import time
 from contextlib import closing, suppress
+from io import BytesIO
 from typing import NamedTuple
 
 from testbed import Authority
+from testbed.request import read_headers
 from testbed.throwaway import Throwaway
 
 # So that every fault finds requests in flight.
@@ -61,8 +62,9 @@ class Receiver(Throwaway):
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(asyncio.IncompleteReadError, OSError):
             while True:
-                head = (await reader.readuntil(b"\r\n\r\n")).decode()
-                headers = dict(re.findall(r"\n([\w-]+): (.*)\r", head))
+                _, _, lines = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")
+                headers = read_headers(BytesIO(lines))
+                assert headers is not None
                 body = json.loads(await reader.readexactly(int(headers["Content-Length"])))
                 event_id, payment_id = headers["X-Webhook-Id"], body["data"]["payment_id"]
                 self._arrivals.append(Arrival(time.time(), event_id, payment_id))
