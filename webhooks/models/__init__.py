@@ -16,6 +16,7 @@ from webhooks.models.heartbeat import Heartbeat
 from webhooks.models.incident import Incident
 from webhooks.models.key_fault import KeyFault
 from webhooks.models.notice import Notice
+from webhooks.models.outage import Outage
 from webhooks.models.rejected_publish import RejectedPublish
 from webhooks.models.secret import Secret
 from webhooks.models.tally import Tally
@@ -41,6 +42,7 @@ __all__ = [
     "Incident",
     "KeyFault",
     "Notice",
+    "Outage",
     "RejectedPublish",
     "Secret",
     "Tally",

@@ -18,6 +18,9 @@ class Attempt(models.Model):
     )
     endpoint = unchecked(Endpoint, "attempts")
     number = models.PositiveIntegerField()
+    probe = models.BooleanField(
+        db_default=False, help_text="Sent during a pause, so it used up none of the attempts."
+    )
     outcome = models.CharField(max_length=16)
     status_code = models.PositiveSmallIntegerField(null=True)
     error = models.TextField(null=True)

@@ -23,6 +23,7 @@ class AttemptCount(models.Model):
     outcome = ExactText(max_length=16)
     within_ms = models.PositiveSmallIntegerField(help_text="The upper bound of their duration.")
     count = models.BigIntegerField()
+    last_at = models.DateTimeField(null=True, help_text="When the latest of them ended.")
 
     class Meta:
         constraints = (

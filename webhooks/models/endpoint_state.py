@@ -1,6 +1,26 @@
+from typing import ClassVar, Self
+
 from django.db import models
+from django.db.models import Q
+from django.utils import timezone
 
 from webhooks.models.endpoint import Endpoint
+
+
+class EndpointStateQuerySet(models.QuerySet["EndpointState"]):
+    def paused(self) -> Self:
+        """Leaves out endpoints that were disabled, suspended or deleted during their pause."""
+        return self.filter(paused_since__isnull=False, endpoint__status=Endpoint.Status.ACTIVE)
+
+    def start_afresh(self) -> None:
+        """Forget these endpoints' failures, which also ends a pause."""
+        self.update(
+            failing_since=None,
+            paused_since=None,
+            unanswered_since=None,
+            resumed_at=timezone.now(),
+            next_slot=0,
+        )
 
 
 class EndpointState(models.Model):
@@ -13,15 +33,23 @@ class EndpointState(models.Model):
     failing_since = models.DateTimeField(
         null=True, help_text="The first failure since the last success or reactivation."
     )
+    paused_since = models.DateTimeField(null=True)
+    resumed_at = models.DateTimeField(null=True, help_text="When its last pause or hold ended.")
+    unanswered_since = models.DateTimeField(
+        null=True, help_text="The first request that got no answer since the last one that did."
+    )
+    last_unanswered_at = models.DateTimeField(null=True)
     last_dead_at = models.DateTimeField(null=True)
     dead_reported_at = models.DateTimeField(null=True)
+
+    objects: ClassVar = EndpointStateQuerySet.as_manager()
 
     class Meta:
         indexes = (
             # Which of a batch's endpoints have a run of failures for a success to end.
             models.Index(
                 fields=["endpoint"],
-                condition=models.Q(failing_since__isnull=False),
+                condition=Q(failing_since__isnull=False) | Q(unanswered_since__isnull=False),
                 name="state_failing",
             ),
         )
