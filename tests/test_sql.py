@@ -1,6 +1,8 @@
 """Rows reach a statement unchanged, whatever they hold."""
 
+from base64 import b64decode
 from datetime import UTC, datetime
+from math import inf
 from uuid import UUID, uuid4
 
 import msgspec
@@ -12,27 +14,43 @@ from webhooks import sql
 
 
 class Row(msgspec.Struct):
-    id: UUID
+    id: UUID | None
     text: str | None
     body: sql.Utf8
-    raw: bytes
+    raw: bytes | None
     number: int | None
     fraction: float | None
     flag: bool
     at: datetime | None
 
 
-TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0")) | st.sampled_from(
-    ["", "null", "NULL", ",", '"', "\\", "'", "%s", "\x01", "\x02", "\x01\x02\x03"]
-)
+MARKERS = [
+    "",
+    "null",
+    "NULL",
+    "None",
+    "\\N",
+    ",",
+    '"',
+    "\\",
+    "'",
+    "%s",
+    "{}",
+    "{NULL}",
+    " ",
+    "\x01",
+]
+TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0")) | st.sampled_from(MARKERS)
+# Bytes that spell a marker, as they are or once they are encoded.
+BYTES = st.binary() | TEXT.map(str.encode) | st.sampled_from(["null", "NULL"]).map(b64decode)
 ROWS = st.builds(
     Row,
-    id=st.uuids(),
+    id=st.none() | st.uuids(),
     text=st.none() | TEXT,
     body=TEXT.map(str.encode),
-    raw=st.binary(),
-    number=st.none() | st.integers(-(2**62), 2**62),
-    fraction=st.none() | st.floats(allow_nan=False, allow_infinity=False),
+    raw=st.none() | BYTES,
+    number=st.none() | st.integers(-(2**63), 2**63 - 1),
+    fraction=st.none() | st.floats(allow_nan=False),
     flag=st.booleans(),
     at=st.none() | st.datetimes(timezones=st.just(UTC)),
 )
@@ -49,9 +67,11 @@ def echo(db, monkeypatch):
 @given(rows=st.lists(ROWS, min_size=1, max_size=4))
 @example(rows=[BLANK] * 3)
 @example(rows=[BLANK, msgspec.structs.replace(BLANK, text=None, body=b"\x01", raw=b"\0")])
+@example(rows=[BLANK, msgspec.structs.replace(BLANK, text="NULL", raw=b64decode("null"))])
+@example(rows=[BLANK, msgspec.structs.replace(BLANK, fraction=inf)])
 def test_rows_come_back_as_they_were_given(echo, rows):
     echoed = sql.fetch("echo", Row, rows)
 
     for row in echoed:
-        row.body, row.raw = bytes(row.body), bytes(row.raw)
+        row.body, row.raw = bytes(row.body), None if row.raw is None else bytes(row.raw)
     assert echoed == rows

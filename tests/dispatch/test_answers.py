@@ -1,6 +1,7 @@
 """What a receiver can answer, and what is made of it."""
 
 import gzip
+from contextlib import closing
 from datetime import timedelta
 from email.utils import format_datetime
 
@@ -8,6 +9,7 @@ import pytest
 from django.utils import timezone
 
 from testbed import Answer, Close, Drip, Endless, Hang, Raw
+from webhooks.dispatch.loop import Loop
 from webhooks.models import Attempt, Delivery
 
 
@@ -79,6 +81,20 @@ def test_bytes_that_are_not_text_spoil_nothing_in_their_batch(
     assert Delivery.objects.filter(status="DELIVERED").count() == len(receiver.requests) == 4
     excerpts = {attempt.response_excerpt for attempt in Attempt.objects.all()}
     assert excerpts == {"", "ok\ufffd", "\x1f\ufffd\ufffd"}
+
+
+def test_a_body_whose_base64_spells_null_is_recorded_like_any_other(endpoint, receiver, publish):
+    bodies = [b"\x9e\xe9e", b"ok"]
+    receiver.answer(*[Answer(200, body=body) for body in bodies])
+    publish()
+    publish()
+
+    # One batch must hold both answers.
+    with closing(Loop(round_seconds=0.5)) as loop:
+        loop.run()
+
+    assert Delivery.objects.filter(status="DELIVERED").count() == 2
+    assert {bytes(attempt.response_body) for attempt in Attempt.objects.all()} == set(bodies)
 
 
 def test_a_failure_keeps_16_kib_of_an_endless_body(answered):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cache
-from itertools import count
 from typing import Annotated, Any, NewType, get_args
 from uuid import UUID
 
@@ -13,7 +12,7 @@ from django.db import connection
 # A UUID as the database spells it in text. Making and hashing UUID objects was a tenth of the
 # dispatcher's work.
 Id = NewType("Id", str)
-# Bytes that can travel as text, which spares a body the trip through base64.
+# Bytes that are valid UTF-8. They travel as text, since the driver would double them as hex.
 Utf8 = Annotated[bytes, "UTF-8"]
 Table = tuple[str, dict[str, object]]
 
@@ -27,7 +26,6 @@ _POSTGRESQL_TYPES: dict[object, str] = {
     bytes: "bytea",
     Utf8: "bytea",
 }
-_FROM_TEXT: dict[object, str] = {bytes: "decode({}, 'base64')", Utf8: "convert_to({}, 'UTF8')"}
 # Named parameters cost SQLite time in the square of their number.
 _SQLITE_ROWS_AT_ONCE = 50
 
@@ -42,36 +40,37 @@ def columns(row: Any) -> dict[str, Any]:
 
 
 def for_postgresql(given: Sequence[msgspec.Struct]) -> Iterator[Table]:
-    """One delimited text for each column, which PostgreSQL reads faster than JSON or VALUES.
+    """One typed array for each column.
 
     A column whose values are all the same, as about half are, is sent and parsed only once.
     """
     selected, parameters = [], dict[str, object](given_rows=len(given))
     by_column = zip(*map(msgspec.structs.astuple, given), strict=True)
     for (name, kind), values in zip(columns(type(given[0])).items(), by_column, strict=True):
-        value = f"%(given_{name})s"
+        key, sql_type = f"given_{name}", _POSTGRESQL_TYPES.get(kind, "text")
         if values.count(values[0]) == len(values):
-            parameters[f"given_{name}"] = values[0]
+            parameters[key] = values[0]
+            column = f"CAST(%({key})s AS {sql_type})"
+        elif kind is Utf8:
+            parameters[key] = [None if value is None else value.decode() for value in values]
+            column = f"convert_to(unnest(CAST(%({key})s AS text[])), 'UTF8')"
         else:
-            text, separator, null = _delimited(kind, values)
-            parameters |= {f"given_{name}": text, f"between_{name}": separator, f"no_{name}": null}
-            value = f"unnest(string_to_array({value}, %(between_{name})s, %(no_{name})s))"
-            value = _FROM_TEXT.get(kind, "{}").format(value)
-        selected.append(f"CAST({value} AS {_POSTGRESQL_TYPES.get(kind, 'text')}) AS {name}")
+            parameters[key] = _array(kind, values)
+            column = f"unnest(CAST(%({key})s AS {sql_type}[]))"
+        selected.append(f"{column} AS {name}")
     # The series gives the number of rows even if no column varies.
     yield f"SELECT {', '.join(selected)}, generate_series(1, %(given_rows)s)", parameters
 
 
-def _delimited(kind: object, values: Sequence[Any]) -> tuple[str, str, str]:
-    """The values as one text, its separator, and what stands for null in it."""
-    if kind is Utf8:
-        values = [value.decode() for value in values]
-    elif kind in _POSTGRESQL_TYPES:
-        return msgspec.json.encode(values).decode()[1:-1].replace('"', ""), ",", "null"
-    whole = "".join(filter(None, values))
-    unused = (mark for mark in map(chr, count(1)) if mark not in whole)
-    separator, null = next(unused), next(unused)
-    return separator.join([null if value is None else value for value in values]), separator, null
+def _array(kind: object, values: Sequence[Any]) -> list[Any] | str:
+    """A list for the driver to quote or, where no value needs escaping, an array literal.
+
+    The driver quotes ids, times and integers one by one, at several times the cost. JSON spells
+    them as an array literal does, and none of them can be spelt like a NULL.
+    """
+    if kind in (Id, UUID, datetime, int):
+        return "{" + msgspec.json.encode(values).decode()[1:-1] + "}"
+    return list(values)
 
 
 def for_sqlite(given: Sequence[msgspec.Struct]) -> Iterator[Table]:
