@@ -1,5 +1,13 @@
+from typing import Self
+
 from django.db import models
 from django.utils import timezone
+
+
+class RejectedPublishes(models.QuerySet["RejectedPublish"]):
+    def waiting(self) -> Self:
+        """Those that still need a person: nobody has replayed or dismissed them."""
+        return self.filter(replayed_at=None, dismissed_at=None)
 
 
 class RejectedPublish(models.Model):
@@ -7,16 +15,34 @@ class RejectedPublish(models.Model):
 
     task_id = models.CharField(max_length=255)
     position = models.PositiveIntegerField(help_text="Its place in the batch, from 0.")
-    payload = models.TextField(help_text="The event's arguments, as JSON.")
+    digest = models.CharField(
+        max_length=64,
+        db_default="",
+        help_text="Of its content, since a publisher may give two tasks the same id.",
+    )
+    payload = models.TextField(
+        help_text="The event's arguments as JSON or, if there is no event, the message's body."
+    )
+    has_event = models.BooleanField(
+        db_default=True, help_text="False if no event could be read, so none can be replayed."
+    )
+    message = models.BinaryField(
+        null=True,
+        help_text="The bytes from the queue, if the message itself was at fault. "
+        "Of a batch, only the first event holds them.",
+    )
     reason = models.TextField()
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     replayed_at = models.DateTimeField(null=True)
     replayed_as = models.UUIDField(null=True, help_text="The id of the event that it became.")
+    dismissed_at = models.DateTimeField(null=True)
+
+    objects = RejectedPublishes.as_manager()
 
     class Meta:
         verbose_name_plural = "rejected publishes"
         constraints = (
-            models.UniqueConstraint(fields=["task_id", "position"], name="rejected_once"),
+            models.UniqueConstraint(fields=["task_id", "position", "digest"], name="rejected_once"),
         )
 
     def __str__(self) -> str:
