@@ -1,5 +1,6 @@
 """An event as its publisher describes it, checked but not yet stored."""
 
+import hashlib
 from collections.abc import Mapping
 from datetime import datetime
 
@@ -26,9 +27,20 @@ class Draft(msgspec.Struct, frozen=True):
     time: datetime | None
     payment_id: str | None
     order_id: str | None
+    test: bool
+
+    @property
+    def stored_key(self) -> str | None:
+        """A test event's key is stored in a form that no real event's key can have.
+
+        Keys cannot hold a tab, and the digest keeps the longest key within the column.
+        """
+        if self.test and self.idempotency_key:
+            return f"test\t{hashlib.sha256(self.idempotency_key.encode()).hexdigest()}"
+        return self.idempotency_key
 
 
-def read(event: object, catalogue: Catalogue) -> Draft:
+def read(event: object, catalogue: Catalogue, *, test: bool = False) -> Draft:
     if not isinstance(event, Mapping):
         raise Invalid("An event must be an object with merchant, type and data.")
     for name in event:
@@ -61,6 +73,7 @@ def read(event: object, catalogue: Catalogue) -> Draft:
         time=None if typed_input.is_blank(time) else typed_input.moment(time, "time"),
         payment_id=_reference(data, "payment_id"),
         order_id=_reference(data, "order_id"),
+        test=test,
     )
 
 

@@ -48,9 +48,12 @@ def publish(
     return publish_event(dict(zip(drafts.FIELDS, values, strict=False)))
 
 
-def publish_event(event: object) -> Receipt:
-    """`publish`, for arguments that arrive as one untrusted object."""
-    [result] = publish_each([event])
+def publish_event(event: object, *, test: bool = False) -> Receipt:
+    """`publish`, for arguments that arrive as one untrusted object.
+
+    A `test` event says so in its body, and its key is never compared with a real event's.
+    """
+    [result] = publish_each([event], test=test)
     if isinstance(result, Refusal):
         raise result
     return result
@@ -69,14 +72,14 @@ def publish_batch(events: Sequence[object]) -> list[Receipt]:
     return receipts
 
 
-def publish_each(events: Sequence[object]) -> list[Receipt | Refusal]:
+def publish_each(events: Sequence[object], *, test: bool = False) -> list[Receipt | Refusal]:
     """Accept those events that can be accepted, and say why not for the others."""
     catalogue = Catalogue()
     results: dict[int, Receipt | Refusal] = {}
     valid: dict[int, Draft] = {}
     for place, event in enumerate(events):
         try:
-            valid[place] = drafts.read(event, catalogue)
+            valid[place] = drafts.read(event, catalogue, test=test)
         except Refusal as refusal:
             results[place] = refusal
     with transaction.atomic(savepoint=False):
@@ -94,6 +97,7 @@ class _EventRow(msgspec.Struct):
     subject: str | None
     payment_id: str | None
     order_id: str | None
+    test: bool
     fanout: int
     body: sql.Utf8
     exclusions: str | None = None
@@ -184,10 +188,11 @@ def _row(draft: Draft, id: UUID, accepted_at: datetime, plan: fanout.Plan) -> _E
         type=draft.type,
         version=draft.version,
         accepted_at=accepted_at,
-        idempotency_key=draft.idempotency_key,
+        idempotency_key=draft.stored_key,
         subject=draft.subject,
         payment_id=draft.payment_id,
         order_id=draft.order_id,
+        test=draft.test,
         fanout=len(plan.recipients),
         body=_body(draft, id, accepted_at, draft.version),
         exclusions=msgspec.json.encode(plan.exclusions).decode() if plan.exclusions else None,
@@ -204,7 +209,9 @@ def _later_bodies(draft: Draft, row: _EventRow) -> list[_BodyRow]:
 
 def _body(draft: Draft, id: UUID, accepted_at: datetime, version: int) -> bytes:
     time, data = draft.time or accepted_at, draft.data[version].raw
-    return envelope.build(id, draft.type, time, version, data, subject=draft.subject)
+    return envelope.build(
+        id, draft.type, time, version, data, subject=draft.subject, test=draft.test
+    )
 
 
 def _repeat(draft: Draft, original: _Original) -> Receipt | Conflict:

@@ -24,6 +24,7 @@ class Event(models.Model):
     subject = ExactText(max_length=MAX_TEXT, null=True)
     payment_id = ExactText(max_length=MAX_TEXT, null=True)
     order_id = ExactText(max_length=MAX_TEXT, null=True)
+    test = models.BooleanField(db_default=False, help_text="Whether its body says so.")
     fanout = models.PositiveSmallIntegerField(help_text="How many deliveries publishing made.")
     # Bytes, because jsonb would reorder keys, respell numbers and refuse \u0000.
     body = models.BinaryField()

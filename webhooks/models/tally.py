@@ -18,6 +18,8 @@ class Tally(models.Model):
         DELIVERY_LATENCY = "delivery_latency"
         # Deliveries made in a lower version than their endpoint's, labelled with that: "TYPE vN".
         VERSION_NOT_SUPPLIED = "version_not_supplied"
+        # Endpoints that got no delivery, since no version was low enough. Labelled likewise.
+        VERSION_MISSED = "version_missed"
         # Labelled with the provider and, after a space, the outcome or the reason.
         INBOUND_ACCEPTED = "inbound_accepted"
         INBOUND_REJECTED = "inbound_rejected"
