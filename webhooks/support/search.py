@@ -11,6 +11,7 @@ import idna
 from django.db.models import Q
 
 from merchants.models import Merchant
+from webhooks.contract import urls
 from webhooks.contract.refusals import TooLarge
 from webhooks.models import Delivery, Endpoint, Event, RejectedPublish
 from webhooks.support import rejected_publishes
@@ -86,9 +87,10 @@ def _look_up(terms: set[str], by_name: str = "") -> Found:
     spellings = _spellings(terms)
     ids = {UUID(term) for term in terms if _UUID.fullmatch(term)}
     merchants = _merchants(terms, spellings, by_name)
+    deliveries = Delivery.objects.select_related("event", "endpoint").defer("event__body")
     return Found(
         _events(spellings, ids, merchants),
-        list(Delivery.objects.filter(id__in=ids).select_related("event", "endpoint")),
+        list(deliveries.filter(id__in=ids)),
         _endpoints(terms, ids),
         merchants,
         rejected_publishes.about(spellings)[:MOST],
@@ -126,9 +128,11 @@ def _endpoints(terms: set[str], ids: set[UUID]) -> list[Endpoint]:
         wanted |= Q(
             url__contains=host, url__regex=rf"^https?://([^/?]*\.)?{re.escape(host)}([:/?]|$)"
         )
-    endpoints = Endpoint.objects.filter(wanted).select_related("merchant")
+    endpoints = Endpoint.objects.filter(wanted).select_related("merchant", "state")
     found = list(endpoints.order_by("-created_at")[:MOST])
-    return [endpoint for endpoint in found if {endpoint.url, str(endpoint)} & terms] or found
+    # The query is hidden from staff, so comparing it would let them confirm a guess at it.
+    addresses = set(map(urls.without_query, terms))
+    return [endpoint for endpoint in found if str(endpoint) in addresses] or found
 
 
 def _host(term: str) -> str | None:
