@@ -4,33 +4,40 @@ No number given while publishing can be that order, since transactions commit ou
 publishers must not wait for each other. So readers give the numbers. Each poll locks the merchant's
 `Feed` row and numbers the committed events that have no position yet. An event that commits late
 is numbered late, ahead of every cursor, and holds nobody up meanwhile.
+
+Positions only rise, whatever the clock does. Times are used only to say where a reader starts.
 """
 
 import base64
 import struct
 import uuid
 import zlib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 from uuid import UUID
 
 import msgspec
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q, prefetch_related_objects
+from django.db.models import Q
+from django.db.models.functions import Length
 from django.utils import timezone
 
 from merchants import audit
-from webhooks import replay, retention, sql
+from webhooks import history, page_size, replay, retention, sql
 from webhooks.catalogue import Catalogue
 from webhooks.contract import envelope
 from webhooks.contract.refusals import Gone, Invalid
-from webhooks.models import Event, EventType, Feed, FeedSample
+from webhooks.models import Event, EventBody, EventType, Feed, FeedSample
 
 # Half of the time that an event outlives the window. A reader that starts at the window's edge has
 # this long for each page, and the other half covers an event that committed late.
 GRACE = retention.REPLAY_MARGIN / 2
+# A reader that starts now still gets new events if the clock is then set back by this much.
+CLOCK_CORRECTION = timedelta(hours=2)
+NUMBERED_AT_START = 2000
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -89,8 +96,19 @@ def start_at(since: datetime | None) -> Cursor:
 
 
 def start_now(merchant_id: str) -> Cursor:
-    head, now = _head(merchant_id), timezone.now()
-    return Cursor(head, now, now)
+    """A cursor after every event that there is.
+
+    The clock may be ahead, and later events would then seem older than this moment. So the recent
+    events are numbered, and are left out by their positions rather than by their times.
+    """
+    now = timezone.now()
+    since = now - CLOCK_CORRECTION
+    recent = Event.objects.filter(merchant_id=merchant_id, accepted_at__gte=since)
+    times = recent.order_by("-accepted_at").values_list("accepted_at", flat=True)
+    if one_too_many := times[NUMBERED_AT_START:].first():
+        since = min(one_too_many + _MICROSECOND, now)
+    _number(merchant_id, since, NUMBERED_AT_START)
+    return Cursor(_head(merchant_id), since, now)
 
 
 def read(merchant_id: str, cursor: Cursor, limit: int, versions: Mapping[str, int]) -> Page:
@@ -105,6 +123,7 @@ def read(merchant_id: str, cursor: Cursor, limit: int, versions: Mapping[str, in
     started, catalogue = timezone.now(), Catalogue()
     for name, version in versions.items():
         catalogue.lineage(name, "versions").shape(version, "versions")
+    cursor = _after_clock_correction(merchant_id, cursor, started)
     # One more than is shown tells whether more follow.
     _number(merchant_id, cursor.since, limit + 1)
     # Everything up to the head is committed, so the two tables are read as of one moment.
@@ -116,15 +135,16 @@ def read(merchant_id: str, cursor: Cursor, limit: int, versions: Mapping[str, in
         accepted_at__gte=cursor.since,
     )
     rows: list[Event | FeedSample] = [
-        *Event.objects.filter(unread).order_by("feed_position")[: limit + 1],
-        *FeedSample.objects.filter(unread).order_by("feed_position")[: limit + 1],
+        *Event.objects.filter(unread).defer("body").order_by("feed_position")[: limit + 1],
+        *FeedSample.objects.filter(unread).defer("body").order_by("feed_position")[: limit + 1],
     ]
     rows.sort(key=lambda row: row.feed_position)
-    prefetch_related_objects([row for row in rows if isinstance(row, Event)], "later_bodies")
-    entries = [_entry(row, catalogue, versions.get(row.type)) for row in rows[:limit]]
-    if len(rows) <= limit:
+    choices = _choose_versions(rows[:limit], catalogue, versions)
+    shown = choices[: page_size.rows_that_fit(choice.size for choice in choices)]
+    entries = _load(shown)
+    if len(rows) == len(shown):
         return Page(entries, Cursor(head, cursor.since, started), more=False)
-    position = rows[limit - 1].feed_position
+    position = shown[-1].row.feed_position
     unread_from = _oldest_unread(merchant_id, position, cursor.unread_from) or started
     return Page(entries, Cursor(position, cursor.since, unread_from), more=True)
 
@@ -150,16 +170,66 @@ def add_sample(
         feed_position=_take_positions(_lock(merchant_id), 1)[0],
         body=envelope.build(id, event_type, now, version, msgspec.json.encode(example), test=True),
     )
-    return _entry(sample, catalogue, None)
+    return _entry(sample, version, bytes(sample.body))
 
 
-def _entry(row: Event | FeedSample, catalogue: Catalogue, pin: int | None) -> Entry:
-    if isinstance(row, FeedSample):
-        return Entry(row.id, row.type, row.version, True, row.accepted_at, bytes(row.body))
-    lineage, bodies = catalogue.lineage(row.type), row.bodies
-    # With no version that is low enough, a higher one is better than a gap.
-    version = lineage.nearest(lineage.resolve(pin), bodies) or row.version
-    return Entry(row.id, row.type, version, False, row.accepted_at, bodies[version])
+def _after_clock_correction(merchant_id: str, cursor: Cursor, now: datetime) -> Cursor:
+    """Move back a cursor that is in the future. Its reader may get an event that it has had."""
+    if cursor.since > now + replay.CLOCK_ALLOWANCE:
+        cursor = replace(cursor, since=now - CLOCK_CORRECTION)
+    # The position was given out before a restore, and new events would be numbered behind it.
+    if cursor.position > _microseconds(now) and cursor.position > _head(merchant_id):
+        cursor = replace(cursor, position=0)
+    return cursor
+
+
+class _Choice(NamedTuple):
+    row: Event | FeedSample
+    version: int
+    size: int
+
+
+def _choose_versions(
+    rows: Sequence[Event | FeedSample], catalogue: Catalogue, pins: Mapping[str, int]
+) -> list[_Choice]:
+    """The version of each row that the reader gets, and its size. No body is loaded."""
+    sizes = history.body_sizes([row for row in rows if isinstance(row, Event)])
+    samples = FeedSample.objects.filter(id__in=[row.id for row in rows if row.id not in sizes])
+    sample_sizes = dict(samples.values_list("id", Length("body")))
+    choices = []
+    for row in rows:
+        if isinstance(row, FeedSample):
+            choices.append(_Choice(row, row.version, sample_sizes.get(row.id, 0)))
+            continue
+        lineage, supplied = catalogue.lineage(row.type), sizes[row.id]
+        # With no version that is low enough, a higher one is better than a gap.
+        version = lineage.nearest(lineage.resolve(pins.get(row.type)), supplied) or row.version
+        choices.append(_Choice(row, version, supplied[version]))
+    return choices
+
+
+def _load(choices: Sequence[_Choice]) -> list[Entry]:
+    bodies: dict[UUID, bytes | memoryview] = {}
+    for model in (Event, FeedSample):
+        ids = [c.row.id for c in choices if isinstance(c.row, model) and c.version == c.row.version]
+        bodies.update(model.objects.filter(id__in=ids).values_list("id", "body"))
+    later = [choice for choice in choices if choice.version != choice.row.version]
+    for version in {choice.version for choice in later}:
+        ids = [choice.row.id for choice in later if choice.version == version]
+        bodies.update(
+            EventBody.objects.filter(event__in=ids, version=version).values_list("event", "body")
+        )
+    # A row that has no body has just been pruned.
+    return [
+        _entry(row, version, bytes(bodies.pop(row.id)))
+        for row, version, _ in choices
+        if row.id in bodies
+    ]
+
+
+def _entry(row: Event | FeedSample, version: int, body: bytes) -> Entry:
+    test = isinstance(row, FeedSample) or row.test
+    return Entry(row.id, row.type, version, test, row.accepted_at, body)
 
 
 class _Unnumbered(msgspec.Struct):

@@ -1,5 +1,6 @@
 """A merchant's events and deliveries, newest first, a page at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -7,14 +8,17 @@ from uuid import UUID
 
 import msgspec
 from django.db.models import Model, Q, QuerySet
+from django.db.models.functions import Length
 
-from webhooks import sql
+from webhooks import page_size, sql
 from webhooks.contract.refusals import NotFound
-from webhooks.models import Attempt, Delivery, Endpoint, Event
+from webhooks.models import Attempt, Delivery, Endpoint, Event, EventBody
 
 Row = TypeVar("Row", bound=Model)
 
 _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+# A receiver can answer with control characters, each of which takes six bytes in JSON.
+_LONGEST_ESCAPE = 6
 
 
 @dataclass(frozen=True)
@@ -61,10 +65,38 @@ def attempts_of(delivery: Delivery) -> QuerySet[Attempt]:
     return delivery.attempts.filter(number__lte=delivery.attempt_count).order_by("number")
 
 
+def latest_attempts(delivery: Delivery, before: int | None) -> QuerySet[Attempt]:
+    """As many as fit in an answer beside the payload, of those numbered below `before`."""
+    attempts = attempts_of(delivery).filter(Q(number__lt=before) if before else Q())
+    texts = ("error", "url", "request_headers", "response_headers", "response_body")
+    lengths = list(attempts.reverse().values_list("number", *map(Length, texts)))
+    sizes = [_LONGEST_ESCAPE * sum(filter(None, row[1:])) for row in lengths]
+    count = page_size.rows_that_fit(sizes, page_size.MAX_BYTES - len(delivery.body))
+    return attempts.filter(number__gte=lengths[count - 1][0]) if count else attempts
+
+
 def events(merchant_id: str, window: Window, **equal: str) -> list[Event]:
-    """`equal` filters on `type`, `subject`, `payment_id` or `order_id`."""
+    """`equal` filters on `type`, `subject`, `payment_id` or `order_id`. No body is loaded."""
     found = Event.objects.filter(merchant_id=merchant_id, **equal)
-    return window.of(found.prefetch_related("later_bodies"), "accepted_at")
+    return window.of(found.defer("body"), "accepted_at")
+
+
+def body_sizes(events: Sequence[Event]) -> dict[UUID, dict[int, int]]:
+    """The bytes of each version of each event. Neither database reads a body to measure it."""
+    ids = [event.id for event in events]
+    sizes: dict[UUID, dict[int, int]] = {event.id: {event.version: 0} for event in events}
+    for id, version, size in (
+        *Event.objects.filter(id__in=ids).values_list("id", "version", Length("body")),
+        *EventBody.objects.filter(event__in=ids).values_list("event", "version", Length("body")),
+    ):
+        sizes[id][version] = size
+    return sizes
+
+
+def with_bodies(events: Sequence[Event]) -> list[Event]:
+    """The same events with every version loaded, less any that has just been pruned."""
+    whole = Event.objects.prefetch_related("later_bodies").in_bulk([event.id for event in events])
+    return [whole[event.id] for event in events if event.id in whole]
 
 
 class _Queue(msgspec.Struct):

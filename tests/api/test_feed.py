@@ -60,8 +60,9 @@ def test_the_payload_is_the_body_byte_for_byte(shop, publish):
     assert bytes(Event.objects.get().body) in shop.get("/feed").content
 
 
-def test_starting_now_leaves_the_past_unread_and_unwritten(shop, new):
+def test_starting_now_leaves_the_past_unread_and_unwritten(shop, new, clock):
     old = new(2)
+    clock.shift(feed.CLOCK_CORRECTION)
     live = Reader(shop, since=" Now ")
     assert live.poll() == []
     recent = new()

@@ -151,5 +151,5 @@ def test_a_list_makes_no_query_per_row(
         make_endpoint()
         publish()
 
-    with django_assert_max_num_queries(6):
+    with django_assert_max_num_queries(8):
         assert len(shop.results(path)) >= 10

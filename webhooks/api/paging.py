@@ -1,29 +1,34 @@
 """Lists, newest first. A cursor names the last row seen, so new rows never shift a page."""
 
 import base64
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Model
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
+from webhooks import page_size
 from webhooks.api.shapes.base import Input, Line, Moment, Shape
 from webhooks.contract import typed_input
 from webhooks.contract.refusals import Invalid
-from webhooks.history import Window
+from webhooks.history import Row, Window
 
 DEFAULT_LIMIT = 50
 MAX_LIMIT = 250
 
 
 class Paging(Input):
-    limit = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT, default=DEFAULT_LIMIT)
+    limit = serializers.IntegerField(
+        min_value=1,
+        max_value=MAX_LIMIT,
+        default=DEFAULT_LIMIT,
+        help_text="The most rows in a page. It has fewer if they would pass 8 MiB.",
+    )
     cursor = Line(
         2048, required=False, allow_blank=True, help_text="Follow `next`, which sets this."
     )
@@ -52,22 +57,29 @@ def page(
     request: Request,
     query: dict[str, Any],
     shape: type[Shape],
-    fetch: Callable[[Window], Sequence[Model]],
+    fetch: Callable[[Window], Sequence[Row]],
     *,
     time: str = "created_at",
     id_type: Callable[[str], object] = UUID,
+    measure: Callable[[Sequence[Row]], Iterable[int]] = lambda rows: [0] * len(rows),
+    load: Callable[[Sequence[Row]], Sequence[Row]] = list,
 ) -> Response:
+    """For large rows, `fetch` leaves out the large fields and `measure` gives their bytes.
+
+    `load` then completes only the rows that are shown.
+    """
     limit = query["limit"]
     after = _position(query["cursor"], id_type) if query.get("cursor") else None
     # One row more than is shown tells whether another page follows.
     rows = fetch(Window(limit + 1, after, query.get("since"), query.get("until")))
+    shown = rows[: page_size.rows_that_fit(measure(rows[:limit]))]
     following = None
-    if len(rows) > limit:
-        last = rows[limit - 1]
+    if len(rows) > len(shown):
+        last = shown[-1]
         position = f"{getattr(last, time).isoformat()}|{last.pk}"
         cursor = base64.urlsafe_b64encode(position.encode()).decode().rstrip("=")
         following = replace_query_param(request.build_absolute_uri(), "cursor", cursor)
-    return Response({"results": shape(rows[:limit], many=True).data, "next": following})
+    return Response({"results": shape(load(shown), many=True).data, "next": following})
 
 
 def _position(cursor: str, id_type: Callable[[str], object]) -> tuple[datetime, object]:

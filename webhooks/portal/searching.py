@@ -53,7 +53,8 @@ def events(
     equal = {"type": type} if type else {}
     if not q:
         return history.events(merchant_id, window, **equal)
-    return window.of(_named(merchant_id, search.terms(q)).filter(**equal), "accepted_at")
+    named = _named(merchant_id, search.terms(q)).filter(**equal)
+    return window.of(named.defer("body"), "accepted_at")
 
 
 def with_last_attempts(rows: list[Delivery]) -> list[tuple[Delivery, Attempt | None]]:

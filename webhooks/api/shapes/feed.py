@@ -50,7 +50,9 @@ class FeedEntry(Shape):
     id = serializers.UUIDField()
     type = serializers.CharField()
     version = serializers.IntegerField()
-    test = serializers.BooleanField(help_text="True for a sample. Never act on one.")
+    test = serializers.BooleanField(
+        help_text="True for a sample or a provider's test. Never act on one."
+    )
     accepted_at = serializers.DateTimeField()
     payload = JsonObject(source="body", help_text="The body that an endpoint gets, byte for byte.")
 

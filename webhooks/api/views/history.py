@@ -1,21 +1,31 @@
+from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Prefetch, prefetch_related_objects
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from webhooks import history
 from webhooks.api import paging
 from webhooks.api.shapes import history as shapes
+from webhooks.api.shapes.base import Input
 from webhooks.api.views.base import MerchantView, operation
 from webhooks.catalogue import Catalogue
+from webhooks.models import Event
 
 _PERIOD = frozenset(paging.Period().fields)
 
 
 def _filters(query: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in query.items() if name not in _PERIOD}
+
+
+def _payload_bytes(events: Sequence[Event]) -> list[int]:
+    """The lowest version is shown twice: as `payload`, and among the `payloads`."""
+    sizes = history.body_sizes(events)
+    return [sizes[event.id][event.version] + sum(sizes[event.id].values()) for event in events]
 
 
 class Events(MerchantView):
@@ -34,6 +44,8 @@ class Events(MerchantView):
             shapes.Event,
             lambda window: history.events(self.merchant_id, window, **_filters(self.query)),
             time="accepted_at",
+            measure=_payload_bytes,
+            load=history.with_bodies,
         )
 
 
@@ -61,10 +73,24 @@ class Deliveries(MerchantView):
         )
 
 
+class AttemptRange(Input):
+    attempts_before = serializers.IntegerField(
+        required=False,
+        min_value=1,
+        max_value=2**31 - 1,
+        help_text="Only attempts with a lower `number`.",
+    )
+
+
 class OneDelivery(MerchantView):
-    @operation("get_delivery", {200: shapes.DeliveryDetail})
+    @operation("get_delivery", {200: shapes.DeliveryDetail}, query=AttemptRange)
     def get(self, request: Request, delivery_id: UUID) -> Response:
-        """Read a delivery, with each request and answer."""
+        """Read a delivery, with each request and answer.
+
+        If its attempts would pass 8 MiB, the answer has the latest. The first one's `number` is
+        then above 1, and `attempts_before` gives the rest.
+        """
         delivery = history.find_delivery(self.merchant_id, delivery_id)
-        prefetch_related_objects([delivery], Prefetch("attempts", history.attempts_of(delivery)))
+        attempts = history.latest_attempts(delivery, self.query.get("attempts_before"))
+        prefetch_related_objects([delivery], Prefetch("attempts", attempts))
         return Response(shapes.DeliveryDetail(delivery).data)
