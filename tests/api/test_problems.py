@@ -1,10 +1,14 @@
+import gzip
+import json
 import os
 
 import pytest
 from django.db import OperationalError, connection
 from django.test import Client
 
-from tests.api.calls import MERCHANT, answer, refusal
+from tests.api.calls import MERCHANT, answer, event, refusal
+from tests.races import committing
+from webhooks.models import Event
 
 
 def test_healthz_needs_no_key_and_no_database(client):
@@ -71,6 +75,73 @@ def test_a_database_that_is_away_is_a_503(shop):
 
     assert "db.internal" not in refusal(response, 503)
     assert int(response["Retry-After"]) > 0
+
+
+@pytest.fixture
+def full_disk(platform, merchant):
+    """SQLite's file can grow no more. PostgreSQL raises what it does for a file that cannot."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.execute("VACUUM")
+            cursor.execute("PRAGMA max_page_count = 1")
+        else:
+            cursor.execute(
+                "CREATE FUNCTION pg_temp.no_space() RETURNS trigger LANGUAGE plpgsql "
+                "AS 'BEGIN RAISE disk_full; END'; "
+                "CREATE TRIGGER no_space BEFORE INSERT ON webhooks_event "
+                "EXECUTE FUNCTION pg_temp.no_space()"
+            )
+    yield
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("DROP FUNCTION pg_temp.no_space CASCADE")
+    connection.close()
+
+
+@committing
+def test_publishing_to_a_full_disk_is_a_503(platform, full_disk):
+    large = event(data={**event()["data"], "note": "x" * 100_000})
+
+    refusal(platform.post("/events", **large), 503)
+    refusal(platform.post("/events/batch", events=[large]), 503)
+    assert not Event.objects.exists()
+
+
+@pytest.mark.postgresql
+def test_a_database_that_has_become_read_only_is_a_503(platform, merchant):
+    answer(platform.get("/merchants"))
+    connection.cursor().execute("SET LOCAL transaction_read_only = on")
+
+    refusal(platform.post("/events", **event()), 503)
+    refusal(platform.post("/merchants/acme/keys"), 503)
+
+
+@pytest.mark.parametrize(
+    ("path", "form"),
+    [
+        ("/admin/login/", {"username": "a", "password": "b"}),
+        ("/portal/enter/", {"link": "whpl_" + "0" * 64}),
+    ],
+)
+def test_a_page_that_cannot_write_is_a_503(db, path, form):
+    with failing_with(OperationalError("database or disk is full")):
+        response = Client(raise_request_exception=False).post(path, form)
+
+    assert response.status_code == 503
+
+
+@pytest.mark.parametrize("coding", ["gzip", "GZIP", "identity, br", "deflate", "zstd"])
+def test_a_compressed_body_is_refused_with_the_reason(platform, shop, coding):
+    routes = [(platform, "events"), (platform, "events/batch"), (shop, "endpoints")]
+    for caller, route in routes:
+        response = caller.send("POST", f"/{route}", gzip.compress(b"{}"), content_encoding=coding)
+
+        assert "uncompressed" in refusal(response, 415, "Content-Encoding")
+        assert response["Accept-Encoding"] == "identity"
+
+
+@pytest.mark.parametrize("coding", ["identity", "UTF-8", ""])
+def test_a_content_encoding_that_names_no_compression_is_ignored(platform, merchant, coding):
+    answer(platform.send("POST", "/events", json.dumps(event()), content_encoding=coding), 202)
 
 
 def test_a_secret_that_cannot_be_opened_is_a_503(shop, endpoint, receiver, settings):

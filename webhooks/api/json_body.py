@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
@@ -17,10 +18,16 @@ from webhooks.contract.refusals import Invalid, TooLarge
 
 MAX_BYTES = 64 * 1024
 NOT_AN_OBJECT = "must be a JSON object."
+# Other values are let through, since some clients put a charset in this header.
+_COMPRESSION = re.compile(r"\b(gzip|deflate|br|zstd|compress)\b", re.IGNORECASE)
 
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _MALFORMED = (ValueError, RecursionError, msgspec.DecodeError)
+
+
+class Compressed(Invalid):
+    """The body has a `Content-Encoding` that we do not read."""
 
 
 def read(request: Request, limit: int) -> bytes:
@@ -42,6 +49,9 @@ def exact_bytes(request: HttpRequest | Request, limit: int) -> bytes:
         raise Invalid("was cut short or wrongly chunked. Send it again.", "body") from None
     if len(raw) > limit:
         raise too_large
+    if raw and (coding := _COMPRESSION.search(request.META.get("HTTP_CONTENT_ENCODING", ""))):
+        reason = f"{coding[0]} is not supported. Send the body uncompressed."
+        raise Compressed(reason, "Content-Encoding")
     return raw
 
 

@@ -1,15 +1,17 @@
 """Every error as an RFC 9457 problem document."""
 
 import logging
+import sys
 from http import HTTPStatus
 from typing import Any
 
 from django.core.exceptions import DisallowedHost, TooManyFieldsSent
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, JsonResponse
 from rest_framework import exceptions
 
 from merchants.rate_limits import RateLimited
+from webhooks import database_errors
+from webhooks.api.json_body import Compressed
 from webhooks.contract import refusals
 from webhooks.keys.ring import KeyUnavailable
 
@@ -18,6 +20,7 @@ MEDIA_TYPE = "application/problem+json"
 logger = logging.getLogger(__name__)
 
 _STATUSES: dict[type[refusals.Refusal], int] = {
+    Compressed: 415,
     refusals.Invalid: 400,
     refusals.NotFound: 404,
     refusals.Conflict: 409,
@@ -39,6 +42,8 @@ def problem(status: int, detail: str, field: str = "", retry_after: int = 1) -> 
     response = JsonResponse(document, status=status, content_type=MEDIA_TYPE)
     if status == HTTPStatus.UNAUTHORIZED:
         response["WWW-Authenticate"] = "Bearer"
+    if status == HTTPStatus.UNSUPPORTED_MEDIA_TYPE:
+        response["Accept-Encoding"] = "identity"
     if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
         response["Retry-After"] = retry_after
     return response
@@ -56,9 +61,9 @@ def handle(error: Exception, context: dict[str, Any]) -> JsonResponse | None:
             return problem(error.status_code, str(error.detail))
         case TooManyFieldsSent():
             return problem(400, "The query has too many parameters.")
-        case OperationalError() | InterfaceError():
-            logger.error("The database is away: %s", error)
-            return problem(503, "The database is unavailable. Try again shortly.", retry_after=2)
+        case _ if database_errors.is_temporary(error):
+            logger.error("The database is away or cannot write: %s", error)
+            return _database_unavailable()
         case KeyUnavailable():
             logger.error("A signing secret is unavailable: %s", error)
             return problem(503, "Secrets are unavailable. Try again shortly.", retry_after=5)
@@ -76,4 +81,11 @@ def not_found(request: HttpRequest, exception: Exception) -> JsonResponse:
 
 
 def server_error(request: HttpRequest) -> JsonResponse:
+    """Django calls this while it handles an error of any page, and logs that error itself."""
+    if (error := sys.exception()) and database_errors.is_temporary(error):
+        return _database_unavailable()
     return problem(500, "Something failed on our side, and it has been logged.")
+
+
+def _database_unavailable() -> JsonResponse:
+    return problem(503, "The database is unavailable. Try again shortly.", retry_after=2)
