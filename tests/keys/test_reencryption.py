@@ -10,6 +10,7 @@ from merchants import audit
 from merchants.models import AuditEntry
 from testbed.stack import CHECKOUT
 from testbed.vault import KEY
+from webhooks import stored_answers
 from webhooks.inbound import keyring
 from webhooks.inbound.models import Key, Provider
 from webhooks.keys import data_keys, reencryption, ring
@@ -39,6 +40,8 @@ def fill(make_endpoint):
         provider = Provider.objects.create(name="bank", scheme="stripe")
         for secret in ("whsec_" + "erased" * 6, "whsec_" + "current" * 6):
             keyring.add(provider, secret, audit.SYSTEM, overlap_hours=0)
+        call = stored_answers.Call("id", "fingerprint", "acme", answer_is_secret=True)
+        stored_answers.once(call, lambda: stored_answers.Answer(201, "{}"), atomic=True)
         return opened()
 
     return fill
@@ -83,11 +86,11 @@ def test_to_a_new_ring_key(fill, new_ring_key, configure):
     before, key = fill(), new_ring_key()
     assert "key 2 of WEBHOOKS_ENCRYPTION_KEYS" in reencrypt("--status")
 
-    assert "4/4" in reencrypt()
+    assert "5/5" in reencrypt()
 
     configure(WEBHOOKS_ENCRYPTION_KEYS=[key])
     assert opened() == before
-    assert AuditEntry.objects.get(action="secrets.reencrypted").detail == {"count": 4}
+    assert AuditEntry.objects.get(action="secrets.reencrypted").detail == {"count": 5}
 
 
 def test_from_the_ring_to_vault(vault, fill, configure):
@@ -117,7 +120,7 @@ def test_from_vault_to_the_ring(vault, fill, configure):
 def test_to_a_new_version_of_the_transit_key(vault, fill, configure):
     before, version = fill(), vault.rotate()
 
-    assert f"Re-encrypted 4 under Vault, {KEY} v{version}" in reencrypt()
+    assert f"Re-encrypted 5 under Vault, {KEY} v{version}" in reencrypt()
     assert "Re-encrypted 0" in reencrypt()
 
     vault.refuse_versions_below(version)

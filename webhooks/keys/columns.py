@@ -26,4 +26,5 @@ COLUMNS = (
     Column("webhooks.Credential", "custom headers and client keys", credentials.owner),
     Column("webhooks.TokenKey", "JWT keys", token_keys.owner),
     Column("inbound.Key", "providers' keys", attrgetter("owner")),
+    Column("webhooks.StoredAnswer", "stored API answers", str),
 )

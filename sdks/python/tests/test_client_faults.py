@@ -61,11 +61,12 @@ def test_a_publish_is_retried_under_one_idempotency_key(script, seen):
 
 
 @pytest.mark.parametrize("fault", [HANG_UP, problem(503)])
-def test_a_call_that_may_have_had_its_effect_is_not_repeated(script, seen, fault):
+def test_any_post_is_retried_under_one_idempotency_key(script, seen, fault):
     with pytest.raises((client.UnreachableError, client.ServerError)) as raised:
         MerchantClient(KEY, script(fault)).rotate_secret("e", overlap_seconds=0)
 
-    assert len(seen) == 1
+    [key] = {headers["Idempotency-Key"] for _, headers, _ in seen}
+    assert (len(seen), len(key)) == (4, 36)
     assert getattr(raised.value, "maybe_done", True)
 
 

@@ -14,7 +14,8 @@ Tells merchants about their payments: signed webhooks, retried for 24 hours.
 those under `/v1/platform` a platform key.
 - Errors are RFC 9457 problem documents, whose `detail` names the field and the fix. \
 Unknown fields and query parameters are refused.
-- Lists are newest first. Follow `next` until it is null.
+- Send an `Idempotency-Key` with a `POST`, and it is safe to repeat.
+- Lists are newest first. A page ends early at 8 MiB, so follow `next` until it is null.
 - Times are ISO 8601, in UTC unless they have an offset.
 - By default a merchant can make 100 requests a second, and 60 a minute that send something.
 """

@@ -14,7 +14,7 @@ _PAYMENT = {"payment_id": "pay_1042", "amount": 4999, "currency": "EUR", "order_
 _NEW_EVENT = {
     "merchant": "shop-1",
     "type": "payment.captured",
-    "idempotency_key": "pay_1042",
+    "idempotency_key": "capture_7731",
     "data": _PAYMENT,
 }
 _RECEIPT = {"id": _EVENT_ID, "deliveries": 1}

@@ -12,9 +12,10 @@ _MEANINGS = {
     "401": "The key is missing, unknown or revoked.",
     "403": "It is the wrong kind of key.",
     "404": "There is no such record, or it is another merchant's.",
-    "409": "The record's state does not allow this.",
+    "409": "The record's state does not allow this, or the idempotency key had another body.",
     "410": "It is older than we keep.",
     "413": "The input is past a limit.",
+    "415": "The body is compressed. Send it uncompressed.",
     "429": "Too many calls. Wait for `Retry-After` seconds.",
     "503": "The database or the key service is away. Try again.",
 }

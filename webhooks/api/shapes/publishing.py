@@ -10,7 +10,9 @@ class NewEvent(Input):
     merchant = Line(help_text="The merchant's id.")
     type = Line(help_text="A type in the catalogue.")
     idempotency_key = Line(
-        required=False, help_text="Unique per merchant and type. It makes a retry safe."
+        required=False,
+        help_text="Makes a retry safe. Unique per merchant and type, so name the occurrence, such "
+        "as the capture or the failed attempt. A payment's id will not do: it can fail twice.",
     )
     subject = Line(required=False, help_text="What the event is about. Merchants filter on it.")
     time = Moment(required=False, help_text="When it happened. By default, now.")

@@ -13,7 +13,9 @@ from rest_framework.views import APIView
 from merchants import audit, rate_limits
 from merchants.authentication import IsMerchant, IsPlatform
 from merchants.models import ApiKey
-from webhooks.api import json_body
+from webhooks import stored_answers
+from webhooks.api import idempotency, json_body
+from webhooks.api.idempotency import Storing
 from webhooks.api.problems import MEDIA_TYPE
 from webhooks.api.shapes.base import Input, Shape
 from webhooks.api.shapes.problem import Problem
@@ -39,11 +41,20 @@ class KeyedView(APIView):
     def actor(self) -> audit.Actor:
         return audit.Actor.key(self.key)
 
+    @property
+    def merchant_id(self) -> str:
+        """The merchant that the call acts for. Empty for the platform's own routes."""
+        return self.key.merchant_id or ""
+
+    @cached_property
+    def given(self) -> dict[str, Any]:
+        """The body's fields, unchecked."""
+        return json_body.fields(json_body.read(self.request, json_body.MAX_BYTES))
+
     @cached_property
     def body(self) -> dict[str, Any]:
         """Read on first use, so that a view can answer 404 before it judges the input."""
-        given = json_body.fields(json_body.read(self.request, json_body.MAX_BYTES))
-        return self.body_shape.read(given, "field", partial=self.request.method == "PATCH")
+        return self.body_shape.read(self.given, "field", partial=self.request.method == "PATCH")
 
 
 class PlatformView(KeyedView):
@@ -52,10 +63,6 @@ class PlatformView(KeyedView):
 
 class MerchantView(KeyedView):
     permission_classes = (IsMerchant,)
-
-    @property
-    def merchant_id(self) -> str:
-        return cast("str", self.key.merchant_id)
 
     def check_throttles(self, request: Request) -> None:
         rate_limits.spend_request(self.merchant_id)
@@ -76,26 +83,51 @@ def operation(
     body: type[Input] | None = None,
     query: type[Input] = Input,
     refusals: Iterable[int] = (),
+    storing: Storing = Storing.WITH_THE_EFFECT,
+    secret: bool = False,
     **schema: Any,
 ) -> Callable[[Handler], Handler]:
-    """Fill `self.query` and `self.body`. The docstring's first line is the summary in the docs."""
+    """Fill `self.query` and `self.body`. The docstring's first line is the summary in the docs.
+
+    A `POST` honours `Idempotency-Key`. `secret` says that its answer must be stored encrypted.
+    """
 
     def declare(handler: Handler) -> Handler:
+        stored = handler.__name__ == "post" and storing is not Storing.NEVER
+
         @wraps(handler)
         def checked(view: KeyedView, request: Request, **path: Any) -> Response:
             view.query = query.read(_parameters(request), "query parameter")
             view.body_shape = body or Input
-            return handler(view, request, **path)
+            if not (stored and (key := idempotency.key_of(request))):
+                return handler(view, request, **path)
+            # The operation and its ids stand for the path, however that was spelt.
+            call = stored_answers.Call(
+                idempotency.call_id(view.key.id, view.merchant_id, name, path, key),
+                idempotency.fingerprint(request, view.given),
+                view.merchant_id,
+                answer_is_secret=secret,
+            )
+            answer = stored_answers.once(
+                call,
+                lambda: idempotency.to_answer(handler(view, request, **path)),
+                atomic=storing is Storing.WITH_THE_EFFECT,
+            )
+            return idempotency.to_response(answer)
 
         summary, _, description = (inspect.getdoc(handler) or "").partition("\n")
-        errors = sorted({400, 401, 403, 503, *refusals, *([413] if body else [])})
+        errors = {400, 401, 403, 503, *refusals, *([413, 415] if body else [])}
+        parameters = [*([] if query is Input else [query]), *schema.pop("parameters", [])]
+        if stored:
+            errors.add(409)
+            parameters.append(idempotency.PARAMETER)
         document = extend_schema(
             operation_id=name,
             summary=summary.removesuffix("."),
             description=description.strip(),
             request=body,
-            parameters=[*([] if query is Input else [query]), *schema.pop("parameters", [])],
-            responses={**answers, **{(status, MEDIA_TYPE): Problem for status in errors}},
+            parameters=parameters,
+            responses={**answers, **{(status, MEDIA_TYPE): Problem for status in sorted(errors)}},
             **schema,
         )
         return cast("Handler", document(checked))

@@ -7,6 +7,7 @@ from rest_framework.response import Response
 
 from webhooks import endpoints, rotation, routing, statistics
 from webhooks.api import paging
+from webhooks.api.idempotency import Storing
 from webhooks.api.shapes import endpoints as shapes
 from webhooks.api.shapes.filters import FilterTrial, NewFilterTrial
 from webhooks.api.views.base import MerchantView, operation
@@ -19,6 +20,7 @@ class Endpoints(MerchantView):
         {201: shapes.RegisteredEndpoint},
         body=shapes.EndpointSettings,
         refusals=[409],
+        secret=True,
     )
     def post(self, request: Request) -> Response:
         """Register an endpoint.
@@ -32,11 +34,9 @@ class Endpoints(MerchantView):
     def get(self, request: Request) -> Response:
         """List endpoints."""
         owned = Endpoint.objects.existing().filter(merchant_id=self.merchant_id)
+        whole = owned.select_related("state").prefetch_related("secrets")
         return paging.page(
-            request,
-            self.query,
-            shapes.Endpoint,
-            lambda window: window.of(owned.prefetch_related("secrets"), "created_at"),
+            request, self.query, shapes.Endpoint, lambda window: window.of(whole, "created_at")
         )
 
 
@@ -68,7 +68,13 @@ class OneEndpoint(MerchantView):
 
 
 class RotateSecret(MerchantView):
-    @operation("rotate_secret", {200: shapes.Rotation}, body=shapes.NewRotation, refusals=[409])
+    @operation(
+        "rotate_secret",
+        {200: shapes.Rotation},
+        body=shapes.NewRotation,
+        refusals=[409],
+        secret=True,
+    )
     def post(self, request: Request, endpoint_id: UUID) -> Response:
         """Rotate an endpoint's secret.
 
@@ -80,7 +86,7 @@ class RotateSecret(MerchantView):
 
 
 class TryFilters(MerchantView):
-    @operation("try_filters", {200: FilterTrial}, body=NewFilterTrial)
+    @operation("try_filters", {200: FilterTrial}, body=NewFilterTrial, storing=Storing.NEVER)
     def post(self, request: Request, endpoint_id: UUID) -> Response:
         """Try filters against recent events.
 

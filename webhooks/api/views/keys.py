@@ -32,7 +32,7 @@ class KeysView(PlatformView):
 
 
 class MerchantKeys(KeysView):
-    @operation("create_merchant_key", {201: shapes.IssuedKey}, body=shapes.NewKey)
+    @operation("create_merchant_key", {201: shapes.IssuedKey}, body=shapes.NewKey, secret=True)
     def post(self, request: Request, merchant_id: str) -> Response:
         """Issue a key to a merchant."""
         key, token = api_keys.issue(self.actor, find_merchant(merchant_id), **self.body)

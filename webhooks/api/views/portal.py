@@ -8,7 +8,9 @@ from webhooks.portal import visits
 
 
 class PortalLinks(PlatformView):
-    @operation("create_portal_link", {201: shapes.PortalLink}, body=shapes.NewPortalLink)
+    @operation(
+        "create_portal_link", {201: shapes.PortalLink}, body=shapes.NewPortalLink, secret=True
+    )
     def post(self, request: Request, merchant_id: str) -> Response:
         """Make a link to a merchant's portal.
 

@@ -1,15 +1,25 @@
+"""Their answers count as secret, since an endpoint may echo the credentials that it was sent."""
+
 from uuid import UUID
 
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from webhooks import endpoints, probes
+from webhooks.api.idempotency import Storing
 from webhooks.api.shapes import probes as shapes
 from webhooks.api.views.base import SendingView, operation
 
 
 class SendSample(SendingView):
-    @operation("test_endpoint", {200: shapes.Sample}, body=shapes.NewSample, refusals=[409])
+    @operation(
+        "test_endpoint",
+        {200: shapes.Sample},
+        body=shapes.NewSample,
+        refusals=[409],
+        storing=Storing.AFTER_THE_EFFECT,
+        secret=True,
+    )
     def post(self, request: Request, endpoint_id: UUID) -> Response:
         """Send a sample event, and wait for the answer.
 
@@ -22,7 +32,12 @@ class SendSample(SendingView):
 
 class Verify(SendingView):
     @operation(
-        "verify_endpoint", {200: shapes.Verification}, body=shapes.NewVerification, refusals=[404]
+        "verify_endpoint",
+        {200: shapes.Verification},
+        body=shapes.NewVerification,
+        refusals=[404],
+        storing=Storing.AFTER_THE_EFFECT,
+        secret=True,
     )
     def post(self, request: Request) -> Response:
         """Ping an endpoint, and end its suspension.

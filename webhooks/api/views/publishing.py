@@ -1,22 +1,18 @@
 from typing import Any
 
-from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from webhooks import publishing
-from webhooks.api import json_body
+from webhooks.api import idempotency, json_body
+from webhooks.api.idempotency import Storing
 from webhooks.api.shapes import publishing as shapes
 from webhooks.api.views.base import PlatformView, operation
-from webhooks.contract import payloads
+from webhooks.contract import payloads, typed_input
+from webhooks.stored_answers import KEY_HEADER
 
 # The largest `data`, and room for the other fields with every character escaped.
 MAX_EVENT_BYTES = payloads.MAX_BYTES + 16 * 1024
-KEY_HEADER = "Idempotency-Key"
-
-
-def _key_header(description: str) -> list[OpenApiParameter]:
-    return [OpenApiParameter(KEY_HEADER, str, OpenApiParameter.HEADER, description=description)]
 
 
 class Publish(PlatformView):
@@ -25,7 +21,8 @@ class Publish(PlatformView):
         {202: shapes.Receipt, 200: shapes.Receipt},
         body=shapes.NewEvent,
         refusals=[409],
-        parameters=_key_header("Used when the body has no `idempotency_key`."),
+        storing=Storing.NEVER,
+        parameters=[idempotency.parameter("Used when the body has no `idempotency_key`.")],
     )
     def post(self, request: Request) -> Response:
         """Publish an event.
@@ -34,7 +31,7 @@ class Publish(PlatformView):
         or 409 if `data` or `subject` differ. `data` can be 256 KiB and 64 levels deep.
         """
         event = json_body.event(json_body.read(request, MAX_EVENT_BYTES))
-        if key := request.headers.get(KEY_HEADER):
+        if not typed_input.is_blank(key := request.headers.get(KEY_HEADER, "")):
             _default_key(event, key)
         receipt = publishing.publish_event(event)
         return Response(_describe(receipt), 200 if receipt.repeat else 202)
@@ -46,7 +43,10 @@ class PublishBatch(PlatformView):
         {202: shapes.Receipts},
         body=shapes.NewEvents,
         refusals=[409],
-        parameters=_key_header("An event with no `idempotency_key` gets `<this>:<its place>`."),
+        storing=Storing.NEVER,
+        parameters=[
+            idempotency.parameter("An event with no `idempotency_key` gets `<this>:<its place>`.")
+        ],
     )
     def post(self, request: Request) -> Response:
         """Publish a batch of events.
@@ -54,14 +54,14 @@ class PublishBatch(PlatformView):
         All are accepted, or none. A batch can have 500 events and 8 MiB.
         """
         events = json_body.events(json_body.read(request, publishing.MAX_BATCH_BYTES))
-        if key := request.headers.get(KEY_HEADER):
+        if not typed_input.is_blank(key := request.headers.get(KEY_HEADER, "")):
             for place, event in enumerate(events):
                 _default_key(event, f"{key}:{place}")
         return Response({"results": [*map(_describe, publishing.publish_batch(events))]}, 202)
 
 
 def _default_key(event: dict[str, Any], key: str) -> None:
-    if event.get("idempotency_key") in (None, ""):
+    if typed_input.is_blank(event.get("idempotency_key")):
         event["idempotency_key"] = key
 
 

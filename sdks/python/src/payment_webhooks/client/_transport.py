@@ -5,6 +5,7 @@ import os
 import random
 import re
 import time
+import uuid
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
 from urllib.parse import parse_qs, quote, urlsplit
@@ -76,17 +77,18 @@ class Transport:
         body: object = None,
         *,
         query: Mapping[str, object] | None = None,
-        headers: Mapping[str, str] | None = None,
         repeatable: bool = False,
     ) -> str:
-        """A POST that may have been acted on is sent again only if it is `repeatable`."""
-        repeatable = repeatable or method != "POST"
+        headers = {"Content-Type": "application/json"}
+        if method == "POST":
+            # Every try has the same key, so the service acts once however many reach it.
+            headers["Idempotency-Key"] = str(uuid.uuid4())
         request = requests.Request(
             method,
             self.url + path,
             params={name: _json.text_of(value) for name, value in given(**query or {}).items()},
             data=None if body is None else _json.dumps(body).encode(),
-            headers={"Content-Type": "application/json", **(headers or {})},
+            headers=headers,
             auth=self._authorize,  # As a plain header, an entry in ~/.netrc would replace it.
         )
         tries, maybe_done = 0, False
@@ -102,11 +104,11 @@ class Transport:
                     raise
             except errors.ServerError as error:
                 maybe_done = True
-                if not (repeatable and self._wait(tries, error.retry_after)):
+                if not self._wait(tries, error.retry_after):
                     raise
             except errors.UnreachableError as error:
                 error.maybe_done = maybe_done = maybe_done or error.maybe_done
-                if not ((repeatable or not maybe_done) and self._wait(tries, None)):
+                if not self._wait(tries, None):
                     raise
             tries += 1
 

@@ -2,9 +2,8 @@
 
 # mypy: no-warn-return-any
 
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Unpack
+from typing import Unpack
 
 from payment_webhooks.client import types
 from payment_webhooks.client._transport import Transport, given, segment
@@ -27,15 +26,18 @@ class PlatformClient(Transport):
         subject: str | None = None,
         time: Time | None = None,
     ) -> types.Receipt:
-        """The client's retries never publish twice. Give a key to make your own as safe."""
+        """The client's retries never publish twice. Give a key to make your own as safe.
+
+        The key names one occurrence, such as a capture or a failed attempt, and not the payment.
+        """
         event = given(merchant=merchant, type=type, data=data, subject=subject, time=time)
-        return self._publish(
-            "/events", event | given(versions=versions, idempotency_key=idempotency_key)
+        return self._call(
+            "POST", "/events", event | given(versions=versions, idempotency_key=idempotency_key)
         )
 
     def publish_events(self, events: Iterable[types.NewEvent]) -> list[types.Receipt]:
         """Up to 500 events, all or none. The receipts are in the same order."""
-        return self._publish("/events/batch", {"events": list(events)})["results"]
+        return self._call("POST", "/events/batch", {"events": list(events)})["results"]
 
     def create_merchant(self, id: str, *, name: str, email: str) -> types.Merchant:
         return self._call("POST", "/merchants", given(id=id, name=name, email=email))
@@ -64,7 +66,7 @@ class PlatformClient(Transport):
     def create_portal_link(self, merchant_id: str, *, user: str | None = None) -> types.PortalLink:
         """It works once, and not for long, so make one each time that it is wanted."""
         path = f"{_merchant(merchant_id)}/portal-links"
-        return self._call("POST", path, given(user=user), repeatable=True)
+        return self._call("POST", path, given(user=user))
 
     def list_platform_event_types(self) -> Iterator[types.EventType]:
         return self._list("/event-types")
@@ -81,11 +83,6 @@ class PlatformClient(Transport):
 
     def revoke_platform_key(self, key_id: Id) -> None:
         self._call("DELETE", f"/keys/{segment(key_id)}")
-
-    def _publish(self, path: str, body: object) -> Any:
-        # The service gives this key to each event that has none of its own.
-        headers = {"Idempotency-Key": str(uuid.uuid4())}
-        return self._call("POST", path, body, headers=headers, repeatable=True)
 
 
 def _merchant(merchant_id: str) -> str:
