@@ -102,6 +102,7 @@ def test_only_staff_lift_a_disable_made_by_staff(endpoint):
     assert (endpoint.status, endpoint.disabled_reason) == ("DISABLED", "Under review")
 
     endpoints.enable(STAFF, endpoint)
+    endpoints.enable(OWNER, endpoint)
     assert (endpoint.status, endpoint.disabled_reason) == ("ACTIVE", "")
 
 

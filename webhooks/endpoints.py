@@ -22,6 +22,8 @@ from webhooks.models.endpoint import MAX_DESCRIPTION, MAX_OVERLAP_SECONDS, MAX_R
 
 MAX_PER_MERCHANT = 20
 
+DisabledBy = Endpoint.DisabledBy
+
 
 def find(merchant_id: str, endpoint_id: UUID, field: str = "") -> Endpoint:
     try:
@@ -86,6 +88,15 @@ def enable(actor: audit.Actor, endpoint: Endpoint) -> None:
     update(actor, endpoint, enabled=True)
 
 
+def enable_for_merchant(actor: audit.Actor, endpoint: Endpoint, reason: str) -> None:
+    """Staff lift the merchant's own disable, which their usual `enable` leaves in place."""
+    with changing(endpoint):
+        if endpoint.disabled_by != DisabledBy.MERCHANT:
+            raise Conflict("This is only for an endpoint that its merchant alone has disabled.")
+        endpoint.disabled_by = endpoint.disabled_reason = ""
+        log(actor, "enabled", endpoint, reason=reason)
+
+
 def delete(actor: audit.Actor, endpoint: Endpoint) -> None:
     """Cancel what is waiting and erase the secrets. The history stays."""
     with changing(endpoint):
@@ -126,23 +137,29 @@ def log(actor: audit.Actor, action: str, endpoint: Endpoint, /, **detail: object
 
 
 def _switch(actor: audit.Actor, endpoint: Endpoint, *, enabled: bool, reason: str = "") -> None:
-    by = _disabler(actor)
-    if endpoint.disabled_by == Endpoint.DisabledBy.STAFF != by:
-        if enabled:
-            raise Conflict(
-                "Support disabled this endpoint, and only they can enable it.", "enabled"
-            )
-        return
-    wanted = ("", "") if enabled else (by, reason or endpoint.disabled_reason)
-    if wanted != (endpoint.disabled_by, endpoint.disabled_reason):
-        endpoint.disabled_by, endpoint.disabled_reason = wanted
+    """Set or lift the actor's own disable. Staff and the merchant each have one."""
+    by_staff, by_merchant = endpoint.disabled_by == DisabledBy.STAFF, endpoint.disabled_by_merchant
+    before = by_staff, by_merchant, endpoint.disabled_reason
+    if _disabler(actor) == DisabledBy.STAFF:
+        by_staff = not enabled
+    elif enabled and by_staff:
+        raise Conflict("Support disabled this endpoint, and only they can enable it.", "enabled")
+    else:
+        by_merchant = not enabled
+
+    shown = DisabledBy.STAFF if by_staff else DisabledBy.MERCHANT if by_merchant else ""
+    if shown != endpoint.disabled_by:
+        endpoint.disabled_reason = ""
+    if reason and shown == _disabler(actor):
+        endpoint.disabled_reason = reason
+    endpoint.disabled_by, endpoint.merchant_disabled_too = shown, by_staff and by_merchant
+    if before != (by_staff, by_merchant, endpoint.disabled_reason):
         detail = {"reason": reason} if reason else {}
         log(actor, "enabled" if enabled else "disabled", endpoint, **detail)
 
 
 def _disabler(actor: audit.Actor) -> str:
-    staff = actor.kind == audit.Kind.STAFF
-    return Endpoint.DisabledBy.STAFF if staff else Endpoint.DisabledBy.MERCHANT
+    return DisabledBy.STAFF if actor.kind == audit.Kind.STAFF else DisabledBy.MERCHANT
 
 
 def _patterns(patterns: list[str]) -> list[str]:

@@ -1,4 +1,5 @@
 import uuid
+from datetime import datetime
 from typing import ClassVar, Self
 
 from django.db import models
@@ -56,6 +57,8 @@ class Endpoint(models.Model):
     client_certificate_expires_at = models.DateTimeField(null=True)
 
     disabled_by = models.CharField(max_length=16, choices=DisabledBy, blank=True)
+    # While `disabled_by` says staff, this keeps the merchant's own disable, which outlasts theirs.
+    merchant_disabled_too = models.BooleanField(default=False, db_default=False)
     disabled_reason = models.CharField(max_length=MAX_DESCRIPTION, blank=True)
     suspended_at = models.DateTimeField(null=True)
     deleted_at = models.DateTimeField(null=True)
@@ -84,6 +87,15 @@ class Endpoint(models.Model):
     @property
     def enabled(self) -> bool:
         return not self.disabled_by
+
+    @property
+    def disabled_by_merchant(self) -> bool:
+        return self.disabled_by == self.DisabledBy.MERCHANT or self.merchant_disabled_too
+
+    @property
+    def paused_since(self) -> datetime | None:
+        """Only an active endpoint counts as paused. Lists need `select_related("state")`."""
+        return self.state.paused_since if self.status == self.Status.ACTIVE else None
 
     def wants(self, event_type: str) -> bool:
         return event_filters.matches(self.events, event_type)

@@ -5,17 +5,20 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Value
+from django.db.models.functions import Concat, StrIndex, Substr
+from django.db.models.lookups import IContains
 from django.http import HttpRequest
 
 from merchants import audit
 from webhooks import endpoints, probes, replay, trends
-from webhooks.admin import changes, display, endpoint_options, fields
+from webhooks.admin import changes, display, endpoint_options, fields, payloads
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.charts import health
+from webhooks.contract import urls
 from webhooks.models import Attempt, Delivery, Endpoint
 from webhooks.models.attempt import FAILED
 from webhooks.support import explanations, jobs
@@ -52,6 +55,21 @@ def _exists(endpoint: Endpoint) -> bool:
     return endpoint.deleted_at is None
 
 
+def _after_enabling(endpoint: Endpoint) -> Done:
+    if not endpoint.enabled:
+        stays = "It stays disabled, because the merchant has disabled it."
+        return Done(stays, level=messages.WARNING)
+    if endpoint.suspended_at:
+        return Done("It is enabled, but still suspended.", level=messages.WARNING)
+    return Done("It is enabled, and whatever was held is going out.")
+
+
+def _address_contains(text: str) -> IContains:
+    """Match a URL up to its query only, or staff could guess the query letter by letter."""
+    end = StrIndex(Concat("url", Value("?")), Value("?"))
+    return IContains(Substr("url", 1, end - 1), urls.without_query(text) or text)
+
+
 @transaction.atomic
 def _refuse_deleted(endpoint: Endpoint) -> None:
     endpoints.lock(endpoint)
@@ -76,7 +94,9 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         failure, since = wanted.pop("failure", None), wanted.pop("failed_since", None)
         if failure or since:
             wanted["id__in"] = trends.failures(failure, since).values("endpoint")
-        return super().matching(request, wanted).select_related("merchant", "state")
+        address = wanted.pop("url__icontains", None)
+        found = super().matching(request, wanted).select_related("merchant", "state")
+        return found.filter(_address_contains(address)) if address else found
 
     def about(self, request: HttpRequest, endpoint: Endpoint) -> dict[str, Any]:
         span = health.chosen(request, trends.ENDPOINT_SPANS)
@@ -103,7 +123,8 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         result = probes.verify(actor, endpoint)
         attempt, missed = result.attempt, result.missed
         if not attempt.ok:
-            return Done(f"The ping failed. {attempt.error}", level=messages.ERROR)
+            error = payloads.answered(attempt.error or "")
+            return Done(f"The ping failed. {error}", level=messages.ERROR)
         said = [f"The endpoint answered {attempt.status_code} in {attempt.duration_ms} ms."]
         if was_suspended and not endpoint.suspended_at:
             said.append("Its suspension has ended.")
@@ -134,12 +155,26 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         _refuse_deleted(endpoint)
         return Done("The recovery has started.", jobs.recover(actor, endpoint, since, until, type))
 
-    @Action("Enable", MANAGE, when=lambda endpoint: _exists(endpoint) and not endpoint.enabled)
+    @Action(
+        "Enable",
+        MANAGE,
+        when=lambda endpoint: _exists(endpoint) and endpoint.disabled_by == "staff",
+    )
     def enable(self, actor: audit.Actor, endpoint: Endpoint) -> Done:
         endpoints.enable(actor, endpoint)
-        if endpoint.suspended_at:
-            return Done("It is enabled, but still suspended.", level=messages.WARNING)
-        return Done("It is enabled, and whatever was held is going out.")
+        return _after_enabling(endpoint)
+
+    @Action(
+        "Enable for the merchant",
+        MANAGE,
+        when=lambda endpoint: _exists(endpoint) and endpoint.disabled_by == "merchant",
+        form=Reason,
+        question="The merchant disabled this endpoint. Enable it only if they have asked you to: "
+        "everything that is held goes out to their server.",
+    )
+    def enable_for_merchant(self, actor: audit.Actor, endpoint: Endpoint, reason: str) -> Done:
+        endpoints.enable_for_merchant(actor, endpoint, reason)
+        return _after_enabling(endpoint)
 
     @Action(
         "Disable",
