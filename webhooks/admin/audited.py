@@ -27,6 +27,10 @@ class Audited(admin.ModelAdmin):  # type: ignore[type-arg]
         context = {"title": f"{self.noun.capitalize()}s"} | (extra_context or {})
         return super().changelist_view(request, context)
 
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Django would filter by any column named in the query string, shown or not."""
+        return False
+
     def construct_change_message(
         self, request: HttpRequest, form: Any, formsets: Any, add: bool = False
     ) -> Any:

@@ -13,12 +13,19 @@ __all__ = ["HIDDEN", "masked"]
 PERMISSION = "desk.view_payloads"
 
 _CREDENTIAL_HEADER = re.compile(r"cookie|authorization|token|secret|api-?key", re.IGNORECASE)
+# It ends at a space, a quote or a tag. A backslash is part of it only in JSON's \/ and \u0026.
+_QUERY = re.compile(r"""\?(?:[^\s"<>\\]|\\[/u])+""")
+
+
+def answered(text: str) -> str:
+    """What a receiver wrote. Redirects and error pages often repeat its URL's hidden query."""
+    return masked(_QUERY.sub(f"?{HIDDEN}", text))
 
 
 def headers(by_name: dict[str, str]) -> str:
     return block(
         "\n".join(
-            f"{name}: {HIDDEN if _CREDENTIAL_HEADER.search(name) else value}"
+            f"{name}: {HIDDEN if _CREDENTIAL_HEADER.search(name) else answered(value)}"
             for name, value in by_name.items()
         )
     )

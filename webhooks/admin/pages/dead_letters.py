@@ -83,7 +83,7 @@ class DeadLetterAdmin(DeliveryColumns, ReplayableAdmin[Delivery]):
             *(letter.id, letter.created_at, endpoint.merchant_id, endpoint.id, str(endpoint)),
             *(event.id, event.type, event.payment_id, event.order_id, letter.attempt_count),
             last and last.status_code,
-            last and payloads.masked(last.error or ""),
+            last and payloads.answered(last.error or ""),
             letter.successor and letter.successor.id,
         )
 

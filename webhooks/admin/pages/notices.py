@@ -36,4 +36,4 @@ class NoticeAdmin(RecordAdmin[Notice]):
         return display.badge("Sent", "good") if notice.sent_at else display.badge("Waiting", "busy")
 
     def text(self, notice: Notice) -> str:
-        return payloads.block(notice.body)
+        return payloads.block(payloads.answered(notice.body))

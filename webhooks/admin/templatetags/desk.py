@@ -20,6 +20,7 @@ for show in (
     display.url_of,
     display.whereabouts,
     explanations.of_outcome,
+    payloads.answered,
     payloads.headers,
     payloads.indented,
     payloads.masked,
