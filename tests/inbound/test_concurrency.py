@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
-from django.db import connection
+from django.db import OperationalError, connection
 
 from testbed import wait_until
-from tests.inbound.conftest import STAFF, allow_late
+from tests.inbound.conftest import STAFF, add_rule, allow_late
 from tests.inbound.senders import payment_intent
 from webhooks.contract.refusals import Conflict
-from webhooks.inbound import ledger, review
+from webhooks.inbound import ledger, reruns, review
 from webhooks.inbound.handlers.publish import PublishEvent
 from webhooks.inbound.models import Receipt, Transition
 from webhooks.models import Event
@@ -52,7 +52,7 @@ def gate(start, monkeypatch):
             gate.reached.set()
             assert gate.open.wait(60)
             if gate.fail:
-                raise RuntimeError
+                raise OperationalError
         return detail
 
     monkeypatch.setattr(PublishEvent, "run", run)
@@ -122,4 +122,13 @@ def test_two_reviewers_cannot_both_decide(stripe, overlap):
         overlap(
             lambda: review.approve(receipt, STAFF), lambda: review.decline(receipt, STAFF, "No")
         )
+    assert (Receipt.objects.get().outcome, Event.objects.count()) == ("handled", 1)
+
+
+def test_two_members_of_staff_cannot_both_run_an_event_again(stripe, overlap):
+    stripe.sign(payment_intent(type="charge.captured")).send()
+    add_rule(stripe, "charge.captured")
+    receipt = Receipt.objects.get()
+    with pytest.raises(Conflict):
+        overlap(*[lambda: reruns.run_again(receipt, STAFF)] * 2)
     assert (Receipt.objects.get().outcome, Event.objects.count()) == ("handled", 1)

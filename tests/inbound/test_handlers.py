@@ -42,21 +42,6 @@ def test_a_mapping_keeps_digits_fills_constants_and_leaves_out_what_is_missing(s
 
 
 @pytest.mark.parametrize(
-    ("intent", "cause"),
-    [
-        ({"amount_received": None}, "data.amount: is required"),
-        ({"amount_received": 49.99}, "data.amount: "),
-        ({"currency": 978}, "data.currency: upper cannot take the value at data.object.currency"),
-        ({"id": None}, "data.object.id: is missing"),
-    ],
-)
-def test_an_event_that_does_not_fit_the_mapping_is_not_acknowledged(stripe, caplog, intent, cause):
-    assert stripe.sign(payment_intent(**intent)).send().status_code == 503
-    assert cause in caplog.text
-    assert not Receipt.objects.exists()
-
-
-@pytest.mark.parametrize(
     ("handler", "options", "cause"),
     [
         ("shell", {}, "must be one of forward, publish"),
@@ -130,3 +115,12 @@ def test_a_forward_outlives_a_broker_outage_and_carries_its_idempotency_key(
     assert {again.headers["id"] for again in messages_on(broker, "ledger")} == {
         message.headers["id"]
     }
+
+
+@pytest.mark.postgresql
+def test_a_forward_does_not_wait_out_a_clock_that_ran_ahead(stripe, broker):
+    add_rule(stripe, "charge.*", "forward", {"task": "ledger.book", "queue": "ledger"})
+    stripe.sign(payment_intent(type="charge.refunded")).send()
+    Forward.objects.update(due_at=timezone.now() + timedelta(hours=1))
+    relay.send_due()
+    assert len(messages_on(broker, "ledger")) == 1

@@ -1,11 +1,13 @@
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
+from django.db import OperationalError
 from django.utils import timezone
 
 from tests.inbound.conftest import STAFF, allow_late
-from tests.inbound.senders import payment_intent
 from webhooks.inbound import counts, review
+from webhooks.inbound.handlers.publish import PublishEvent
 from webhooks.inbound.models import Receipt
 from webhooks.models import Tally
 from webhooks.operations import alerts, metrics
@@ -45,8 +47,9 @@ def test_a_rise_in_rejections_is_an_alert(stripe, earlier, now, rising):
     assert firing() == ({"RejectionsRising": sentence} if rising else {})
 
 
-def test_authentic_events_that_keep_failing_are_an_alert(stripe):
-    delivery = stripe.sign(payment_intent(metadata={}))
+def test_authentic_events_that_keep_failing_are_an_alert(stripe, monkeypatch):
+    monkeypatch.setattr(PublishEvent, "run", Mock(side_effect=OperationalError))
+    delivery = stripe.sign()
     for _ in range(3):
         assert firing() == {}
         delivery.send()

@@ -20,10 +20,8 @@ FLUSH_SECONDS = 2
 NO_PROVIDER = "(none)"
 DUPLICATE = "duplicate"
 FAILED = "failed"
-OUTCOMES = (
-    *(name for name in Receipt.Outcome.values if name != Receipt.Outcome.DECLINED),
-    DUPLICATE,
-)
+_SET_BY_STAFF = (Receipt.Outcome.DECLINED, Receipt.Outcome.DISMISSED)
+OUTCOMES = (*(name for name in Receipt.Outcome.values if name not in _SET_BY_STAFF), DUPLICATE)
 REASONS = (*map(str, Reason), FAILED)
 
 logger = logging.getLogger(__name__)

@@ -12,6 +12,9 @@ from webhooks.contract import typed_input
 from webhooks.contract.refusals import Invalid, Refusal
 from webhooks.inbound import paths
 
+# Gives the value at a path in the event, or None.
+Find = Callable[[str], object]
+
 FILTERS: dict[str, Callable[[Any], object]] = {
     "upper": str.upper,
     "text": lambda value: typed_input.line(value, ""),
@@ -19,32 +22,33 @@ FILTERS: dict[str, Callable[[Any], object]] = {
 }
 
 
-def check(template: object) -> None:
-    apply(template, {})
+def constants(template: object) -> Any:
+    """What `template` gives without an event. Raises `Invalid` if it is wrongly written."""
+    return apply(template, lambda path: None)
 
 
-def apply(template: object, event: dict[str, Any]) -> Any:
+def apply(template: object, find: Find) -> Any:
     """Fill in `template`. A field whose path finds nothing, or null, is left out."""
     if isinstance(template, dict):
-        filled = {name: _member(name, member, event) for name, member in template.items()}
+        filled = {name: _member(name, member, find) for name, member in template.items()}
         return {name: value for name, value in filled.items() if value is not None}
     if isinstance(template, list):
-        return [_member(str(place), member, event) for place, member in enumerate(template)]
-    return _value(template.strip(), event) if isinstance(template, str) else template
+        return [_member(str(place), member, find) for place, member in enumerate(template)]
+    return _value(template.strip(), find) if isinstance(template, str) else template
 
 
-def _member(name: str, template: object, event: dict[str, Any]) -> object:
+def _member(name: str, template: object, find: Find) -> object:
     try:
-        return apply(template, event)
+        return apply(template, find)
     except Refusal as refusal:
         raise refusal.within(name) from None
 
 
-def _value(expression: str, event: dict[str, Any]) -> object:
+def _value(expression: str, find: Find) -> object:
     if expression.startswith("="):
         return expression[1:].strip()
     path, *filters = (part.strip() for part in expression.split("|"))
-    value = paths.find(event, paths.read(path, ""))
+    value = find(paths.read(path, ""))
     for name in filters:
         if name not in FILTERS:
             raise Invalid(f"has no filter {name!r}. The filters are {', '.join(FILTERS)}.")

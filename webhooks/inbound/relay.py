@@ -2,11 +2,12 @@
 
 import logging
 import uuid
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from celery import current_app
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from kombu import Connection
 
@@ -25,11 +26,11 @@ logger = logging.getLogger(__name__)
 
 def send_due() -> None:
     options = {**settings.CELERY_BROKER_TRANSPORT_OPTIONS, "max_retries": 0}
-    due = Forward.objects.filter(sent_at=None, due_at__lte=timezone.now())
+    started = timezone.now()
     with current_app.connection_for_write(transport_options=options) as broker:
-        while batch := list(due.order_by("due_at").values_list("pk", flat=True)[:BATCH]):
+        while batch := list(_due(started).order_by("due_at").values_list("pk", flat=True)[:BATCH]):
             for pk in batch:
-                if not due.filter(pk=pk).update(due_at=timezone.now() + CLAIM):
+                if not _due(started).filter(pk=pk).update(due_at=timezone.now() + CLAIM):
                     continue
                 forward = Forward.objects.select_related("receipt__provider").get(pk=pk)
                 try:
@@ -51,6 +52,12 @@ def send_again(receipt: Receipt, actor: audit.Actor) -> None:
     wakeups.after_commit(TASK)
 
 
+def _due(time: datetime) -> QuerySet[Forward]:
+    # No claim ends this far ahead, so such a time was stored by a clock that has been set back.
+    impossible = Q(due_at__gt=timezone.now() + 2 * CLAIM)
+    return Forward.objects.filter(Q(due_at__lte=time) | impossible, sent_at=None)
+
+
 def _send(forward: Forward, broker: Connection) -> None:
     receipt = forward.receipt
     current_app.send_task(
@@ -64,6 +71,8 @@ def _send(forward: Forward, broker: Connection) -> None:
         },
         # What Celery shows of the arguments in the other service's logs.
         kwargsrepr=repr({"idempotency_key": receipt.idempotency_key}),
+        # A header, because a task with a fixed signature would fail on another argument.
+        headers={"test": receipt.test},
         task_id=str(uuid.uuid5(uuid.NAMESPACE_URL, receipt.idempotency_key)),
         queue=forward.queue,
         connection=broker,

@@ -37,30 +37,29 @@ def end_exception(exception: LateException, actor: audit.Actor) -> None:
 
 @transaction.atomic
 def approve(receipt: Receipt, actor: audit.Actor) -> Receipt:
-    """Handle it as if it had come on time. If the handler fails, it stays in review."""
-    receipt = _waiting(receipt)
+    """Handle it as if it had come on time. If it does not fit its rule, it stays in review."""
+    receipt = _decide(receipt, actor, "inbound.approved")
     body = bytes(receipt.body or b"")
-    receipt.outcome, receipt.detail = ledger.act(receipt, admission.parse(body), body)
-    return _decided(receipt, actor, "inbound.approved")
+    ledger.act(receipt, admission.parse(body), body)
+    if receipt.outcome == Receipt.Outcome.UNFIT:
+        raise Invalid(receipt.detail)
+    return receipt
 
 
 @transaction.atomic
 def decline(receipt: Receipt, actor: audit.Actor, reason: str) -> Receipt:
     """The receipt stays, so the event is a duplicate if it comes again."""
-    receipt = _waiting(receipt)
-    receipt.outcome, receipt.detail = Receipt.Outcome.DECLINED, reason
-    return _decided(receipt, actor, "inbound.rejected", reason=reason)
+    receipt = _decide(receipt, actor, "inbound.rejected", reason=reason)
+    receipt.outcome, receipt.detail, receipt.body = Receipt.Outcome.DECLINED, reason, None
+    receipt.save()
+    return receipt
 
 
-def _waiting(receipt: Receipt) -> Receipt:
+def _decide(receipt: Receipt, actor: audit.Actor, action: str, **detail: str) -> Receipt:
+    """Lock a receipt that waits for review, and record who decides. The caller saves it."""
     locked = Receipt.objects.select_for_update().get(id=receipt.id)
     if locked.outcome != Receipt.Outcome.IN_REVIEW:
         raise Conflict(f"{receipt} is not waiting for review.")
+    locked.reviewed_by, locked.reviewed_at = actor.name, timezone.now()
+    audit.record(actor, action, locked.provider.route, None, event_id=locked.event_id, **detail)
     return locked
-
-
-def _decided(receipt: Receipt, actor: audit.Actor, action: str, **detail: str) -> Receipt:
-    receipt.body, receipt.reviewed_by, receipt.reviewed_at = None, actor.name, timezone.now()
-    receipt.save()
-    audit.record(actor, action, receipt.provider.route, None, event_id=receipt.event_id, **detail)
-    return receipt

@@ -46,13 +46,27 @@ def unknown_versions() -> str:
 
 def in_review() -> Counter[str]:
     """Late deliveries that nobody has approved or rejected, by provider."""
-    waiting = Receipt.objects.filter(outcome=Receipt.Outcome.IN_REVIEW)
-    return Counter(dict(waiting.values_list("provider__name").annotate(count=Count("*"))))
+    return _by_provider(Receipt.Outcome.IN_REVIEW)
 
 
 def awaiting_review() -> str:
     waiting = in_review()
     return f"Waiting for review: {_listed(waiting)}." if waiting else ""
+
+
+def unfit() -> Counter[str]:
+    """Events that did not fit their rule, and that nobody has run or dismissed, by provider."""
+    return _by_provider(Receipt.Outcome.UNFIT)
+
+
+def awaiting_a_fix() -> str:
+    waiting = unfit()
+    return f"Waiting for a person: {_listed(waiting)}." if waiting else ""
+
+
+def _by_provider(outcome: str) -> Counter[str]:
+    receipts = Receipt.objects.filter(outcome=outcome)
+    return Counter(dict(receipts.values_list("provider__name").annotate(count=Count("*"))))
 
 
 def _turned_away(period: timedelta, *, failed: bool) -> Counter[str]:

@@ -14,6 +14,13 @@ class Selection(msgspec.Struct, frozen=True, omit_defaults=True):
     reason: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+    # The further filters of the list of inbound receipts.
+    q: str | None = None
+    provider: str | None = None
+    outcome: str | None = None
+    signature: str | None = None
+    freshness: str | None = None
+    key_id: str | None = None
 
     def within(self, time: str) -> Q:
         bounds = {f"{time}__gte": self.since, f"{time}__lt": self.until}

@@ -25,7 +25,7 @@ def changing_urls(late):
             if not route.name.endswith(("_changelist", "_change", "_act")):
                 path = re.sub(r"<int:(\w+)>", lambda name: str(ids[name[1]]), str(route.pattern))
                 urls.append(list_url(type(record)) + path)
-    assert len(urls) == 12
+    assert len(urls) == 16
     return urls
 
 

@@ -37,7 +37,7 @@ def test_operations_sets_up_a_provider_from_pasted_text(operations, scheme):
     assert f"{PROVIDERS}new/" in operations.open(Provider).links()
 
     page = operations.post(f"{PROVIDERS}new/", **SETTINGS, name=" Acquirer\u200b", scheme=scheme)
-    assert "Add its rules first" in page
+    assert "It has no key in use" in page
     assert ROUTE in page
     options = '\ufeff{\r\n"task": "ledger.book"\r\n}\r\n'
     rule = {"event_type": " * ", "handler": "forward", "once_per": "$.data.object.id"}

@@ -21,7 +21,8 @@ class Handler(msgspec.Struct, forbid_unknown_fields=True):
         """Make the change, and describe it for the ledger.
 
         This runs in the receipt's transaction while the provider waits, so it may use the
-        database and nothing else. Any exception undoes both.
+        database and nothing else. Any exception undoes its changes. Raise `Invalid` for an event
+        that does not fit, which is then kept for staff. `receipt.test` marks a test event.
         """
         raise NotImplementedError
 

@@ -1,12 +1,13 @@
 """Turn the event into one of our own, for a merchant."""
 
+from functools import partial
 from typing import Any
 
 from merchants.models import Merchant
 from webhooks import publishing
 from webhooks.catalogue import Catalogue
 from webhooks.contract.refusals import Invalid
-from webhooks.inbound import mapping
+from webhooks.inbound import mapping, paths, stripe_amounts
 from webhooks.inbound.handlers.handler import Handler, register
 from webhooks.inbound.models import Receipt
 from webhooks.models import EventType
@@ -24,12 +25,12 @@ class PublishEvent(Handler):
 
     def check(self) -> None:
         shape = Catalogue().shape(self.type)
-        mapping.check(self._mapped())
+        mapping.constants(self._mapped())
         schema = EventType.objects.get(name=self.type, version=shape.version).schema
         for field in schema.get("required", ()):
             if field not in self.data:
                 raise Invalid(f"is required by {self.type}.", f"data.{field}")
-        fixed = mapping.apply(self.merchant, {})
+        fixed = mapping.constants(self.merchant)
         if fixed is not None and not Merchant.objects.filter(id=str(fixed)).exists():
             raise Invalid(f"there is no merchant {fixed!r}.", "merchant")
 
@@ -37,9 +38,11 @@ class PublishEvent(Handler):
         return self.type
 
     def run(self, receipt: Receipt, event: dict[str, Any], body: bytes) -> str:
-        fields = mapping.apply(self._mapped(), event)
+        find = stripe_amounts.find if receipt.provider.scheme == "stripe" else paths.find
+        fields = mapping.apply(self._mapped(), partial(find, event))
         published = publishing.publish_event(
-            {**fields, "type": self.type, "idempotency_key": receipt.idempotency_key}
+            {**fields, "type": self.type, "idempotency_key": receipt.idempotency_key},
+            test=receipt.test,
         )
         return f"Published {self.type} {published.id}."
 

@@ -26,10 +26,18 @@ class Receipt(models.Model):
         IGNORED = "ignored"
         IN_REVIEW = "in_review", "In review"
         DECLINED = "declined", "Rejected in review"
+        UNFIT = "unfit", "Did not fit"
+        DISMISSED = "dismissed"
+
+    # These keep their body, so that staff can run them again.
+    NOT_HANDLED = (Outcome.UNFIT, Outcome.IGNORED, Outcome.DISMISSED)
+    # These raise an alert, and are never pruned.
+    WAITING_FOR_STAFF = (Outcome.UNFIT, Outcome.IN_REVIEW)
 
     provider = models.ForeignKey(Provider, models.PROTECT, related_name="receipts", db_index=False)
     event_id = models.CharField("provider's event id", max_length=MAX_EVENT_ID)
     event_type = models.CharField(max_length=255)
+    test = models.BooleanField("test event", default=False, db_default=False)
     object_id = models.CharField(
         max_length=255, blank=True, help_text="What its rule acts on only once, if anything."
     )
@@ -42,7 +50,7 @@ class Receipt(models.Model):
     outcome = models.CharField(max_length=16, choices=Outcome)
     detail = models.TextField(blank=True)
     exception = models.ForeignKey(LateException, models.PROTECT, null=True, related_name="+")
-    body = models.BinaryField(null=True, help_text="Kept only while it waits for review.")
+    body = models.BinaryField(null=True, help_text="Kept only while it can still be run.")
     reviewed_by = models.CharField(max_length=255, blank=True)
     reviewed_at = models.DateTimeField(null=True)
 
@@ -50,7 +58,10 @@ class Receipt(models.Model):
         permissions = (("review_receipt", "Can approve or reject a late delivery"),)
         constraints = (
             # The event id comes first, so that searching for one uses this index too.
-            models.UniqueConstraint(fields=["event_id", "provider"], name="inbound_reservation"),
+            # A provider's test mode may give out the same ids as its live mode.
+            models.UniqueConstraint(
+                fields=["event_id", "provider", "test"], name="inbound_reservation"
+            ),
         )
         indexes = (
             # Pruning, and one provider's ledger.
@@ -66,6 +77,10 @@ class Receipt(models.Model):
                 condition=Q(signature="retiring") | Q(freshness="late"),
                 name="inbound_receipt_unusual",
             ),
+            # Erasing old bodies.
+            models.Index(
+                fields=["received_at"], condition=Q(body__isnull=False), name="inbound_receipt_kept"
+            ),
         )
 
     def __str__(self) -> str:
@@ -73,4 +88,5 @@ class Receipt(models.Model):
 
     @property
     def idempotency_key(self) -> str:
-        return f"inbound:{self.provider.name}:{self.event_id}"
+        prefix = "inbound-test" if self.test else "inbound"
+        return f"{prefix}:{self.provider.name}:{self.event_id}"

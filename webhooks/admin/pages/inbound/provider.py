@@ -44,7 +44,7 @@ ADVICE: dict[str, str] = {
 class ProviderAdmin(EditableAdmin[Provider]):
     place = 1
     intro = "Those who send webhooks to us. Each has its own address, keys and rules."
-    list_display = ("provider", "scheme", "state", "waiting", "last_event")
+    list_display = ("provider", "scheme", "state", "unfit", "waiting", "last_event")
     fields = (
         "address",
         "scheme",
@@ -78,6 +78,7 @@ class ProviderAdmin(EditableAdmin[Provider]):
             "state": self.state(provider),
             "lack": _lack(provider),
             "waiting": self.waiting(provider, "waiting for review"),
+            "unfit": self.unfit(provider),
             "keys": [(key, _last_use(key)) for key in keys],
             "rules": [(r, json.dumps(r.options, ensure_ascii=False)) for r in rules],
             "requests": _requests(provider),
@@ -179,10 +180,11 @@ class ProviderAdmin(EditableAdmin[Provider]):
 
     @admin.display(description="Late deliveries")
     def waiting(self, provider: Provider, label: str = "in review") -> str:
-        in_review = Receipt.Outcome.IN_REVIEW
-        count = provider.receipts.filter(outcome=in_review).count()
-        url = display.list_url(Receipt, provider=provider.id, outcome=in_review)
-        return format_html('<a href="{}">{} {}</a>', url, f"{count:,}", label) if count else ""
+        return _link_to_receipts(provider, Receipt.Outcome.IN_REVIEW, label)
+
+    @admin.display(description="Did not fit")
+    def unfit(self, provider: Provider) -> str:
+        return _link_to_receipts(provider, Receipt.Outcome.UNFIT, "to run again or dismiss")
 
     def last_event(self, provider: Provider) -> object:
         times = provider.receipts.values_list("received_at", flat=True)
@@ -206,15 +208,20 @@ class ProviderAdmin(EditableAdmin[Provider]):
         return f"{provider.success_status} {provider.success_body}"
 
 
+def _link_to_receipts(provider: Provider, outcome: str, label: str) -> str:
+    count = provider.receipts.filter(outcome=outcome).count()
+    url = display.list_url(Receipt, provider=provider.id, outcome=outcome)
+    return format_html('<a href="{}">{} {}</a>', url, f"{count:,}", label) if count else ""
+
+
 def _lack(provider: Provider) -> str:
     """What keeps its events from being acted on, if anything."""
     has_rules, has_key = provider.rules.exists(), keyring.live(provider)
     if not provider.enabled:
         return "It is disabled, so every request is refused."
     if not has_key:
-        first = "" if has_rules else " Add its rules first, and then a key."
-        return f"It has no key in use, so every request is refused.{first}"
-    return "" if has_rules else "It has no rule, so every event is acknowledged and ignored."
+        return "It has no key in use, so every request is refused."
+    return "" if has_rules else "It has no rule, so every event is ignored until it is run again."
 
 
 def _requests(provider: Provider) -> list[tuple[str, str, str, int]]:
