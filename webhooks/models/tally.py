@@ -20,6 +20,8 @@ class Tally(models.Model):
         VERSION_NOT_SUPPLIED = "version_not_supplied"
         # Endpoints that got no delivery, since no version was low enough. Labelled likewise.
         VERSION_MISSED = "version_missed"
+        # Attempts that the database refused, and that were stored with less detail.
+        REDUCED_ATTEMPTS = "reduced_attempts"
         # Labelled with the provider and, after a space, the outcome or the reason.
         INBOUND_ACCEPTED = "inbound_accepted"
         INBOUND_REJECTED = "inbound_rejected"
