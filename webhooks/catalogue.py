@@ -77,6 +77,7 @@ class _Row(msgspec.Struct):
     version: int
     live: bool
     sunset_at: datetime | None
+    checks_formats: bool
     schema: str
 
 
@@ -87,7 +88,7 @@ class Catalogue:
         self._lineages: dict[str, Lineage] = {}
         for row in sql.fetch("catalogue", _Row):
             lineage = self._lineages.setdefault(row.name, Lineage(row.name))
-            lineage.shapes[row.version] = compile_shape(row.version, row.schema)
+            lineage.shapes[row.version] = compile_shape(row.version, row.schema, row.checks_formats)
             if not row.live:
                 lineage.drafts.add(row.version)
             elif row.sunset_at is None or row.sunset_at > timezone.now():
@@ -121,10 +122,14 @@ class Catalogue:
 
 
 @lru_cache(maxsize=1024)
-def compile_shape(version: int, schema_text: str) -> Shape:
+def compile_shape(version: int, schema_text: str, checks_formats: bool) -> Shape:
     schema = json.loads(schema_text)
+    # None leaves it to the schema's draft: drafts 6 and 7 check formats, and later ones do not.
+    formats = True if checks_formats else None
     # The mask keeps payment data out of error messages, which get logged by their callers.
-    validator = jsonschema_rs.validator_for(schema, mask="the value", offline=True)
+    validator = jsonschema_rs.validator_for(
+        schema, validate_formats=formats, mask="the value", offline=True
+    )
     fields = schema_fields.describe(schema)
     integers = tuple(name for name, rule in fields.members.items() if rule.types == {"integer"})
     return Shape(version, validator, fields, integers)

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from merchants import audit
 from webhooks import catalogue
-from webhooks.contract import payloads, schema_changes, schema_fields, typed_input
+from webhooks.contract import payloads, schema_changes, schema_fields, schema_narrowing, typed_input
 from webhooks.contract.refusals import Conflict, Invalid
 from webhooks.models import EventType
 
@@ -45,7 +45,7 @@ def put(
     With `new`, it refuses to change anything that exists.
     """
     name, number = _name(name), typed_input.version(version, "version")
-    values: dict[str, Any] = _content(number, schema, example, description) | dates
+    values: dict[str, Any] = _content(schema, example, description) | dates
     # One row stands for the catalogue, so that even two first versions of a type take turns.
     EventType.objects.select_for_update().order_by("id").first()
     others = {kind.version: kind for kind in EventType.objects.filter(name=name)}
@@ -56,6 +56,7 @@ def put(
         raise Conflict(f"a new version of {name} must be above {max(others)}.", "version")
 
     kind = copy.copy(former) or EventType(name=name, version=number, live=False, revision=0)
+    _compile(kind, values["schema"]).check(values["example"], "example")
     first = number < min(others, default=number + 1)
     changed = audit.assign(kind, values | {"live": first or (kind.live if live is None else live)})
     if former and former.live:
@@ -83,12 +84,11 @@ def _name(typed: str) -> str:
     return name
 
 
-def _content(version: int, schema: object, example: object, description: str) -> dict[str, Any]:
+def _content(schema: object, example: object, description: str) -> dict[str, Any]:
     description = typed_input.line(description, "description", MAX_DESCRIPTION)
     if not description:
         raise Invalid("is required.", "description")
     rules, sample = _storable(schema, "schema"), _storable(example, "example")
-    _compile(version, rules).check(sample, "example")
     return {"schema": rules, "example": sample, "description": description}
 
 
@@ -101,11 +101,11 @@ def _storable(given: object, field: str) -> dict[str, Any]:
     return value
 
 
-def _compile(version: int, schema: dict[str, Any]) -> catalogue.Shape:
+def _compile(kind: EventType, schema: dict[str, Any]) -> catalogue.Shape:
     if "draft-04" in str(schema.get("$schema")):
         raise Invalid("must be draft 6 or later, as OpenAPI and AsyncAPI need.", "schema.$schema")
     try:
-        return catalogue.compile_shape(version, json.dumps(schema))
+        return catalogue.compile_shape(kind.version, json.dumps(schema), kind.checks_formats)
     except jsonschema_rs.ValidationError as error:
         if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Referencing):
             reason = "can refer only to parts of itself, since nothing is ever fetched"
@@ -124,6 +124,16 @@ def _check_compatible(former: EventType, kind: EventType) -> None:
     if breaks := [str(change) for change in changes if change.breaking][:_BREAKS_NAMED]:
         raise Conflict(
             f"would break receivers of {kind}: {'; '.join(breaks)}. Put it in a new version.",
+            "schema",
+        )
+    try:
+        stricter = schema_narrowing.between(former.schema, kind.schema)[:_BREAKS_NAMED]
+    except RecursionError:
+        raise Invalid("has too long a chain of references.", "schema") from None
+    if stricter:
+        raise Conflict(
+            f"could refuse what publishers send as {kind}: {'; '.join(stricter)}. "
+            "Put it in a new version.",
             "schema",
         )
 

@@ -1,6 +1,7 @@
 """The catalogue for people to read: each version with its fields and what it changed."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -39,10 +40,19 @@ class Entry:
         return json.dumps(self.kind.schema, indent=2, ensure_ascii=False)
 
 
-def types(name: str | None = None) -> dict[str, list[Entry]]:
-    """Each type's versions, lowest first."""
+def types() -> dict[str, list[Entry]]:
+    """Each type's versions, lowest first, for readers who have signed in or have a key."""
+    return _listed(EventType.objects.all())
+
+
+def public_types() -> dict[str, list[Entry]]:
+    """Without drafts. No version is compared with one either, as that would name its fields."""
+    return _listed(EventType.objects.filter(live=True))
+
+
+def _listed(kinds: Iterable[EventType]) -> dict[str, list[Entry]]:
     listing: dict[str, list[Entry]] = {}
-    for kind in EventType.objects.filter(name=name) if name else EventType.objects.all():
+    for kind in kinds:
         entries, entry = listing.setdefault(kind.name, []), alone(kind)
         if entries:
             changes = schema_changes.between(entries[-1].outline, entry.outline)
@@ -52,7 +62,8 @@ def types(name: str | None = None) -> dict[str, list[Entry]]:
 
 
 def entry(kind: EventType) -> Entry:
-    return next(entry for entry in types(kind.name)[kind.name] if entry.kind == kind)
+    versions = _listed(EventType.objects.filter(name=kind.name))[kind.name]
+    return next(entry for entry in versions if entry.kind == kind)
 
 
 def alone(kind: EventType) -> Entry:

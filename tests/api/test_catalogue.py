@@ -37,8 +37,8 @@ def test_a_first_version_is_live_at_once_and_later_ones_when_told(save):
 def test_a_draft_can_change_freely_and_a_live_version_only_grow(save):
     smaller = {"type": "object", "properties": {"payment_id": {"type": "string"}}}
     answer(save(2), 201)
-    answer(save(2, schema=smaller, live=True))
-    answer(save(2))
+    answer(save(2, schema=smaller))
+    answer(save(2, live=True))
 
     detail = refusal(save(2, schema=smaller), 409, "schema")
 
@@ -166,7 +166,7 @@ def test_the_asyncapi_document_is_valid_and_describes_what_is_sent(client, shop,
 
 
 def test_the_page_and_the_list_show_each_versions_changes(client, shop, save):
-    answer(save(2, description="<script>alert(1)</script>"), 201)
+    answer(save(2, description="<script>alert(1)</script>", live=True), 201)
 
     page = client.get("/catalogue").text
     [captured, _] = shop.results("/event-types")

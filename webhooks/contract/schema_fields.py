@@ -69,6 +69,24 @@ def describe(schema: Mapping[str, Any]) -> Field:
     return _Reader(schema).read(schema, ("#",))
 
 
+def target(root: Mapping[str, Any], reference: str) -> object:
+    """The part of a schema that a `$ref` in it points to."""
+    found: Any = root
+    try:
+        if not reference.startswith("#/"):
+            raise KeyError
+        for step in unquote(reference).split("/")[1:]:
+            name = step.replace("~1", "/").replace("~0", "~")
+            found = found[int(name) if isinstance(found, list) else name]
+    except (LookupError, TypeError, ValueError):
+        raise Invalid(
+            f"refers to {reference[:200]!r}. A reference must be a path inside the "
+            "schema, such as '#/$defs/money'.",
+            "schema",
+        ) from None
+    return found
+
+
 class _Reader:
     def __init__(self, root: Mapping[str, Any]) -> None:
         self._root, self._parts = root, 0
@@ -85,7 +103,7 @@ class _Reader:
             if schema.get(choice):
                 parts.append(reduce(_either, (self.read(s, followed) for s in schema[choice])))
         if (reference := schema.get("$ref")) and reference not in followed:
-            parts.append(self.read(self._target(reference), (*followed, reference)))
+            parts.append(self.read(target(self._root, reference), (*followed, reference)))
         return reduce(_both, parts)
 
     def _own(self, schema: Mapping[str, Any], followed: tuple[str, ...]) -> Field:
@@ -97,22 +115,6 @@ class _Reader:
             inner[OTHERS] = schema["additionalProperties"]
         members = {name: self.read(part, followed) for name, part in inner.items()}
         return Field(_types(schema), members, required, schema.get("description", ""))
-
-    def _target(self, reference: str) -> object:
-        target: Any = self._root
-        try:
-            if not reference.startswith("#/"):
-                raise KeyError
-            for step in unquote(reference).split("/")[1:]:
-                name = step.replace("~1", "/").replace("~0", "~")
-                target = target[int(name) if isinstance(target, list) else name]
-        except (LookupError, TypeError, ValueError):
-            raise Invalid(
-                f"refers to {reference[:200]!r}. A reference must be a path inside the "
-                "schema, such as '#/$defs/money'.",
-                "schema",
-            ) from None
-        return target
 
 
 def _types(schema: Mapping[str, Any]) -> frozenset[str]:

@@ -19,6 +19,9 @@ class EventType(models.Model):
     schema = models.JSONField()
     example = models.JSONField()
     live = models.BooleanField(default=True, db_default=True)
+    # False for the versions that were stored before formats were checked, whose publishers may be
+    # sending values that would now be refused.
+    checks_formats = models.BooleanField(default=True, db_default=False)
     deprecated_at = models.DateTimeField(null=True)
     sunset_at = models.DateTimeField(null=True)
     announced_at = models.DateTimeField(null=True, help_text="When it was given `deprecated_at`.")

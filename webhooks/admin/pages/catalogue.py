@@ -122,7 +122,8 @@ class EventTypeAdmin(RecordAdmin[EventType]):
             request, ("type",) if kind.live else ("type", *_DATES), **_as_typed(kind)
         )
         advice = (
-            "It is live, so a field cannot be removed, retyped or made optional."
+            "It is live, so a field cannot be removed, retyped, made optional or made required, "
+            "and no rule can be tightened. An optional field can be added."
             if kind.live
             else "It is a draft, so anything can change."
         )

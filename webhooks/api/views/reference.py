@@ -31,7 +31,7 @@ class AsyncApiDocument(APIView):
 
 @require_safe
 def catalogue(request: HttpRequest) -> HttpResponse:
-    context = {"types": catalogue_listing.types()}
+    context = {"types": catalogue_listing.public_types()}
     response = render(request, "webhooks/catalogue/page.html", context)
     response["Content-Security-Policy"] = _ONLY_OUR_FILES
     return response
