@@ -47,7 +47,9 @@ _ANSWERS = {
 
 
 def describe() -> dict[str, Any]:
-    return {_key(kind): {"post": _request(kind)} for kind in [*EventType.objects.all(), PING]}
+    """Drafts are left out, because the document needs no key."""
+    kinds = [*EventType.objects.filter(live=True), PING]
+    return {_key(kind): {"post": _request(kind)} for kind in kinds}
 
 
 def headers(kind: EventType) -> dict[str, str]:
@@ -70,7 +72,6 @@ def _request(kind: EventType) -> dict[str, Any]:
     return {
         "operationId": f"{kind.name.replace('.', '_')}_v{kind.version}",
         "summary": kind.description,
-        "description": "" if kind.live else "A draft: it can change, and is sent only as a sample.",
         "deprecated": kind.deprecated_at is not None,
         "tags": [TAG],
         "parameters": [
@@ -108,7 +109,10 @@ def body_schema(kind: EventType, place: str) -> dict[str, Any]:
     }
     sometimes = {
         "subject": {"type": "string"},
-        "test": {"const": True, "description": "On pings and samples. Never act on one."},
+        "test": {
+            "const": True,
+            "description": "On pings, samples and test payments. Never act on one.",
+        },
     }
     return {"type": "object", "required": list(always), "properties": always | sometimes}
 
