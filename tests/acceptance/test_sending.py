@@ -32,6 +32,7 @@ def test_a_payment_arrives_once_signed_and_over_tls_13(merchant, receiver):
     expected = {
         "Content-Type": "application/json; charset=utf-8",
         "User-Agent": "PaymentPlatform-Webhook/2.0",
+        "Accept": "*/*",
         "X-Webhook-Id": event_id,
         "X-Webhook-Key-Id": endpoint["key_id"],
         "X-Webhook-Event": "payment.captured",

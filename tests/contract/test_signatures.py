@@ -30,6 +30,7 @@ def test_the_documented_example_has_exactly_these_headers():
     assert headers([KEY], 1726506130.9) == {
         "Content-Type": "application/json; charset=utf-8",
         "User-Agent": "PaymentPlatform-Webhook/2.0",
+        "Accept": "*/*",
         "X-Webhook-Id": ID,
         "X-Webhook-Timestamp": "1726506130",
         "X-Webhook-Signature": (

@@ -46,6 +46,42 @@ def test_any_2xx_is_delivered_whatever_its_body_does(answered, receiver, reply, 
     assert len(receiver.requests) == 1
 
 
+UNTIDY = {
+    "no colon": b"no colon here\r\n\r\n",
+    "no colon, later": b"Server: shop\r\nno colon here\r\nContent-Length: 0\r\n\r\n",
+    "a NUL": b"X-Odd: a\0b\r\n\r\n",
+    "a bad length": b"Content-Length: many\r\n\r\n",
+    "an unknown encoding": b"Transfer-Encoding: odd\r\n\r\n",
+    "a header like a status line": b"HTTP/1.1 100: x\r\n\r\n",
+    "too long": b"X-Long: " + b"x" * 400_000 + b"\r\n\r\n",
+    "no end": b"Server: shop\r\n",
+    "none": b"",
+}
+
+
+@pytest.mark.parametrize("flaw", UNTIDY)
+@pytest.mark.parametrize(("status", "result"), [(200, "DELIVERED"), (410, "DEAD")])
+def test_a_clear_status_stands_whatever_its_headers_are(answered, receiver, flaw, status, result):
+    attempt = answered(Raw(b"HTTP/1.1 %d Scripted\r\n%s" % (status, UNTIDY[flaw])))
+
+    assert (attempt.status_code, attempt.delivery.status) == (status, result)
+    assert len(receiver.requests) == 1
+
+
+def test_a_receiver_that_insists_on_accept_is_delivered_to(answered):
+    assert answered(lambda request: 200 if request.headers.get("Accept") == "*/*" else 406).ok
+
+
+def test_an_endpoints_own_accept_replaces_ours(make_endpoint, receiver, publish, dispatch):
+    make_endpoint(headers={"accept": "application/json"})
+    publish()
+
+    dispatch()
+
+    assert receiver.requests[0].headers["Accept"] == "application/json"
+    assert "*/*" not in Attempt.objects.get().request_headers
+
+
 @pytest.mark.parametrize(
     ("status", "result"),
     [(401, "DEAD"), (404, "DEAD"), (410, "DEAD"), (400, "PENDING"), (503, "PENDING")],
@@ -59,7 +95,14 @@ def test_the_status_decides_between_a_retry_and_a_dead_letter(answered, status, 
 
 @pytest.mark.parametrize(
     "reply",
-    [Close(), Raw(b"SSH-2.0-OpenSSH\r\n"), Raw(b"HTTP/1.1 100 Continue\r\n\r\n")],
+    [
+        Close(),
+        Raw(b"SSH-2.0-OpenSSH\r\n"),
+        Raw(b"HTTP/1.1 100 Continue\r\n\r\n"),
+        Raw(b"HTTP/1.1 20"),
+        Raw(b"HTTP/1.1 2000 OK\r\n\r\n"),
+        Raw(b"HTTP/1.1 fine\r\n\r\n"),
+    ],
 )
 def test_no_http_answer_is_a_connection_failure(answered, reply):
     attempt = answered(reply)
@@ -169,6 +212,8 @@ def test_cookies_are_not_kept(endpoint, receiver, publish, dispatch):
     ("header", "least", "most"),
     [
         ("600", 600, 600),
+        ("119.75", 119.75, 119.75),
+        ("nan", 13.5, 15),
         ("3", 13.5, 15),
         ("-5", 13.5, 15),
         ("soon", 13.5, 15),
@@ -180,3 +225,21 @@ def test_retry_after_lengthens_the_wait_or_is_ignored(answered, header, least, m
     attempt = answered(Answer(503, {"retry-after": header() if callable(header) else header}))
 
     assert least <= (attempt.delivery.due_at - attempt.finished_at).total_seconds() <= most
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        b"X-Long: %s\r\nRetry-After: 119\r\n" % (b"x" * 40_000),
+        b"X-Long: %s\r\nRetry-After: 119\r\n" % (b"x" * (16 * 1024 - 25)),
+        b"Retry-After: 119\r\nno colon here\r\n",
+        b"Retry-After : 119\r\n",
+        b"Retry-After:\r\n 119\r\n",
+    ],
+    ids=["past what we keep", "across its end", "before a bad line", "spaced", "folded"],
+)
+def test_retry_after_is_honoured_wherever_it_stands(answered, headers):
+    attempt = answered(Raw(b"HTTP/1.1 503 Busy\r\n%s\r\n" % headers))
+
+    assert attempt.delivery.due_at - attempt.finished_at == timedelta(seconds=119)
+    assert len(attempt.response_headers) <= 16 * 1024

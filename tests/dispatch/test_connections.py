@@ -1,11 +1,14 @@
 """Names, addresses and TLS. Every connection here is to a receiver that the test started."""
 
 import socket
+import threading
+import time
 from ipaddress import ip_network
 
 import pytest
 
-from testbed import Answer
+from testbed import Answer, Close, wait_until
+from webhooks.dispatch import resolver
 from webhooks.dispatch.transfer import Transfer
 from webhooks.models import Attempt, Delivery, Endpoint
 
@@ -162,6 +165,89 @@ def test_a_stale_connection_costs_no_attempt(endpoint, receiver, publish, dispat
 
     assert [request.event_id for request in receiver.requests] == ids
     assert Delivery.objects.filter(status="DELIVERED", attempt_count=1).count() == 2
+
+
+@pytest.fixture
+def six_idle_connections(make_endpoint, receiver, publish, dispatch):
+    """Leaves one endpoint at `receiver`, and six open connections to it."""
+    together = threading.Barrier(6, timeout=4)
+
+    def answer_together(request):
+        together.wait()
+        return 200
+
+    receiver.answer(answer_together)
+    for number in range(5):
+        make_endpoint(receiver.url(f"/{number}"), events=["payment.failed"])
+    make_endpoint()
+    publish("payment.failed")
+    dispatch()
+    assert receiver.connections == 6
+    receiver.requests.clear()
+
+
+@pytest.mark.parametrize(("second", "outcome"), [(Close(), "connection"), (200, "delivered")])
+def test_a_request_that_a_connection_drops_is_sent_once_more_on_a_new_one(
+    six_idle_connections, receiver, publish, dispatch, second, outcome
+):
+    receiver.answer(Close(), second)
+    publish()
+
+    dispatch()
+
+    assert [request.connection > 6 for request in receiver.requests] == [False, True]
+    assert Attempt.objects.latest("id").outcome == outcome
+
+
+def test_connections_are_used_again_after_a_request_was_sent_once_more(
+    six_idle_connections, receiver, publish, dispatch
+):
+    receiver.answer(Close(), 200)
+    for _ in range(3):
+        publish()
+        dispatch()
+
+    assert receiver.connections == 7
+
+
+@pytest.fixture
+def send_after_a_new_look_up(monkeypatch, publish, dispatch):
+    monkeypatch.setattr(resolver, "FOUND_SECONDS", 0.3)
+
+    def send():
+        expired = time.monotonic() + resolver.FOUND_SECONDS
+        wait_until(lambda: time.monotonic() > expired, "the last look-up to expire")
+        publish()
+        dispatch()
+
+    return send
+
+
+def test_a_changed_record_is_followed_although_a_connection_lives(
+    make_endpoint, make_receiver, ca, names, send_after_a_new_look_up
+):
+    old = make_receiver(ca.issue("shop.test"))
+    new = make_receiver(ca.issue("shop.test"), address="127.0.0.2", port=old.port)
+    make_endpoint(old.url(host="shop.test"))
+
+    for address in ("127.0.0.1", "127.0.0.2"):
+        names["shop.test"] = [address]
+        send_after_a_new_look_up()
+
+    assert (len(old.requests), len(new.requests)) == (1, 1)
+
+
+def test_a_record_that_only_changes_its_order_keeps_its_connection(
+    make_endpoint, make_receiver, receiver, names, send_after_a_new_look_up
+):
+    other = make_receiver(address="127.0.0.2", port=receiver.port)
+    make_endpoint(receiver.url(host="localhost"))
+
+    for addresses in (["127.0.0.1", "127.0.0.2"], ["127.0.0.2", "127.0.0.1"]):
+        names["localhost"] = addresses
+        send_after_a_new_look_up()
+
+    assert (len(receiver.requests), receiver.connections, other.connections) == (2, 1, 0)
 
 
 def test_the_path_and_query_are_sent_as_registered(attempt_at, receiver):

@@ -6,6 +6,8 @@ from webhooks.contract import signatures
 from webhooks.contract.signatures import SigningKey
 
 USER_AGENT = "PaymentPlatform-Webhook/2.0"
+# Some firewalls refuse a request that has no `Accept`.
+ACCEPT = "Accept: */*"
 JSON = "application/json"
 MEDIA_TYPES = (JSON, "application/cloudevents+json")
 
@@ -32,6 +34,7 @@ class Message(msgspec.Struct, frozen=True):
         return [
             f"Content-Type: {media_type}; charset=utf-8",
             f"User-Agent: {USER_AGENT}",
+            ACCEPT,
             f"X-Webhook-Id: {self.event_id}",
             f"X-Webhook-Timestamp: {timestamp}",
             f"X-Webhook-Signature: {signatures.signature(valid, timestamp, self.body)}",

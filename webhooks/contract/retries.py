@@ -1,6 +1,7 @@
 """When a failed delivery is tried again, and when it becomes a dead letter."""
 
 import random
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -41,7 +42,7 @@ def retry_after_seconds(header: str | None, now: datetime) -> float | None:
     if not header:
         return None
     try:
-        if header.isascii() and header.isdigit():
+        if re.fullmatch(r"[0-9]+(\.[0-9]*)?", header):
             seconds = float(header)
         else:
             date = parsedate_to_datetime(header)

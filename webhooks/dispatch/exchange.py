@@ -89,7 +89,7 @@ class Exchange(msgspec.Struct):
         """The first response header with this lower-case name, as printable text."""
         for line in self.response_headers.split(b"\n"):
             found, _, value = line.partition(b":")
-            if found.lower() == name:
+            if found.rstrip().lower() == name:
                 return "".join(filter(str.isprintable, value.decode(errors="replace"))).strip()
         return None
 

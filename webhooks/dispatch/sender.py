@@ -181,7 +181,7 @@ class Sender:
         for handle, code, detail in [*((done, pycurl.E_OK, "") for done in succeeded), *failed]:
             transfer = self._active[handle]
             self._multi.remove_handle(handle)
-            if code and transfer.try_next_address():
+            if code and transfer.prepare_to_run_again():
                 self._multi.add_handle(handle)
                 continue
             request, exchange = transfer.request, transfer.result(code, detail)

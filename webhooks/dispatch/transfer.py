@@ -11,12 +11,12 @@ import pycurl
 
 from webhooks.contract import extras, outcomes
 from webhooks.contract.addresses import Address
+from webhooks.contract.message import ACCEPT
 from webhooks.contract.outcomes import Outcome
 from webhooks.dispatch import diagnosis
 from webhooks.dispatch.exchange import Exchange, Request
+from webhooks.dispatch.response import BLANK_LINES, KEPT_BYTES, Response
 
-# Of the headers, and of the body. A longer body is not read, which costs the connection.
-KEPT_BYTES = 16 * 1024
 KEPT_BYTES_OF_SUCCESS = 1024
 
 _ALWAYS: dict[int, Any] = {
@@ -32,30 +32,29 @@ _ALWAYS: dict[int, Any] = {
     pycurl.UPLOAD_BUFFERSIZE: 16 * 1024,
 }
 # A header with no value stops libcurl from adding its own.
-_NOT_SENT = ["Accept:", "Expect:"]
-_BLANK = (b"\r\n", b"\n")
+_NOT_SENT = ["Expect:"]
 
 
 class Transfer:
     """It holds its handle: a subclass's attributes would go through pycurl's slow look-up."""
 
     request: Request
-    started: float
 
     def __init__(self) -> None:
         self.curl = pycurl.Curl()
-        # Not once it holds one endpoint's certificates, or a tunnel's address.
+        # It stops being reusable once it holds an option that suits only this request.
         self.reusable = True
         self._roots = ""
         for option, value in _ALWAYS.items():
             self.curl.setopt(option, value)
         self.curl.unsetopt(pycurl.CAPATH)
+        self._response = Response()
         self.curl.setopt(pycurl.HEADERFUNCTION, self._on_header)
-        self.curl.setopt(pycurl.WRITEFUNCTION, self._on_body)
+        self.curl.setopt(pycurl.WRITEFUNCTION, self._response.add_to_body)
         self.curl.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket)
-        self._head = bytearray()
-        self._body = bytearray()
+        self.curl.setopt(pycurl.PREREQFUNCTION, self._before_sending)
         self._untried: list[Address] = []
+        self._alias = ""
 
     def prepare(
         self, request: Request, pinned: Sequence[Address], started_at: datetime, waited: float
@@ -66,10 +65,11 @@ class Transfer:
         now = started_at.timestamp() + waited
         self._sent = message.headers(target.keys, now, target.media_type)
         self._secret: Mapping[str, str] = {}
-        self._interim = self._answered = self._blocked = self._tunnelling = False
+        self._deadline = time.monotonic() + outcomes.ATTEMPT_SECONDS - waited
+        self._blocked = self._tunnelling = False
+        self._opened_socket = self._was_sent = self._needs_connection = False
         self._os_error = 0
-        self._head.clear()
-        self._body.clear()
+        self._response.clear()
         self.curl.setopt(pycurl.URL, target.url)
         if target.roots != self._roots:
             self._roots = target.roots
@@ -77,6 +77,9 @@ class Transfer:
         lines = self._sent + _NOT_SENT
         if target.extras:
             self._secret = target.extras.secret_headers(message.event_id, message.body, now)
+            if "accept" in map(str.lower, self._secret):
+                self._sent.remove(ACCEPT)
+                lines.remove(ACCEPT)
             lines += [f"{name}: {value}" for name, value in self._secret.items()]
             self._sent += [f"{name}: {extras.MASK}" for name in self._secret]
             self._set_trust(target.extras)
@@ -85,22 +88,44 @@ class Transfer:
         self._allow(outcomes.ATTEMPT_SECONDS - waited)
         if target.proxy:
             self._use_proxy(pinned)
-        elif target.literal is None:
-            listed = ",".join(map(_in_url, pinned))
-            self.curl.setopt(pycurl.RESOLVE, [f"{target.host}:{target.port}:{listed}"])
         else:
-            self.curl.unsetopt(pycurl.RESOLVE)
+            self._pin(pinned)
 
-    def try_next_address(self) -> bool:
-        """Whether it should run again, because the proxy could not reach one of several."""
-        if not self._untried or self.curl.getinfo(pycurl.HTTP_CONNECTCODE) < 500:
+    def prepare_to_run_again(self) -> bool:
+        """After an error, return whether the request should go on over another connection."""
+        if self._needs_connection:
+            self._needs_connection = self.reusable = False
+            self.curl.setopt(pycurl.FRESH_CONNECT, True)
+        elif self._untried and self.curl.getinfo(pycurl.HTTP_CONNECTCODE) >= 500:
+            self._tunnel_to(self._untried.pop(0))
+        else:
             return False
-        self._tunnel_to(self._untried.pop(0))
-        self._allow(self.started + outcomes.ATTEMPT_SECONDS - time.monotonic())
+        self._allow(self._deadline - time.monotonic())
         return True
 
     def _allow(self, seconds: float) -> None:
         self.curl.setopt(pycurl.TIMEOUT_MS, max(1, int(seconds * 1000)))
+
+    def _pin(self, addresses: Sequence[Address]) -> None:
+        """Connect only to these addresses, and reuse only a connection that was made for them.
+
+        libcurl reuses a connection for as long as its name matches, whatever the name has come to
+        mean. So it connects by an alias that changes with the addresses, while TLS and the `Host`
+        header still go by the URL.
+        """
+        target, listed = self.request.target, list(map(_in_url, addresses))
+        alias = f"{hash((target.host, *sorted(listed))) % 2**64:x}.invalid:{target.port}"
+        pins = [f"{alias}:{','.join(listed)}"]
+        if self._alias:
+            pins.insert(0, f"-{self._alias}")
+        else:
+            # Pins never expire. In a cache of this handle's own, each can replace the one before.
+            own_cache = pycurl.CurlShare()
+            own_cache.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_DNS)
+            self.curl.setopt(pycurl.SHARE, own_cache)
+        self._alias = alias
+        self.curl.setopt(pycurl.RESOLVE, pins)
+        self.curl.setopt(pycurl.CONNECT_TO, [f"::{alias}"])
 
     def _set_trust(self, chosen: extras.Extras) -> None:
         # libcurl reuses a connection only for the very same certificate and roots.
@@ -136,12 +161,14 @@ class Transfer:
             self._started_at,
             datetime.now(UTC),
             request_headers="\n".join(self._sent),
-            response_headers=extras.masked(bytes(self._head), self._secret.values()),
+            response_headers=extras.masked(self._response.headers, self._secret.values()),
         )
         self._time_phases(exchange)
-        # Once the headers are whole, the status stands, whatever the body then does.
-        if self._answered:
-            self._judge(exchange, self.curl.getinfo(pycurl.RESPONSE_CODE))
+        # A status stands even if libcurl refuses the headers after it, and whatever the body does.
+        # Only headers that are still arriving when the time is up make it a time-out.
+        late = code == pycurl.E_OPERATION_TIMEDOUT and not self._response.headers_ended
+        if (status := self._response.final_status) and not late:
+            self._judge(exchange, status)
         elif self._blocked:
             exchange.outcome, exchange.error = diagnosis.blocked(target)
         elif target.proxy and (fault := self._fault_at_proxy(code, exchange)):
@@ -157,7 +184,8 @@ class Transfer:
     def _fault_at_proxy(self, code: int, at: Exchange) -> diagnosis.Diagnosis | None:
         if (status := self.curl.getinfo(pycurl.HTTP_CONNECTCODE)) >= 300:
             return diagnosis.no_tunnel(self.request.target, status)
-        # A proxy that is silent after CONNECT is waiting for the endpoint, as far as we can tell.
+        # A proxy that is silent after CONNECT may be waiting for the endpoint. The sender's check
+        # of the proxy tells whether it is frozen instead.
         waiting = code == pycurl.E_OPERATION_TIMEDOUT and at.connect_ms is not None
         if self._tunnelling and waiting:
             at.connect_ms = None
@@ -167,7 +195,7 @@ class Transfer:
 
     def _judge(self, exchange: Exchange, status: int) -> None:
         exchange.status_code, exchange.outcome = status, outcomes.of_status(status)
-        body = extras.masked(bytes(self._body), self._secret.values())
+        body = extras.masked(bytes(self._response.body), self._secret.values())
         if exchange.outcome is Outcome.DELIVERED:
             exchange.response_body = body[:KEPT_BYTES_OF_SUCCESS]
         else:
@@ -185,28 +213,30 @@ class Transfer:
             exchange.connect_ms = connected * 1000
         if secured or reused:
             exchange.tls_ms = max(secured - connected, 0) * 1000
-        if self._answered or self._head:
+        if self._response.status:
             exchange.first_byte_ms = max(first_byte - max(secured, connected), 0) * 1000
 
     def _on_header(self, line: bytes) -> None:
-        if self._answered:  # A trailer.
-            return
         if self._tunnelling:  # The proxy's 200 is not the endpoint's.
-            self._tunnelling = line not in _BLANK
-        elif line in _BLANK:
-            self._answered = not self._interim
-        elif line.startswith(b"HTTP/"):
-            self._interim = line[9:10] == b"1"
-            self._head.clear()
+            self._tunnelling = line not in BLANK_LINES
         else:
-            self._head += line[: KEPT_BYTES - len(self._head)]
+            self._response.add_header_line(line)
 
-    def _on_body(self, chunk: bytes) -> int | None:
-        self._body += chunk
-        return 0 if len(self._body) > KEPT_BYTES else None
+    def _before_sending(self, *addresses: object) -> int:
+        """Allow the request to be sent a second time only on a new connection.
+
+        When a reused connection dies with no answer, libcurl sends the request again on each other
+        one that it has to that host. It never does so after a new connection, so that is the last.
+        """
+        if self._was_sent and not self._opened_socket:
+            self._needs_connection = True
+            return pycurl.PREREQFUNC_ABORT
+        self._was_sent, self._opened_socket = True, False
+        return pycurl.PREREQFUNC_OK
 
     def _open_socket(self, purpose: int, peer: Any) -> socket.socket | int:
         """The last guard: it sees the very address that libcurl is about to connect to."""
+        self._opened_socket = True
         if self.request.target.proxy:
             self._tunnelling = True
         elif not self.request.target.may_connect(ip_address(peer.addr[0])):

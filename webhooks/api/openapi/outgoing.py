@@ -72,6 +72,8 @@ def _request(kind: EventType) -> dict[str, Any]:
     return {
         "operationId": f"{kind.name.replace('.', '_')}_v{kind.version}",
         "summary": kind.description,
+        # OpenAPI ignores a header parameter named Accept, so it is described in words.
+        "description": "Sent with `Accept: */*`, unless the endpoint's own `headers` set `Accept`.",
         "deprecated": kind.deprecated_at is not None,
         "tags": [TAG],
         "parameters": [
