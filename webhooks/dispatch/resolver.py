@@ -33,16 +33,27 @@ class Resolver:
         self._on_answer = on_answer
         self._answers: dict[str, _Answer] = {}
         self._running: set[str] = set()
+        self._next_sweep = 0.0
 
     def addresses(self, host: str) -> tuple[Address, ...] | None:
         """Empty if the name has none. None if it is being looked up: ask again on an answer."""
+        now = time.monotonic()
+        if now >= self._next_sweep:
+            self._forget_expired(now)
         answer = self._answers.get(host)
-        if answer and answer.expires > time.monotonic():
+        if answer and answer.expires > now:
             return answer.addresses
         if host not in self._running:
             self._running.add(host)
             threading.Thread(target=self._run, args=[host], name="look-up", daemon=True).start()
         return None
+
+    def _forget_expired(self, now: float) -> None:
+        self._next_sweep = now + FOUND_SECONDS
+        # It walks a copy, because look-ups add their answers meanwhile.
+        for host, answer in self._answers.copy().items():
+            if answer.expires <= now:
+                del self._answers[host]
 
     def _run(self, host: str) -> None:
         try:

@@ -2,14 +2,12 @@
 
 import logging
 import math
-import os
-import selectors
 import socket
 import threading
 import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 
 import msgspec
@@ -18,6 +16,7 @@ import pycurl
 from webhooks.contract.addresses import Address
 from webhooks.contract.outcomes import ATTEMPT_SECONDS, Outcome
 from webhooks.dispatch import diagnosis
+from webhooks.dispatch.connection_pool import ConnectionPool
 from webhooks.dispatch.exchange import Exchange, Request
 from webhooks.dispatch.resolver import Resolver
 from webhooks.dispatch.transfer import Transfer
@@ -30,46 +29,39 @@ STARTS_GIVING_WAY, STARTS_WITH_NOTHING_ELSE = 2, 16
 STALL_SECONDS = 1.0
 LONGEST_WAIT_SECONDS = 0.1
 SPARE_HANDLES = 512
+# A fault that lasts must not make the thread spin, or flood the log.
+RESTART_SECONDS = 0.5
 
-_EVENTS = {
-    pycurl.POLL_IN: selectors.EVENT_READ,
-    pycurl.POLL_OUT: selectors.EVENT_WRITE,
-    pycurl.POLL_INOUT: selectors.EVENT_READ | selectors.EVENT_WRITE,
-}
+_FAILED = diagnosis.interrupted("The sender failed.")
 
 logger = logging.getLogger(__name__)
 
 
-class _Started(msgspec.Struct):
+class _Started(msgspec.Struct, eq=False):
     request: Request
     at: datetime
     clock: float
 
 
 class Sender:
-    """Keeps up to `connections` open, in use or idle. Callers must stay below that."""
+    """Keeps up to `connections` open, in use or idle. Callers must stay below that.
+
+    Until it is closed, it calls each request's `done` exactly once. A fault that one request causes
+    interrupts only that request. Any other fault interrupts them all, and the thread starts afresh.
+    """
 
     def __init__(self, connections: int) -> None:
+        self._connections = connections
         self._inbox: deque[Request] = deque()
         self._giving_way: deque[Request] = deque()
+        self._unfinished: set[_Started] = set()
         self._unresolved: dict[str, deque[_Started]] = {}
-        self._active: dict[pycurl.Curl, Transfer] = {}
+        self._active: dict[pycurl.Curl, tuple[Transfer, _Started]] = {}
         self._spare: list[Transfer] = []
-        self._resolver = Resolver(self._wake)
-        self._timer = math.inf
         self._pass_began = self._stalled = -math.inf
         self._closing = False
-
-        # `CurlMulti.select` is no use here: it skips descriptors above 1023.
-        self._selector = selectors.DefaultSelector()
-        self._bell, self._ear = socket.socketpair()
-        self._bell.setblocking(False)
-        self._selector.register(self._ear, selectors.EVENT_READ)
-        self._multi = pycurl.CurlMulti()
-        self._multi.setopt(pycurl.M_MAXCONNECTS, connections)
-        self._multi.setopt(pycurl.M_MAX_TOTAL_CONNECTIONS, connections)
-        self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
-        self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
+        self._wake_writer, self._wake_reader = socket.socketpair()
+        self._wake_writer.setblocking(False)
         self._thread = threading.Thread(target=self._run, name="sender", daemon=True)
         self._thread.start()
 
@@ -93,39 +85,42 @@ class Sender:
         self._closing = True
         self._wake()
         self._thread.join()
-        for resource in (self._multi, self._selector, self._bell, self._ear):
-            resource.close()
+        self._wake_writer.close()
+        self._wake_reader.close()
 
     def _wake(self) -> None:
-        with suppress(OSError):  # It is full, so it has been rung.
-            self._bell.send(b"!")
+        with suppress(OSError):  # If the socket is full, the thread is about to wake anyway.
+            self._wake_writer.send(b"!")
 
     def _run(self) -> None:
-        try:
+        while not self._closing:
+            try:
+                self._serve()
+            except Exception:
+                logger.critical("The sender failed, and starts afresh", exc_info=True)
+                self._interrupt_all()
+                time.sleep(RESTART_SECONDS)
+
+    def _serve(self) -> None:
+        self._resolver = Resolver(self._wake)
+        self._pool = ConnectionPool(self._connections, self._wake_reader)
+        with closing(self._pool):
             while not self._closing:
-                self._serve_sockets()
+                wait = LONGEST_WAIT_SECONDS if self._unfinished else 60
+                self._pass_began = self._clock()
+                self._pool.serve(0 if self.waiting else wait)
                 self._collect()
                 self._start_resolved()
                 self._start_new()
-        except Exception:
-            # A process that lives on without this thread would look healthy and send nothing.
-            logger.critical("The sender failed", exc_info=True)
-            os._exit(1)
 
-    def _serve_sockets(self) -> None:
-        busy = self._active or self._unresolved
-        wait = min(self._timer - self._clock(), LONGEST_WAIT_SECONDS if busy else 60)
-        self._pass_began = time.monotonic()
-        for key, events in self._selector.select(0 if self.waiting else wait):
-            if key.fileobj is self._ear:
-                self._ear.recv(4096)
-            else:
-                readable = pycurl.CSELECT_IN if events & selectors.EVENT_READ else 0
-                writable = pycurl.CSELECT_OUT if events & selectors.EVENT_WRITE else 0
-                self._multi.socket_action(key.fd, readable | writable)
-        if self._timer <= self._clock():
-            self._timer = math.inf
-            self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
+    def _interrupt_all(self) -> None:
+        self._unresolved.clear()
+        self._active.clear()
+        self._spare.clear()
+        for queue in (self._inbox, self._giving_way):
+            self._take(queue, len(queue))
+        for started in list(self._unfinished):
+            self._fail(started, _FAILED)
 
     def _clock(self) -> float:
         """The time, noting whether this pass has taken too long."""
@@ -134,10 +129,18 @@ class Sender:
             self._pass_began = self._stalled = now
         return now
 
+    def _take(self, queue: deque[Request], most: int) -> list[_Started]:
+        taken = [
+            _Started(queue.popleft(), datetime.now(UTC), self._clock())
+            for _ in range(min(len(queue), most))
+        ]
+        self._unfinished.update(taken)
+        return taken
+
     def _start_new(self) -> None:
         others = STARTS_GIVING_WAY if self._inbox else STARTS_WITH_NOTHING_ELSE
-        for request in [*_take(self._inbox, STARTS), *_take(self._giving_way, others)]:
-            started, target = _Started(request, datetime.now(UTC), self._clock()), request.target
+        for started in [*self._take(self._inbox, STARTS), *self._take(self._giving_way, others)]:
+            target = started.request.target
             found = (target.literal,) if target.literal else self._resolver.addresses(target.host)
             if found is None:
                 self._unresolved.setdefault(target.host, deque()).append(started)
@@ -165,51 +168,44 @@ class Sender:
                 started, diagnosis.blocked(target) if found else diagnosis.unresolved(target)
             )
         else:
-            transfer = self._spare.pop() if self._spare else Transfer()
-            transfer.prepare(started.request, permitted, started.at, waited)
-            transfer.started = started.clock
-            self._active[transfer.curl] = transfer
-            self._multi.add_handle(transfer.curl)
-
-    def _fail(self, started: _Started, why: diagnosis.Diagnosis) -> None:
-        request = started.request
-        exchange = Exchange(why[0], request.target.url, started.at, datetime.now(UTC), error=why[1])
-        self._finish(request, exchange, started.clock)
+            try:
+                transfer = self._spare.pop() if self._spare else Transfer()
+                transfer.prepare(started.request, permitted, started.at, waited)
+            except Exception:
+                logger.exception("A request could not be prepared")
+                self._fail(started, _FAILED)
+            else:
+                self._active[transfer.curl] = transfer, started
+                self._pool.start(transfer.curl)
 
     def _collect(self) -> None:
-        _, succeeded, failed = self._multi.info_read()
-        for handle, code, detail in [*((done, pycurl.E_OK, "") for done in succeeded), *failed]:
-            transfer = self._active[handle]
-            self._multi.remove_handle(handle)
+        for handle, code, detail in self._pool.take_ended():
+            transfer, started = self._active[handle]
             if code and transfer.prepare_to_run_again():
-                self._multi.add_handle(handle)
+                self._pool.start(handle)
                 continue
-            request, exchange = transfer.request, transfer.result(code, detail)
             del self._active[handle]
-            self._finish(request, exchange, transfer.started)
+            try:
+                exchange = transfer.result(code, detail)
+            except Exception:
+                logger.exception("An answer could not be read")
+                self._fail(started, _FAILED)
+            else:
+                self._finish(started, exchange)
             if transfer.reusable and len(self._spare) < SPARE_HANDLES:
                 self._spare.append(transfer)
             else:
                 handle.close()
 
-    def _finish(self, request: Request, exchange: Exchange, started: float) -> None:
-        if exchange.status_code is None and self._clock() >= self._stalled > started:
-            exchange.outcome, exchange.error = Outcome.INTERRUPTED, "This process stalled."
-        request.done(exchange)
+    def _fail(self, started: _Started, why: diagnosis.Diagnosis) -> None:
+        url = started.request.target.url
+        self._finish(started, Exchange(why[0], url, started.at, datetime.now(UTC), error=why[1]))
 
-    def _watch(self, what: int, descriptor: int, multi: object, data: object) -> None:
-        if what not in _EVENTS:
-            with suppress(KeyError):
-                self._selector.unregister(descriptor)
-            return
+    def _finish(self, started: _Started, exchange: Exchange) -> None:
+        if exchange.status_code is None and self._clock() >= self._stalled > started.clock:
+            exchange.outcome, exchange.error = diagnosis.interrupted("This process stalled.")
+        self._unfinished.remove(started)
         try:
-            self._selector.register(descriptor, _EVENTS[what])
-        except KeyError:
-            self._selector.modify(descriptor, _EVENTS[what])
-
-    def _set_timer(self, milliseconds: int) -> None:
-        self._timer = math.inf if milliseconds < 0 else time.monotonic() + milliseconds / 1000
-
-
-def _take(queue: deque[Request], most: int) -> list[Request]:
-    return [queue.popleft() for _ in range(min(len(queue), most))]
+            started.request.done(exchange)
+        except Exception:
+            logger.exception("A request's caller failed on its answer")

@@ -1,0 +1,72 @@
+"""libcurl's open connections, and the waiting on their sockets."""
+
+import math
+import selectors
+import socket
+import time
+from contextlib import suppress
+
+import pycurl
+
+_EVENTS = {
+    pycurl.POLL_IN: selectors.EVENT_READ,
+    pycurl.POLL_OUT: selectors.EVENT_WRITE,
+    pycurl.POLL_INOUT: selectors.EVENT_READ | selectors.EVENT_WRITE,
+}
+
+
+class ConnectionPool:
+    """Only one thread may use it. Others end its wait by making `wake_up` readable."""
+
+    def __init__(self, size: int, wake_up: socket.socket) -> None:
+        self._wake_up = wake_up
+        self._timer = math.inf
+        # `CurlMulti.select` is no use here: it skips descriptors above 1023.
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(wake_up, selectors.EVENT_READ)
+        self._multi = pycurl.CurlMulti()
+        self._multi.setopt(pycurl.M_MAXCONNECTS, size)
+        self._multi.setopt(pycurl.M_MAX_TOTAL_CONNECTIONS, size)
+        self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
+        self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
+
+    def start(self, handle: pycurl.Curl) -> None:
+        self._multi.add_handle(handle)
+
+    def serve(self, longest_wait: float) -> None:
+        """Wait until there is something to read, write or time out, and do it."""
+        for key, events in self._selector.select(min(self._timer - time.monotonic(), longest_wait)):
+            if key.fileobj is self._wake_up:
+                self._wake_up.recv(4096)
+            else:
+                readable = pycurl.CSELECT_IN if events & selectors.EVENT_READ else 0
+                writable = pycurl.CSELECT_OUT if events & selectors.EVENT_WRITE else 0
+                self._multi.socket_action(key.fd, readable | writable)
+        if self._timer <= time.monotonic():
+            self._timer = math.inf
+            self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
+
+    def take_ended(self) -> list[tuple[pycurl.Curl, int, str]]:
+        """Each handle that has ended, with libcurl's error code and message."""
+        _, succeeded, failed = self._multi.info_read()
+        ended = [*((handle, pycurl.E_OK, "") for handle in succeeded), *failed]
+        for handle, _, _ in ended:
+            self._multi.remove_handle(handle)
+        return ended
+
+    def close(self) -> None:
+        with self._selector:
+            self._multi.close()
+
+    def _watch(self, what: int, descriptor: int, multi: object, data: object) -> None:
+        if what not in _EVENTS:
+            with suppress(KeyError):
+                self._selector.unregister(descriptor)
+            return
+        try:
+            self._selector.register(descriptor, _EVENTS[what])
+        except KeyError:
+            self._selector.modify(descriptor, _EVENTS[what])
+
+    def _set_timer(self, milliseconds: int) -> None:
+        self._timer = math.inf if milliseconds < 0 else time.monotonic() + milliseconds / 1000
