@@ -1,9 +1,12 @@
 """Sending through an egress proxy. It, and everything that it reaches, is the test's own."""
 
+import socket
+
 import pytest
 
-from testbed import Hang, Proxy
+from testbed import Close, Hang, Proxy
 from webhooks.contract import outcomes
+from webhooks.dispatch import proxy_check
 from webhooks.models import Attempt, Delivery, EndpointState
 
 
@@ -48,10 +51,73 @@ def test_the_proxys_own_200_is_no_delivery(proxy, make_receiver, ca, attempt_at)
     assert (attempt.outcome, attempt.status_code) == ("tls", None)
 
 
-def test_a_receiver_that_hangs_behind_it_times_out(proxy, answered, monkeypatch):
-    monkeypatch.setattr(outcomes, "ATTEMPT_SECONDS", 1)
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(outcomes, "ATTEMPT_SECONDS", 2)
+    monkeypatch.setattr(proxy_check, "SILENCE_SECONDS", 0.1)
 
+
+def test_a_receiver_that_hangs_behind_it_times_out(proxy, impatient, answered, receiver):
     assert answered(Hang()).outcome == "timeout"
+    assert "OPTIONS *" in proxy.process.log()
+    assert (proxy.tunnels(), receiver.connections) == ([f"127.0.0.1:{receiver.port}"], 1)
+
+
+def test_a_port_that_never_accepts_behind_it_times_out(proxy, impatient, attempt_at):
+    # Once its queue is full, a listener drops new connections in silence, as a firewall does.
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=0) as full,
+        socket.create_connection(full.getsockname()),
+    ):
+        attempt = attempt_at(f"https://127.0.0.1:{full.getsockname()[1]}/")
+
+    assert (attempt.outcome, attempt.connect_ms) == ("timeout", None)
+
+
+@pytest.mark.parametrize("earlier", [0, 1], ids=["new tunnel", "reused tunnel"])
+def test_a_frozen_proxy_uses_no_attempt_and_blames_nobody(
+    proxy, impatient, earlier, endpoint, publish, dispatch, caplog
+):
+    for _ in range(earlier):
+        publish()
+        dispatch()
+    proxy.process.freeze()
+    event = publish()
+
+    dispatch()
+
+    delivery = Delivery.objects.get(event_id=event.id)
+    assert (delivery.status, delivery.failures, delivery.attempt_count) == ("PENDING", 0, 0)
+    assert EndpointState.objects.get().failing_since is None
+    assert "The egress proxy stopped answering" in caplog.text
+
+
+def test_silence_is_the_endpoints_again_once_the_proxy_thaws(
+    proxy, impatient, endpoint, receiver, publish, dispatch, clock
+):
+    receiver.answer(Hang())
+    proxy.process.freeze()
+    publish()
+    due_at = dispatch()
+    assert not Attempt.objects.exists()
+
+    proxy.process.thaw()
+    clock.move_to(due_at)
+    dispatch()
+
+    assert Attempt.objects.get().outcome == "timeout"
+
+
+def test_a_request_that_a_tunnel_drops_is_sent_once_more_on_a_new_one(
+    proxy, endpoint, receiver, publish, dispatch
+):
+    receiver.answer(200, Close(), 200)
+    for _ in range(2):
+        publish()
+        dispatch()
+
+    assert [request.connection for request in receiver.requests] == [1, 1, 2]
+    assert Delivery.objects.filter(status="DELIVERED", attempt_count=1).count() == 2
 
 
 def test_the_next_address_is_tried_when_the_proxy_cannot_reach_one(

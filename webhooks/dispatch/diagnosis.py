@@ -48,6 +48,10 @@ def interrupted(reason: str) -> Diagnosis:
     return Outcome.INTERRUPTED, reason
 
 
+def frozen_proxy() -> Diagnosis:
+    return interrupted("The egress proxy stopped answering.")
+
+
 def unresolved(target: Target) -> Diagnosis:
     return Outcome.DNS, (
         f"The name {target.host} could not be resolved. Check its spelling and its DNS records."

@@ -18,6 +18,7 @@ from webhooks.contract.outcomes import ATTEMPT_SECONDS, Outcome
 from webhooks.dispatch import diagnosis
 from webhooks.dispatch.connection_pool import ConnectionPool
 from webhooks.dispatch.exchange import Exchange, Request
+from webhooks.dispatch.proxy_check import ProxyCheck
 from webhooks.dispatch.resolver import Resolver
 from webhooks.dispatch.transfer import Transfer
 
@@ -102,7 +103,7 @@ class Sender:
                 time.sleep(RESTART_SECONDS)
 
     def _serve(self) -> None:
-        self._resolver = Resolver(self._wake)
+        self._resolver, self._proxy_check = Resolver(self._wake), ProxyCheck()
         self._pool = ConnectionPool(self._connections, self._wake_reader)
         with closing(self._pool):
             while not self._closing:
@@ -112,6 +113,7 @@ class Sender:
                 self._collect()
                 self._start_resolved()
                 self._start_new()
+                self._check_proxy()
 
     def _interrupt_all(self) -> None:
         self._unresolved.clear()
@@ -178,6 +180,12 @@ class Sender:
                 self._active[transfer.curl] = transfer, started
                 self._pool.start(transfer.curl)
 
+    def _check_proxy(self) -> None:
+        if self._active:
+            _, oldest = next(iter(self._active.values()))
+            if oldest.request.target.proxy:
+                self._proxy_check.run_if_due(oldest.request.target, oldest.clock)
+
     def _collect(self) -> None:
         for handle, code, detail in self._pool.take_ended():
             transfer, started = self._active[handle]
@@ -204,6 +212,8 @@ class Sender:
     def _finish(self, started: _Started, exchange: Exchange) -> None:
         if exchange.status_code is None and self._clock() >= self._stalled > started.clock:
             exchange.outcome, exchange.error = diagnosis.interrupted("This process stalled.")
+        elif exchange.outcome is Outcome.TIMEOUT and self._proxy_check.failed_since(started.clock):
+            exchange.outcome, exchange.error = diagnosis.frozen_proxy()
         self._unfinished.remove(started)
         try:
             started.request.done(exchange)
