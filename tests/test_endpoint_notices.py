@@ -38,6 +38,7 @@ def test_the_suspension_email_says_where_why_how_many_and_what_to_run(
     merchant, endpoint, receiver, dispatch, settings
 ):
     settings.WEBHOOKS_PUBLIC_URL = "https://webhooks.example"
+    settings.WEBHOOKS_SUSPEND_MIN_SECONDS = 0
     endpoints.update(
         OWNER, endpoint, url=receiver.url("/in?private=1"), description="R&D <{{ x }}>"
     )

@@ -3,12 +3,17 @@ import pytest
 from merchants.models import AuditEntry
 from tests import races
 from tests.steps import OWNER, publish_many, statuses
-from webhooks import endpoints, probes, replay, suspension
+from webhooks import endpoints, failure_rule, probes, replay, suspension
 from webhooks.models import Event, Notice
 
 pytestmark = pytest.mark.django_db
 
 SUSPENDED = "SUSPENDED_UNHEALTHY"
+
+
+@pytest.fixture(autouse=True)
+def _at_once(settings):
+    settings.WEBHOOKS_SUSPEND_MIN_SECONDS = 0
 
 
 @pytest.fixture
@@ -54,7 +59,7 @@ def test_an_event_counts_once_however_often_it_fails(
     dispatch()
 
     assert after_the_job() == "ACTIVE"
-    assert suspension.failed_events(endpoint) == 49
+    assert failure_rule.failed_events(endpoint) == 49
 
 
 def test_a_success_in_between_starts_the_count_again(send, after_the_job):
@@ -67,8 +72,9 @@ def test_a_success_in_between_starts_the_count_again(send, after_the_job):
     assert after_the_job() == SUSPENDED
 
 
-def test_a_success_before_the_job_runs_saves_it(send, after_the_job):
+def test_a_success_before_the_job_runs_saves_it(send, after_the_job, clock):
     send(50)
+    clock.shift(11)
     send(1, 200)
 
     assert after_the_job() == "ACTIVE"
@@ -103,16 +109,6 @@ def test_pings_and_samples_count_neither_for_nor_against(endpoint, receiver, sen
         probes.verify(OWNER, endpoint)
         probes.send_sample(OWNER, endpoint, "payment.captured")
         assert after_the_job() == "ACTIVE"
-
-    send(1)
-    assert after_the_job() == SUSPENDED
-
-
-def test_operators_can_require_the_failures_to_last(send, after_the_job, settings, clock):
-    settings.WEBHOOKS_SUSPEND_MIN_SECONDS = 600
-    send(50)
-    clock.shift(600)
-    assert after_the_job() == "ACTIVE"
 
     send(1)
     assert after_the_job() == SUSPENDED

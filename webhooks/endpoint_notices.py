@@ -25,6 +25,7 @@ def report_suspension(endpoint: Endpoint) -> None:
         "suspended",
         held=backlog.pending + backlog.held,
         events=settings.WEBHOOKS_SUSPEND_AFTER_EVENTS,
+        minutes=settings.WEBHOOKS_SUSPEND_MIN_SECONDS // 60,
     )
 
 

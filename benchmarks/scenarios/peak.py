@@ -56,7 +56,7 @@ def slow(lab: Lab) -> Figures:
 
 def hanging(lab: Lab) -> Figures:
     """The peak while 500 endpoints hang and another has 200,000 due."""
-    with lab.site(hanging=HANGING) as site:
+    with lab.site(hanging=HANGING, WEBHOOKS_SUSPEND_MIN_SECONDS="0") as site:
         backlog = rows.add_backlog(site, lab.options.backlog * 2, range(1))
         start_warm(site, PORTS - HANGING)
         started = time.time()

@@ -42,7 +42,10 @@ def mail_server():
 def stack(open_stack, broker, mail_server):
     """Every line of the Procfile, with short waits between attempts and between beat's jobs."""
     with open_stack(
-        broker, EMAIL_URL=mail_server.url, WEBHOOKS_RETRY_DELAYS=",".join(["0.2"] * 7)
+        broker,
+        EMAIL_URL=mail_server.url,
+        WEBHOOKS_RETRY_DELAYS=",".join(["0.2"] * 7),
+        WEBHOOKS_SUSPEND_MIN_SECONDS="0",
     ) as stack:
         stack.query(
             "UPDATE django_celery_beat_intervalschedule SET every = 1"

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from testbed import Answer
 from tests.steps import signed_with
-from webhooks.models import Endpoint
+from webhooks.models import Endpoint, EndpointState
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Ledger:
         for delivery in deliveries:
             earlier = self.released_after.get(delivery.id, 0)
             failures = [
-                a for a in attempts[delivery.id] if a.number > earlier and a.status_code != 200
+                a for a in attempts[delivery.id] if a.number > earlier and _uses_an_attempt(a)
             ]
             assert len(failures) <= 8, "at most eight counted attempts per schedule"
             if delivery.status == "DELIVERED":
@@ -88,7 +88,13 @@ class Ledger:
         )
 
     def _paused(self, at):
+        if EndpointState.objects.paused().filter(endpoint=self.endpoint).exists():
+            return True
         return self.slowed_at is not None and at.timestamp() < self.slowed_at + 65
+
+
+def _uses_an_attempt(attempt):
+    return attempt.status_code == 410 or (attempt.status_code != 200 and not attempt.probe)
 
 
 def _exhausted(failures):

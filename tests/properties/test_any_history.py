@@ -30,7 +30,7 @@ from webhooks import endpoints, holding, probes, replay, rotation, suspension
 from webhooks.contract.refusals import Conflict
 from webhooks.dispatch import recording
 from webhooks.dispatch.loop import Loop
-from webhooks.models import Attempt, Delivery, Endpoint
+from webhooks.models import Attempt, Delivery, Endpoint, EndpointState
 
 SUSPEND_AFTER = 3
 
@@ -108,13 +108,15 @@ class History(RuleBasedStateMachine):
                 earned = ledger.failed_events() >= SUSPEND_AFTER
                 # A success that is recorded late also forgives the failures just after it.
                 assert ledger.suspended == earned or (earned and self.crashed), "suspended by rule"
+                assert earned or not self.paused(ledger), "paused by rule"
 
     @rule(place=PLACES, answer=ANSWERS)
     def verify(self, place, answer):
         with self.changing(place) as ledger:
             ledger.answer = answer
+            paused = self.paused(ledger)
             probes.verify(OWNER, ledger.endpoint)
-            if ledger.suspended and answer.status == 200:
+            if (ledger.suspended or paused) and answer.status == 200:
                 ledger.suspended, ledger.counting_from = False, timezone.now()
 
     @rule(place=PLACES)
@@ -189,13 +191,16 @@ class History(RuleBasedStateMachine):
         attempts = _by(
             "delivery_id",
             Attempt.objects.order_by("number"),
-            "number status_code started_at finished_at",
+            "number probe status_code started_at finished_at",
         )
         for ledger in self.ledgers.values():
             assert statuses[ledger.endpoint.id] == ledger.status
             ledger.check_deliveries(deliveries[ledger.endpoint.id], attempts, self.dispatched_at)
             assert self.crashed or set(ledger.accepted.values()) <= {0, 1}, "once, absent a fault"
         self.dispatched_at = None
+
+    def paused(self, ledger):
+        return EndpointState.objects.paused().filter(endpoint=ledger.endpoint).exists()
 
     def check_requests(self):
         while self.receiver.requests:
@@ -224,6 +229,7 @@ def _by(key, rows, fields):
 
 def test_any_history_keeps_the_invariants(merchant, receiver, loopback, clock, settings):
     settings.WEBHOOKS_SUSPEND_AFTER_EVENTS = SUSPEND_AFTER
+    settings.WEBHOOKS_SUSPEND_MIN_SECONDS = 0
     # Some histories last longer than events are kept by default.
     settings.WEBHOOKS_RETENTION_DAYS = 365
     run_state_machine_as_test(

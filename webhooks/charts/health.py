@@ -8,7 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpRequest
 
-from webhooks import charts, statistics, suspension, trends
+from webhooks import charts, failure_rule, statistics, trends
 from webhooks.models import Delivery, Endpoint
 from webhooks.operations.vitals import NEARING_SUSPENSION
 from webhooks.support import explanations, wording
@@ -83,7 +83,7 @@ def _suspension(endpoint: Endpoint) -> str:
     if endpoint.suspended_at:
         bar = charts.Bar("Failed events", most, "bad", "Suspended")
     else:
-        failed = suspension.failed_events(endpoint)
+        failed = failure_rule.failed_events(endpoint)
         tone = "bad" if failed >= most * NEARING_SUSPENSION else "warn"
         bar = charts.Bar("Failed events", failed, tone, f"{failed} of {most}")
     return charts.ranking([bar], "", top=most)

@@ -4,6 +4,8 @@ from enum import StrEnum
 from http import HTTPStatus
 
 ATTEMPT_SECONDS = 5.0
+# Room for a wait to start, the attempt and a slow recording. A crash costs this much delay.
+CLAIM_SECONDS = 30
 FINAL_STATUSES = frozenset({401, 404, 410})
 
 
@@ -20,6 +22,9 @@ class Outcome(StrEnum):
     # Our own fault. It is never stored, uses up no attempt and counts against no endpoint.
     INTERRUPTED = "interrupted"
 
+
+# The outcomes of requests to which the endpoint sent a status.
+ANSWERED = (Outcome.DELIVERED, Outcome.REDIRECT, Outcome.CLIENT_ERROR, Outcome.SERVER_ERROR)
 
 _BY_CLASS = {2: Outcome.DELIVERED, 3: Outcome.REDIRECT, 4: Outcome.CLIENT_ERROR}
 

@@ -5,6 +5,8 @@ import math
 # Slots may be taken this far ahead, so that a dispatcher that looks every few tens of
 # milliseconds still reaches the limit. Any one second holds at most a tenth more than the limit.
 BURST_SECONDS = 0.1
+# Between two requests to an endpoint that is paused, or silent during an outage of ours.
+PROBE_SECONDS = 10
 
 
 def available(next_slot: float, rate: int, now: float) -> int:
@@ -23,3 +25,7 @@ def opens_at(next_slot: float) -> float:
 def paused_until(moment: float) -> float:
     """The next slot of an endpoint that is to get nothing before `moment`."""
     return moment + BURST_SECONDS
+
+
+def next_probe(now: float) -> float:
+    return paused_until(now + PROBE_SECONDS)

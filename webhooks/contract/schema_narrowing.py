@@ -98,11 +98,12 @@ class _Comparison:
 
     def _choices(self, old: list[Schema], new: Schema, path: Path) -> Iterator[str]:
         former = [branches for keyword in _CHOICES for branches in _all(old, keyword)]
+        no_choice: list[Schema] = [{}]
         for keyword in _CHOICES:
             if keyword not in new or any(_same(new[keyword], was) for was in _all(old, keyword)):
                 continue
             branches = new[keyword]
-            if not any(self._covered(old, was, branches) for was in [*former, [{}]]):
+            if not any(self._covered(old, was, branches) for was in [*former, no_choice]):
                 yield _say(path, f"has a new or tighter {keyword}")
             elif keyword == "oneOf" and not self._still_exclusive(old, branches):
                 yield _say(path, "could match more than one choice of its oneOf")

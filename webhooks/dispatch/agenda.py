@@ -13,6 +13,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from webhooks import sql
+from webhooks.contract import pacing
 from webhooks.models.delivery import FRESH
 
 # How long a publisher's commit may take without its event having to wait for a sweep.
@@ -31,6 +32,11 @@ class _Unsent(msgspec.Struct):
 class _Head(msgspec.Struct):
     endpoint_id: sql.Id
     due_at: datetime
+
+
+class _Slowed(msgspec.Struct):
+    endpoint_id: sql.Id
+    next_slot: float
 
 
 @dataclass(slots=True)
@@ -131,6 +137,9 @@ class Agenda:
         self._due = {id: due[id] for id in (*newcomers, *self._due) if id in due}
         self._later = sorted((due_at, id) for id, due_at in heads.items() if due_at > now)
         self._fresh = {id: count for id, count in self._fresh.items() if id in due}
-        self._resting = {}  # A pause can have been lifted.
+        self._resting = {
+            row.endpoint_id: datetime.fromtimestamp(pacing.opens_at(row.next_slot), UTC)
+            for row in sql.fetch("slowed_endpoints", _Slowed, now=now.timestamp())
+        }
         gap = min((time.monotonic() - began) / SWEEP_SHARE, LONGEST_SWEEP_GAP_SECONDS)
         self._next_sweep = began + max(gap, SWEEP_SECONDS)

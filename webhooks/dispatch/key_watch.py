@@ -41,6 +41,7 @@ class KeyWatch:
             self._preload_at = now + PRELOAD_SECONDS
         if now >= self._recheck_at:
             self._waiting.clear()
+            self._failed_once.clear()
             self._recheck_at = now + RECHECK_SECONDS
         fault = self._fault if now < self._fault_until else ""
         if (keeper := data_keys.running_keeper()) is None:

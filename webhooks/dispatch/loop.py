@@ -12,7 +12,7 @@ from django import db
 from webhooks import sql
 from webhooks.contract import pacing
 from webhooks.contract.message import Message
-from webhooks.contract.outcomes import ATTEMPT_SECONDS, Outcome
+from webhooks.contract.outcomes import ATTEMPT_SECONDS, CLAIM_SECONDS, Outcome
 from webhooks.dispatch import claiming, recording
 from webhooks.dispatch.agenda import Agenda
 from webhooks.dispatch.deprecations import Deprecations
@@ -22,6 +22,7 @@ from webhooks.dispatch.recorder import Answer, Recorder
 from webhooks.dispatch.sender import Sender
 from webhooks.dispatch.slots import SLOTS, Hold, Slots
 from webhooks.dispatch.targets import Targets
+from webhooks.dispatch.upkeep import Upkeep
 from webhooks.models.delivery import FRESH
 
 # A round has a fixed cost of a few milliseconds, so shorter ones would spend a core on nothing.
@@ -52,7 +53,7 @@ class Loop:
         self._round_seconds, self._each_round = round_seconds, each_round
         self._sender = Sender(CONNECTIONS)
         self._agenda, self._slots, self._targets = Agenda(), Slots(), Targets()
-        self._deprecations, self._leeway = Deprecations(), Leeway()
+        self._deprecations, self._leeway, self._upkeep = Deprecations(), Leeway(), Upkeep()
         self._last_round_seconds = 0.0
         self._recorder = Recorder(self.hurry)
         self._hurry = threading.Event()
@@ -78,6 +79,7 @@ class Loop:
                     return self._agenda.next_due(datetime.now(UTC))
                 # Replays, releases and slow commits are found only by a sweep.
                 self._agenda.sweep_next()
+                self._upkeep.review_next()
                 swept = True
                 continue
             self._last_round_seconds = time.monotonic() - began
@@ -109,6 +111,7 @@ class Loop:
     def _try_round(self) -> int:
         try:
             self._record()
+            self._upkeep.run()
             claimed = 0 if self._stopping else self._claim()
         except db.Error as error:
             # The answers stay in memory, and are recorded as soon as the database is back.
@@ -128,13 +131,16 @@ class Loop:
         for answer in answered:
             answer.hold.lane.adapt(answer.result.exchange)
             self._slots.release(answer.hold)
+            if recording.unanswered(answer.result.exchange):
+                self._upkeep.note_unanswered_request()
         for endpoint_id, due_at in retries:
             self._agenda.expect(endpoint_id, due_at)
 
     def _claim(self) -> int:
         self._targets.forget_old()
+        self._slots.forget_idle()
         now = datetime.now(UTC)
-        start_by = time.monotonic() + claiming.CLAIM_SECONDS - ATTEMPT_SECONDS
+        start_by = time.monotonic() + CLAIM_SECONDS - ATTEMPT_SECONDS
         fresh, backlog = self._size_round()
         if not fresh:
             return 0
@@ -151,7 +157,7 @@ class Loop:
         targets = self._targets.current(revisions)
         requests, fresh_since = [], now - FRESH
         for claim in claims:
-            body, claim.body = claim.body.encode(), ""  # The claim outlives the request.
+            body, claim.body = (claim.body or "").encode(), None  # The claim outlives the request.
             lane, is_fresh = self._slots.lane(claim.endpoint_id), claim.created_at >= fresh_since
             hold = self._slots.take(lane, body, fresh=is_fresh)
             done = partial(self._on_answer, claim, token, hold)

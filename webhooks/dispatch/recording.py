@@ -1,25 +1,28 @@
 """Writing down a batch of answers: deliveries, attempts, health and roll-ups, all or nothing."""
 
 import logging
-from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from enum import Enum
 from typing import NamedTuple
 from uuid import UUID
 
 import msgspec
 from django.conf import settings
 
-from webhooks import sql
-from webhooks.contract import pacing, retries
-from webhooks.contract.outcomes import Outcome
+from webhooks import attempt_counts, database_errors, outages, pauses, sql
+from webhooks.contract import retries
+from webhooks.contract.outcomes import FINAL_STATUSES, Outcome
+from webhooks.dispatch import endpoint_health
 from webhooks.dispatch.claiming import Claim
+from webhooks.dispatch.endpoint_health import Health
 from webhooks.dispatch.exchange import Exchange
-from webhooks.models import Delivery, Tally, attempt_count, delivery
+from webhooks.models import Delivery, Outage, Tally, delivery
 from webhooks.tallies import Tallies
 
 # After a fault of ours, which is seldom over at once.
 INTERRUPTION_WAIT = timedelta(seconds=2)
+NOT_STORED = "We could not store this attempt's details."
 
 _DELIVERED, _DEAD = Delivery.Status.DELIVERED.value, Delivery.Status.DEAD.value
 _PENDING = Delivery.Status.PENDING.value
@@ -39,26 +42,24 @@ class Retry(NamedTuple):
     due_at: datetime
 
 
-class _Touched(msgspec.Struct):
-    id: sql.Id
-    failed: bool
+class _Detail(Enum):
+    """How much of an attempt is stored beside its delivery's outcome."""
 
-
-class _Health(msgspec.Struct):
-    endpoint_id: sql.Id
-    status: str
-    next_slot: float
-    failing_since: datetime | None
-    last_dead_at: datetime | None
+    WHOLE = "the whole attempt"
+    REDUCED = "the attempt without its text"
+    NONE = "the delivery's outcome alone"
 
 
 class _Verdict(msgspec.Struct):
+    """What one result does to its delivery."""
+
     id: sql.Id
     token: int
     status: str
-    failures: int
-    first_attempt_at: datetime | None
-    counted: int = 1
+    # Each is 0 or 1. A probe is recorded but uses up no attempt, and our own fault does neither.
+    recorded: int = 1
+    used_up: int = 0
+    first_attempt_at: datetime | None = None
     due_at: datetime | None = None
     settled_at: datetime | None = None
 
@@ -72,35 +73,43 @@ class _AttemptRow(Exchange, kw_only=True):
     delivery_id: sql.Id
     endpoint_id: sql.Id
     number: int
-
-
-class _Counted(msgspec.Struct):
-    endpoint_id: sql.Id
-    period: datetime
-    outcome: str
-    within_ms: int
+    probe: bool
 
 
 def record(results: Sequence[Result]) -> list[Retry]:
-    """Recording the same results again is harmless."""
-    results = _one_each(results)
-    touched: dict[sql.Id, bool] = {}
-    for claim, _, exchange in results:
-        failed = exchange.outcome is not Outcome.DELIVERED
-        touched[claim.endpoint_id] = failed or touched.get(claim.endpoint_id, False)
+    """Raises only while the database is unavailable. Recording results again is harmless."""
+    return _record_or_split(_one_each(results))
 
-    with sql.brief_transaction(durable=True):
-        rows = sql.fetch("lock_health", _Health, [_Touched(*pair) for pair in touched.items()])
-        health = {row.endpoint_id: row for row in rows}
-        verdicts = [_judge(result, health.get(result.claim.endpoint_id)) for result in results]
-        numbers = {row.id: row.attempt_count for row in sql.fetch("settle", _Settled, verdicts)}
-        # The others' claims had run out, and someone else has taken those deliveries over.
-        accepted = [pair for pair in zip(results, verdicts, strict=True) if pair[1].id in numbers]
-        _keep([pair for pair in accepted if pair[1].counted], numbers, health)
 
-    for result, verdict in accepted:
-        _log(result, verdict)
-    return [Retry(r.claim.endpoint_id, v.due_at) for r, v in accepted if v.due_at]
+def _record_or_split(results: list[Result]) -> list[Retry]:
+    """Halve a batch that is refused for its content, until the result at fault stands alone."""
+    try:
+        return _store(results, _Detail.WHOLE)
+    except Exception as error:
+        if database_errors.is_temporary(error):
+            raise
+        refusal = type(error).__name__
+    if len(results) == 1:
+        return _record_reduced(results[0], refusal)
+    middle = len(results) // 2
+    return _record_or_split(results[:middle]) + _record_or_split(results[middle:])
+
+
+def _record_reduced(result: Result, refusal: str) -> list[Retry]:
+    # Only an error's type is logged, since its message can quote the URL and the answer.
+    for detail in (_Detail.REDUCED, _Detail.NONE):
+        try:
+            stored = _store([result], detail)
+        except Exception as error:
+            if database_errors.is_temporary(error):
+                raise
+        else:
+            message = "An attempt could not be stored (%s), so we stored %s"
+            logger.error(message, refusal, detail.value, extra=_ids(result.claim))
+            return stored
+    message = "A delivery could not be updated (%s). It is sent again when its claim runs out"
+    logger.error(message, refusal, extra=_ids(result.claim))
+    return []
 
 
 def _one_each(results: Sequence[Result]) -> list[Result]:
@@ -113,20 +122,53 @@ def _one_each(results: Sequence[Result]) -> list[Result]:
     return list(best.values())
 
 
-def _judge(result: Result, health: _Health | None) -> _Verdict:
-    claim, token, exchange = result
-    first = claim.first_attempt_at or exchange.started_at
-    verdict = _Verdict(claim.id, token, _DELIVERED, claim.failures, first)
-    due_at: datetime | None = None
+def _store(results: list[Result], detail: _Detail) -> list[Retry]:
+    with sql.brief_transaction(durable=True):
+        health = endpoint_health.lock((r.claim.endpoint_id, r.exchange.outcome) for r in results)
+        outage = outages.latest() if any(unanswered(r.exchange) for r in results) else None
+        verdicts = [_judge(r, health.get(r.claim.endpoint_id), outage) for r in results]
+        numbers = {row.id: row.attempt_count for row in sql.fetch("settle", _Settled, verdicts)}
+        # The others' claims had run out, and someone else has taken those deliveries over.
+        accepted = [pair for pair in zip(results, verdicts, strict=True) if pair[1].id in numbers]
+        recorded = [pair for pair in accepted if pair[1].recorded]
+        if detail is not _Detail.NONE:
+            rows = [_attempt_row(r, numbers[r.claim.id], detail) for r, _ in recorded]
+            sql.execute("insert_attempts", rows)
+            attempt_counts.add(rows)
+        _update_health(accepted, health)
+        _tally(recorded, detail)
+
+    for result, verdict in accepted:
+        _log(result, verdict)
+    return [Retry(r.claim.endpoint_id, v.due_at) for r, v in accepted if v.due_at]
+
+
+def unanswered(exchange: Exchange) -> bool:
+    """Whether we tried to reach the endpoint and got no status from it."""
     if exchange.outcome is Outcome.INTERRUPTED:
-        verdict.counted, verdict.first_attempt_at = 0, claim.first_attempt_at
+        # Without headers it was given back before any request was made.
+        return bool(exchange.request_headers)
+    return exchange.status_code is None
+
+
+def _judge(result: Result, health: Health | None, outage: Outage | None) -> _Verdict:
+    claim, token, exchange = result
+    verdict = _Verdict(claim.id, token, _DEAD, first_attempt_at=exchange.started_at)
+    due_at: datetime | None = None
+    if exchange.outcome is Outcome.DELIVERED:
+        verdict.status = _DELIVERED
+    elif _our_fault(exchange, outage):
+        verdict.recorded, verdict.first_attempt_at = 0, None
         due_at = exchange.finished_at + INTERRUPTION_WAIT
-    elif exchange.outcome is not Outcome.DELIVERED:
-        verdict.status, verdict.failures = _DEAD, claim.failures + 1
+    elif claim.paused and exchange.status_code not in FINAL_STATUSES:
+        # This puts it behind the other waiting deliveries, so that probes take them in turn.
+        verdict.first_attempt_at, due_at = None, exchange.finished_at
+    else:
+        verdict.used_up = 1
         schedule = retries.Schedule(settings.WEBHOOKS_RETRY_DELAYS, settings.WEBHOOKS_RETRY_JITTER)
         due_at = schedule.next_attempt(
-            failures=verdict.failures,
-            first_attempt_at=first,
+            failures=claim.failures + 1,
+            first_attempt_at=claim.first_attempt_at or exchange.started_at,
             failed_at=exchange.finished_at,
             status_code=exchange.status_code,
             retry_after=_retry_after(exchange),
@@ -140,57 +182,70 @@ def _judge(result: Result, health: _Health | None) -> _Verdict:
     return verdict
 
 
-def _keep(
-    attempts: list[tuple[Result, _Verdict]],
-    numbers: dict[sql.Id, int],
-    health: dict[sql.Id, _Health],
-) -> None:
-    rows, counted, tallies = [], [], Tallies()
-    bounds = attempt_count.DURATION_BOUNDS_MS
-    for (claim, _, exchange), verdict in attempts:
-        rows.append(
-            _AttemptRow(
-                *msgspec.structs.astuple(exchange),
-                delivery_id=claim.id,
-                endpoint_id=claim.endpoint_id,
-                number=numbers[claim.id],
-            )
+def _our_fault(exchange: Exchange, outage: Outage | None) -> bool:
+    if exchange.outcome is Outcome.INTERRUPTED:
+        return True
+    return exchange.status_code is None and bool(outage and outage.covers(exchange.started_at))
+
+
+def _attempt_row(result: Result, number: int, detail: _Detail) -> _AttemptRow:
+    claim, _, exchange = result
+    if detail is _Detail.REDUCED:
+        exchange = Exchange(
+            exchange.outcome,
+            "",
+            exchange.started_at,
+            exchange.finished_at,
+            exchange.status_code,
+            error=NOT_STORED,
         )
-        within = bounds[bisect_left(bounds, exchange.seconds * 1000, hi=len(bounds) - 1)]
-        period = attempt_count.period_of(exchange.finished_at)
-        counted.append(_Counted(claim.endpoint_id, period, exchange.outcome, within))
-        _tally(tallies, claim, exchange, verdict)
-        if claim.endpoint_id in health:
-            _update_health(health[claim.endpoint_id], exchange, verdict)
-    sql.execute("insert_attempts", rows)
-    sql.execute("save_health", list(health.values()))
-    sql.execute("count_attempts", counted)
+    return _AttemptRow(
+        *msgspec.structs.astuple(exchange),
+        delivery_id=claim.id,
+        endpoint_id=claim.endpoint_id,
+        number=number,
+        probe=claim.paused,
+    )
+
+
+def _update_health(accepted: list[tuple[Result, _Verdict]], health: dict[sql.Id, Health]) -> None:
+    failed = set()
+    for (claim, _, exchange), verdict in accepted:
+        if (endpoint := health.get(claim.endpoint_id)) is None:
+            continue
+        if unanswered(exchange):
+            endpoint.note_silence(exchange)
+        elif verdict.recorded:
+            endpoint.note_answer(to_probe=claim.probe)
+        if exchange.outcome is Outcome.DELIVERED:
+            endpoint.note_success(exchange.finished_at)
+        elif verdict.recorded:
+            endpoint.note_failure(exchange, _retry_after(exchange), dead=verdict.status == _DEAD)
+            if not claim.paused:
+                failed.add(UUID(claim.endpoint_id))
+    endpoint_health.save(health)
+    if failed:
+        pauses.pause_if_due(failed)
+
+
+def _tally(recorded: list[tuple[Result, _Verdict]], detail: _Detail) -> None:
+    tallies = Tallies()
+    for (claim, _, exchange), verdict in recorded:
+        tallies.add(Tally.Metric.ATTEMPTS, exchange.outcome)
+        if verdict.settled_at:
+            tallies.add(Tally.Metric.SETTLED, verdict.status)
+        # Time spent in an endpoint's pause says nothing about how prompt we are.
+        if claim.trigger != _PUBLISH or claim.waited_in_pause:
+            continue
+        if claim.attempt_count == 0:
+            waited = exchange.started_at - claim.created_at
+            tallies.add_latency(Tally.Metric.FIRST_ATTEMPT_LATENCY, waited.total_seconds())
+        if verdict.status == _DELIVERED:
+            waited = exchange.finished_at - claim.created_at
+            tallies.add_latency(Tally.Metric.DELIVERY_LATENCY, waited.total_seconds())
+    if detail is not _Detail.WHOLE:
+        tallies.add(Tally.Metric.REDUCED_ATTEMPTS)
     tallies.save()
-
-
-def _update_health(health: _Health, exchange: Exchange, verdict: _Verdict) -> None:
-    at = exchange.finished_at
-    if exchange.outcome is Outcome.DELIVERED:
-        if health.failing_since and health.failing_since <= at:
-            health.failing_since = None
-        return
-    health.failing_since = health.failing_since or at
-    if verdict.status == _DEAD:
-        health.last_dead_at = at
-    if pause := retries.pause_seconds(exchange.status_code, _retry_after(exchange)):
-        health.next_slot = max(health.next_slot, pacing.paused_until(at.timestamp() + pause))
-
-
-def _tally(tallies: Tallies, claim: Claim, exchange: Exchange, verdict: _Verdict) -> None:
-    tallies.add(Tally.Metric.ATTEMPTS, exchange.outcome)
-    if verdict.settled_at:
-        tallies.add(Tally.Metric.SETTLED, verdict.status)
-    if claim.trigger == _PUBLISH and claim.attempt_count == 0:
-        waited = exchange.started_at - claim.created_at
-        tallies.add_latency(Tally.Metric.FIRST_ATTEMPT_LATENCY, waited.total_seconds())
-    if claim.trigger == _PUBLISH and verdict.status == _DELIVERED:
-        waited = exchange.finished_at - claim.created_at
-        tallies.add_latency(Tally.Metric.DELIVERY_LATENCY, waited.total_seconds())
 
 
 def _retry_after(exchange: Exchange) -> float | None:
@@ -201,11 +256,16 @@ def _log(result: Result, verdict: _Verdict) -> None:
     claim, _, exchange = result
     level = {_DELIVERED: logging.DEBUG, _DEAD: logging.WARNING}.get(verdict.status, logging.INFO)
     if logger.isEnabledFor(level):
-        ids = {
-            "event_id": claim.event_id,
-            "delivery_id": UUID(claim.id),
-            "endpoint_id": UUID(claim.endpoint_id),
-        }
         # An endpoint's error can quote a redirect's URL, query and all. Ours cannot.
-        how = (exchange.status_code or exchange.outcome) if verdict.counted else exchange.error
-        logger.log(level, "Attempt ended (%s); the delivery is %s", how, verdict.status, extra=ids)
+        ours = exchange.outcome is Outcome.INTERRUPTED
+        how = exchange.error if ours else exchange.status_code or exchange.outcome
+        message = "Attempt ended (%s); the delivery is %s"
+        logger.log(level, message, how, verdict.status, extra=_ids(claim))
+
+
+def _ids(claim: Claim) -> dict[str, object]:
+    return {
+        "event_id": claim.event_id,
+        "delivery_id": UUID(claim.id),
+        "endpoint_id": UUID(claim.endpoint_id),
+    }

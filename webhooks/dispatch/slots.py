@@ -26,6 +26,8 @@ SMALLEST_CAP = 2
 LARGEST_CAP = 256
 # An endpoint that has left its new events unanswered for this long may have begun to hang.
 SILENT_SECONDS = 1.0
+# What we have learnt about an endpoint is dropped when it has had no request for this long.
+FORGET_SECONDS = 600
 
 
 @dataclass(slots=True)
@@ -43,6 +45,12 @@ class Lane:
     waiting_since: float = 0.0
     full: bool = False
     turns: int = 0
+    # The slots that its last request took, which is our guess for the next.
+    slots_each: int = 1
+    used_at: float = 0.0
+
+    def note_size(self, body_bytes: int) -> None:
+        self.slots_each = 1 + body_bytes // SLOT_BYTES
 
     @property
     def silent(self) -> bool:
@@ -84,30 +92,51 @@ class Slots:
         self._slow = 0
         self._merchants: Counter[str] = Counter()
         self._lanes: dict[sql.Id, Lane] = {}
+        self._next_forgetting = 0.0
+
+    def forget_idle(self) -> None:
+        if (now := time.monotonic()) < self._next_forgetting:
+            return
+        self._next_forgetting = now + FORGET_SECONDS / 10
+        self._lanes = {
+            id: lane
+            for id, lane in self._lanes.items()
+            if lane.open or now - lane.used_at < FORGET_SECONDS
+        }
+        self._merchants = +self._merchants
 
     def lane(self, endpoint_id: sql.Id) -> Lane:
         lane = self._lanes.get(endpoint_id)
         if lane is None:
-            lane = self._lanes[endpoint_id] = Lane()
+            lane = self._lanes[endpoint_id] = Lane(used_at=time.monotonic())
         return lane
 
     def room(self, lane: Lane, *, backlog: bool) -> int:
-        room = min(
-            lane.room(backlog=backlog),
+        """How many more requests it may have open.
+
+        One may start while any slot is unused, or small bodies would keep a large one out for ever.
+        """
+        fitting = -(-self.unused(lane, backlog=backlog) // lane.slots_each)
+        return max(min(lane.room(backlog=backlog), fitting), 0)
+
+    def unused(self, lane: Lane, *, backlog: bool) -> int:
+        """The slots left in the smallest of the shares that it draws on."""
+        return min(
             PER_MERCHANT - self._merchants[lane.merchant_id],
             (FOR_BACKLOGS if backlog or lane.slow else SLOTS) - self.taken,
             FOR_SLOW - self._slow if lane.slow else SLOTS,
         )
-        return max(room, 0)
 
     def reserve(self, lane: Lane, requests: int) -> Hold:
-        """For requests about to be claimed, whose size is not known yet."""
-        return self._count(Hold(lane, requests, requests, lane.slow), 1)
+        """For requests that are about to be claimed."""
+        return self._count(Hold(lane, requests, requests * lane.slots_each, lane.slow), 1)
 
     def take(self, lane: Lane, body: bytes, *, fresh: bool = True) -> Hold:
+        lane.used_at = time.monotonic()
         if fresh and not lane.open_fresh:
-            lane.waiting_since = time.monotonic()
-        hold = self._count(Hold(lane, 1, 1 + len(body) // SLOT_BYTES, lane.slow, fresh), 1)
+            lane.waiting_since = lane.used_at
+        lane.note_size(len(body))
+        hold = self._count(Hold(lane, 1, lane.slots_each, lane.slow, fresh), 1)
         lane.full = lane.open >= lane.cap
         return hold
 

@@ -19,6 +19,7 @@ from webhooks.models.notice import Notice
 from webhooks.models.outage import Outage
 from webhooks.models.rejected_publish import RejectedPublish
 from webhooks.models.secret import Secret
+from webhooks.models.stored_answer import StoredAnswer
 from webhooks.models.tally import Tally
 from webhooks.models.token_key import TokenKey
 
@@ -45,6 +46,7 @@ __all__ = [
     "Outage",
     "RejectedPublish",
     "Secret",
+    "StoredAnswer",
     "Tally",
     "TokenKey",
 ]

@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import models
 
@@ -7,6 +7,7 @@ from webhooks.models.endpoint import Endpoint
 from webhooks.models.references import unchecked
 
 PERIOD_MINUTES = 5
+PERIOD = timedelta(minutes=PERIOD_MINUTES)
 DURATION_BOUNDS_MS = (10, 25, 50, 100, 250, 500, 1000, 2500, 5000)
 
 

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import ClassVar
 
 from django.db import models
@@ -30,3 +31,7 @@ class Outage(models.Model):
 
     def __str__(self) -> str:
         return f"outage detected at {self.detected_at}"
+
+    def covers(self, request_started_at: datetime) -> bool:
+        """A request that was already waiting when the outage ended still belongs to it."""
+        return self.ended_at is None or request_started_at <= self.ended_at

@@ -1,6 +1,10 @@
 UPDATE webhooks_endpointstate AS state
 SET next_slot = given.next_slot,
     failing_since = given.failing_since,
+    paused_since = given.paused_since,
+    resumed_at = given.resumed_at,
+    unanswered_since = given.unanswered_since,
+    last_unanswered_at = given.last_unanswered_at,
     last_dead_at = given.last_dead_at
 FROM given
 WHERE state.endpoint_id = given.endpoint_id

@@ -5,9 +5,9 @@ SET status = given.status,
     settled_at = given.settled_at,
     claim = NULL,
     claimed_until = NULL,
-    attempt_count = attempt_count + given.counted,
-    failures = given.failures,
-    first_attempt_at = given.first_attempt_at
+    attempt_count = attempt_count + given.recorded,
+    failures = failures + given.used_up,
+    first_attempt_at = coalesce(webhooks_delivery.first_attempt_at, given.first_attempt_at)
 FROM given
 WHERE webhooks_delivery.id = given.id
   AND (claim = given.token

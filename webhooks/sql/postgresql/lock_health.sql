@@ -1,12 +1,14 @@
 -- Only the rows that this batch will change: a success at a healthy endpoint writes nothing.
 SELECT CAST(state.endpoint_id AS text), endpoint.status, state.next_slot, state.failing_since,
+       state.paused_since, state.resumed_at, state.unanswered_since, state.last_unanswered_at,
        state.last_dead_at
 FROM (
     SELECT id FROM given WHERE failed
     UNION
     (SELECT id FROM given
      INTERSECT
-     SELECT endpoint_id FROM webhooks_endpointstate WHERE failing_since IS NOT NULL)
+     SELECT endpoint_id FROM webhooks_endpointstate
+     WHERE failing_since IS NOT NULL OR unanswered_since IS NOT NULL)
 ) AS changing
 JOIN webhooks_endpointstate AS state ON state.endpoint_id = changing.id
 JOIN webhooks_endpoint AS endpoint ON endpoint.id = state.endpoint_id

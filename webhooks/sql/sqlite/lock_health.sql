@@ -1,5 +1,7 @@
-SELECT state.endpoint_id, endpoint.status, state.next_slot, state.failing_since, state.last_dead_at
+SELECT state.endpoint_id, endpoint.status, state.next_slot, state.failing_since,
+       state.paused_since, state.resumed_at, state.unanswered_since, state.last_unanswered_at,
+       state.last_dead_at
 FROM given
 JOIN webhooks_endpointstate AS state ON state.endpoint_id = given.id
 JOIN webhooks_endpoint AS endpoint ON endpoint.id = state.endpoint_id
-WHERE given.failed OR state.failing_since IS NOT NULL
+WHERE given.failed OR state.failing_since IS NOT NULL OR state.unanswered_since IS NOT NULL

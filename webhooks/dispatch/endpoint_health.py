@@ -1,0 +1,67 @@
+"""How each answer changes what dispatchers share about its endpoint."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+import msgspec
+
+from webhooks import sql
+from webhooks.contract import pacing, retries
+from webhooks.contract.outcomes import Outcome
+from webhooks.dispatch.exchange import Exchange
+
+
+class Health(msgspec.Struct):
+    """An endpoint's status, and the columns of its `EndpointState` that answers change."""
+
+    endpoint_id: sql.Id
+    status: str
+    next_slot: float
+    failing_since: datetime | None
+    paused_since: datetime | None
+    resumed_at: datetime | None
+    unanswered_since: datetime | None
+    last_unanswered_at: datetime | None
+    last_dead_at: datetime | None
+
+    def note_answer(self, *, to_probe: bool) -> None:
+        self.unanswered_since = None
+        if to_probe and self.paused_since is None:
+            self.next_slot = 0
+
+    def note_silence(self, exchange: Exchange) -> None:
+        self.unanswered_since = self.unanswered_since or exchange.finished_at
+        self.last_unanswered_at = exchange.finished_at
+
+    def note_success(self, at: datetime) -> None:
+        # A success that is recorded late does not forgive failures that began after it.
+        if self.failing_since and self.failing_since <= at:
+            self.failing_since = None
+            if self.paused_since:
+                self.paused_since, self.resumed_at, self.next_slot = None, at, 0
+
+    def note_failure(self, exchange: Exchange, retry_after: float | None, *, dead: bool) -> None:
+        at = exchange.finished_at
+        self.failing_since = self.failing_since or at
+        if dead:
+            self.last_dead_at = at
+        if wait := retries.pause_seconds(exchange.status_code, retry_after):
+            self.next_slot = max(self.next_slot, pacing.paused_until(at.timestamp() + wait))
+
+
+class _Touched(msgspec.Struct):
+    id: sql.Id
+    failed: bool
+
+
+def lock(outcomes: Iterable[tuple[sql.Id, Outcome]]) -> dict[sql.Id, Health]:
+    """Lock the endpoints that these outcomes change. A success at a healthy one changes nothing."""
+    failed: dict[sql.Id, bool] = {}
+    for endpoint_id, outcome in outcomes:
+        failed[endpoint_id] = outcome is not Outcome.DELIVERED or failed.get(endpoint_id, False)
+    rows = sql.fetch("lock_health", Health, [_Touched(*pair) for pair in failed.items()])
+    return {row.endpoint_id: row for row in rows}
+
+
+def save(health: dict[sql.Id, Health]) -> None:
+    sql.execute("save_health", list(health.values()))
