@@ -4,7 +4,8 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.lookups import IsNull
 from django.utils import timezone
 
 from webhooks.clock_jumps import TOLERANCE
@@ -27,7 +28,9 @@ def enough_failed_events() -> Q:
     events = failures.values("delivery__event_id").distinct()
     last = settings.WEBHOOKS_SUSPEND_AFTER_EVENTS - 1
     # Counting attempts needs no join, and rules out most endpoints before events are counted.
-    return Q(Exists(failures[last:]), Exists(events[last:]), failing_since__isnull=False)
+    # The events are not counted with EXISTS, inside which SQLite ignores DISTINCT.
+    enough = IsNull(Subquery(events[last : last + 1]), False)
+    return Q(Exists(failures[last:]), enough, failing_since__isnull=False)
 
 
 def failed_for_long_enough(endpoint: Endpoint) -> bool:
