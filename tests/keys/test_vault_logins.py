@@ -86,9 +86,33 @@ def test_the_deploy_check_tries_vault_and_warns_of_each_unsound_login(vault, con
         configure(**values)
         return [(warning.id, warning.msg) for warning in checks.vault()]
 
-    assert warnings() == []
+    assert warnings(VAULT_TOKEN=vault.token(period="1h")) == []
     assert warnings(VAULT_TOKEN=vault.root_token)[0][0] == "webhooks.W103"
     assert warnings(VAULT_TOKEN=vault.token(renewable=False))[0][0] == "webhooks.W104"
     assert warnings(**vault.approle()) == []
     vault.seal()
     assert warnings() == [("webhooks.W102", "Vault is sealed.")]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"ttl": "1h"}, {"period": "1h", "explicit_max_ttl": "24h"}], ids=str
+)
+def test_the_deploy_check_warns_of_a_renewable_token_with_a_maximum_age(vault, configure, options):
+    configure(VAULT_TOKEN=vault.token(**options))
+
+    [warning] = checks.vault()
+
+    assert warning.id == "webhooks.W105"
+    assert "maximum age" in warning.msg
+
+
+@pytest.mark.parametrize(("role", "ids"), [({"token_period": "1h"}, []), ({}, ["webhooks.W105"])])
+def test_the_deploy_check_tells_whether_a_tokens_role_makes_it_periodic(
+    vault, configure, role, ids
+):
+    name = f"role-{len(role)}"
+    vault.call("POST", f"auth/token/roles/{name}", **role)
+    answer = vault.call("POST", f"auth/token/create/{name}", policies=["webhooks"])
+    configure(VAULT_TOKEN=answer["auth"]["client_token"])
+
+    assert [warning.id for warning in checks.vault()] == ids

@@ -4,10 +4,11 @@ import subprocess
 import sys
 
 import pytest
+from django.core.checks import run_checks
 
 from testbed.stack import CHECKOUT
 
-# The check opens no connection, so none of these servers has to exist.
+# None of these servers exists, which the check must not hold against them.
 SOUND = {
     "DATABASE_URL": "postgresql://webhooks@127.0.0.1:1/webhooks",
     "REDIS_URL": "redis://127.0.0.1:1/0",
@@ -77,3 +78,39 @@ def test_values_that_would_fail_only_when_first_used_are_found(check, tmp_path):
 
 def test_a_bundle_of_certificates_passes(check, ca):
     assert check(SOUND | {"WEBHOOKS_CA_BUNDLE": str(ca.bundle)}).returncode == 0
+
+
+@pytest.fixture
+def redis_warnings(redis_server, settings):
+    def run(**configuration):
+        with redis_server.client() as client:
+            for name, value in configuration.items():
+                client.config_set(name.replace("_", "-"), value)
+        settings.REDIS_URL = redis_server.url()
+        found = run_checks(tags=["security"], include_deployment_checks=True)
+        return [warning.id for warning in found if warning.id.startswith("webhooks.W2")]
+
+    return run
+
+
+def test_a_redis_that_may_evict_queued_events_is_found(redis_warnings):
+    assert redis_warnings(save="60 1", maxmemory="100mb", maxmemory_policy="noeviction") == []
+    assert redis_warnings(maxmemory_policy="allkeys-lru") == ["webhooks.W201"]
+    assert redis_warnings(maxmemory_policy="volatile-lru") == ["webhooks.W201"]
+
+
+def test_a_redis_that_keeps_nothing_on_disk_is_found(redis_warnings):
+    assert redis_warnings(save="", appendonly="no") == ["webhooks.W202"]
+    assert redis_warnings(appendonly="yes") == []
+
+
+def test_a_redis_fails_the_check_only_while_it_shows_its_settings(check, redis_server):
+    variables = SOUND | {"REDIS_URL": redis_server.url()}
+    assert "Redis keeps nothing on disk" in check(variables).stderr
+
+    with redis_server.client() as client:
+        client.execute_command("ACL", "SETUSER", "default", "-config")
+    assert check(variables).returncode == 0
+
+    redis_server.freeze()
+    assert check(variables).returncode == 0

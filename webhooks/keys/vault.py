@@ -61,6 +61,9 @@ class TokenFacts(NamedTuple):
     policies: list[str]
     seconds_left: int  # 0 if it never expires
     renewable: bool
+    lease: int  # the seconds that it was first given
+    period: int  # 0 unless it was itself created as a periodic token
+    maximum_age: int  # 0 unless it was itself created with one
 
 
 class _Refused(VaultUnavailable):
@@ -98,6 +101,19 @@ class Vault:
 
     def token_facts(self) -> TokenFacts:
         return self._look_up(self.stay_logged_in())
+
+    @sensitive_variables()
+    def token_has_maximum_age(self) -> bool:
+        """Whether a renewable token will expire however often it is renewed."""
+        facts = self.token_facts()
+        if facts.maximum_age or facts.period:
+            return bool(facts.maximum_age)
+        # A token that has its period from a role does not show it. It is told apart by renewing:
+        # only a periodic token gets its usual lease, with no warning, when it asks for another.
+        body = {"increment": facts.lease + 1}
+        answer = self._call("POST", "auth/token/renew-self", self.stay_logged_in(), body)
+        with _expected_shape():
+            return bool(answer.get("warnings")) or answer["auth"]["lease_duration"] != facts.lease
 
     @sensitive_variables()
     def stay_logged_in(self) -> str:
@@ -175,7 +191,14 @@ class Vault:
         answer = self._call("GET", "auth/token/lookup-self", token)
         with _expected_shape():
             data = answer["data"]
-            return TokenFacts(data["policies"], int(data["ttl"]), bool(data.get("renewable")))
+            return TokenFacts(
+                data["policies"],
+                seconds_left=int(data["ttl"]),
+                renewable=bool(data.get("renewable")),
+                lease=int(data.get("creation_ttl", 0)),
+                period=int(data.get("period", 0)),
+                maximum_age=int(data.get("explicit_max_ttl", 0)),
+            )
 
     @sensitive_variables()
     def _call(self, method: str, path: str, token: str, body: dict[str, Any] | None = None) -> Any:

@@ -2,8 +2,9 @@
 
 import ssl
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from ipaddress import ip_network
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from urllib.parse import urlsplit
 
 import redis
@@ -12,6 +13,7 @@ from django.core import checks
 
 from webhooks.keys.unavailable import VaultUnavailable
 from webhooks.keys.vault import Access, Vault
+from webhooks.operations import redis_client
 
 # This machine's own ports, and the ranges where clouds serve a machine its credentials.
 _NEVER_A_MERCHANT = [
@@ -143,7 +145,7 @@ def production_settings(**options: Any) -> list[checks.CheckMessage]:
 
 @checks.register(checks.Tags.security, deploy=True)
 def vault(**options: Any) -> list[checks.CheckMessage]:
-    """The one check that makes a connection: it does at Vault what the service will do."""
+    """Does at Vault what the service will do."""
     if settings.WEBHOOKS_KEY_SERVICE != "vault":
         return []
     return [
@@ -162,12 +164,45 @@ def _vault_faults(access: Access) -> Iterator[tuple[str, str, str]]:
     try:
         client.unwrap(client.new_data_key(settings.WEBHOOKS_VAULT_KEY)[1])
         token = client.token_facts()
+        # With AppRole the service logs in again, so its token may expire.
+        must_last = token.seconds_left and not access.role_id
+        ages_out = must_last and token.renewable and client.token_has_maximum_age()
     except VaultUnavailable as error:
         yield "W102", str(error), "Set Vault up as docs/keys.md says, and check VAULT_ADDR."
         return
     if "root" in token.policies:
         hint = "Use VAULT_ROLE_ID, or a VAULT_TOKEN with the policy in ops/vault/policy.hcl."
         yield "W103", "The service has a root token for Vault.", hint
-    if token.seconds_left and not token.renewable and not access.role_id:
-        hint = "Use VAULT_ROLE_ID, or a periodic VAULT_TOKEN."
+    hint = "Use VAULT_ROLE_ID, or a periodic VAULT_TOKEN with no explicit maximum TTL."
+    if must_last and not token.renewable:
         yield "W104", "Vault's token will expire, and cannot be renewed.", hint
+    if ages_out:
+        yield "W105", "Vault's token has a maximum age, and will expire although renewed.", hint
+
+
+@checks.register(checks.Tags.security, deploy=True)
+def broker(**options: Any) -> list[checks.CheckMessage]:
+    """Until a worker has stored it, an event that was enqueued as a task exists only in Redis."""
+    return [
+        checks.Warning(problem, hint=hint, id=f"webhooks.{id}")
+        for id, problem, hint in _redis_faults(_redis_configuration())
+    ]
+
+
+def _redis_configuration() -> dict[str, str]:
+    """Empty if Redis is not there yet, or refuses CONFIG as many hosted ones do."""
+    configuration: dict[str, str] = {}
+    with suppress(redis.RedisError, ValueError), redis_client.connect() as client:
+        # Before version 7, Redis takes one name at a time.
+        for name in ("maxmemory-policy", "save", "appendonly"):
+            configuration |= cast(dict[str, str], client.config_get(name))
+    return configuration
+
+
+def _redis_faults(configuration: dict[str, str]) -> Iterator[tuple[str, str, str]]:
+    if (policy := configuration.get("maxmemory-policy", "noeviction")) != "noeviction":
+        problem = f"Redis evicts keys at its memory limit ({policy}), and it holds enqueued events."
+        yield "W201", problem, "Set maxmemory-policy to noeviction in Redis."
+    if configuration.get("save") == "" and configuration.get("appendonly") == "no":
+        problem = "Redis keeps nothing on disk, so restarting it loses the events enqueued there."
+        yield "W202", problem, "Set appendonly to yes in Redis."
