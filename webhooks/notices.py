@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.core.mail import EmailMessage
+from django.db.models import Q
 from django.template.loader import render_to_string
 from django.utils import timezone
 
@@ -23,17 +24,27 @@ logger = logging.getLogger(__name__)
 def queue(
     key: str, merchant: Merchant | None, subject: str, template: str, **context: object
 ) -> None:
-    """Store an email for a merchant or, with none, the operators. Each `key` is sent once."""
+    """Write an email from a template, and store it."""
     api = f"{settings.WEBHOOKS_PUBLIC_URL}/v1/merchants/webhooks"
-    body = render_to_string(template, {"merchant": merchant, "api": api, **context}).strip() + "\n"
+    body = render_to_string(template, {"merchant": merchant, "api": api, **context})
+    store(key, merchant, subject, body)
+
+
+def store(key: str, merchant: Merchant | None, subject: str, body: str) -> None:
+    """Store an email for a merchant or, with none, the operators. Each `key` is sent once."""
+    body = body.strip() + "\n"
     defaults = {"merchant": merchant, "subject": " ".join(subject.split()), "body": body}
     Notice.objects.get_or_create(key=key, defaults=defaults)
 
 
 def send_due() -> None:
-    due = Notice.objects.filter(sent_at=None, due_at__lte=timezone.now())
+    now = timezone.now()
+    # Nothing is put off for that long, so such a time was stored before the clock was put back.
+    too_far_ahead = Q(due_at__gt=now + 2 * LONGEST_WAIT)
+    due = Notice.objects.filter(Q(due_at__lte=now) | too_far_ahead, sent_at=None)
     for notice in due.select_related("merchant").order_by("due_at")[:500]:
-        if not due.filter(id=notice.id).update(due_at=timezone.now() + CLAIM):
+        unclaimed = due.filter(id=notice.id, due_at=notice.due_at)
+        if not unclaimed.update(due_at=timezone.now() + CLAIM):
             continue
         # The address is read now, so correcting it also rescues a notice that is stuck.
         to = [notice.merchant.email] if notice.merchant else settings.WEBHOOKS_OPS_EMAILS

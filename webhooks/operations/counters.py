@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q, Sum
+from django.db.models import Max, Q, Sum
 from django.db.models.functions import TruncHour
 from django.utils import timezone
 
@@ -22,6 +22,8 @@ BY_MINUTE_FOR = timedelta(hours=25)
 # Where everything older than the retention period is kept.
 BEGINNING = datetime(2000, 1, 1, tzinfo=UTC)
 STEP = 20_000
+# A minute further ahead than this was counted by a clock that was wrong.
+MOST_AHEAD = timedelta(minutes=2)
 
 _HOUR = timedelta(hours=1)
 
@@ -43,7 +45,8 @@ def totals() -> list[Total]:
 
 def recent(metric: str, period: timedelta) -> Counter[str]:
     """One metric's counts by label."""
-    cells = Tally.objects.filter(metric=metric, minute__gte=timezone.now() - period)
+    now = timezone.now()
+    cells = Tally.objects.filter(metric=metric, minute__range=(now - period, now + MOST_AHEAD))
     return Counter(dict(cells.values_list("label").annotate(sum=Sum("count"))))
 
 
@@ -62,6 +65,7 @@ def tally_acceptances() -> None:
 def coarsen(time_is_up: Callable[[], bool]) -> None:
     """Merge old minutes into hours, and hours past retention into one, an hour at a time."""
     now = timezone.now()
+    _bring_back_from_the_future(now)
     expired = _hour_of(now - timedelta(days=settings.WEBHOOKS_RETENTION_DAYS))
     too_fine = Tally.objects.filter(
         Q(minute__gt=BEGINNING, minute__lt=expired)
@@ -70,12 +74,22 @@ def coarsen(time_is_up: Callable[[], bool]) -> None:
     for metric, hour in too_fine.values_list("metric", TruncHour("minute")).distinct():
         if time_is_up():
             return
-        with transaction.atomic():
-            tallies = Tallies()
-            cells = sql.fetch("take_tallies", Total, metric=metric, since=hour, until=hour + _HOUR)
-            for cell in cells:
-                tallies.add(metric, cell.label, count=cell.count, value=cell.total)
-            tallies.save(BEGINNING if hour < expired else hour)
+        _move(metric, hour, hour + _HOUR, to=BEGINNING if hour < expired else hour)
+
+
+def _bring_back_from_the_future(now: datetime) -> None:
+    """Left where they are, these counts would raise alerts when the clock reaches them."""
+    ahead = Tally.objects.filter(minute__gt=now + MOST_AHEAD)
+    for metric, last in ahead.values_list("metric").annotate(last=Max("minute")):
+        _move(metric, now + MOST_AHEAD, last + _HOUR, to=now.replace(second=0, microsecond=0))
+
+
+@transaction.atomic
+def _move(metric: str, since: datetime, until: datetime, *, to: datetime) -> None:
+    tallies = Tallies()
+    for cell in sql.fetch("take_tallies", Total, metric=metric, since=since, until=until):
+        tallies.add(metric, cell.label, count=cell.count, value=cell.total)
+    tallies.save(to)
 
 
 def _hour_of(moment: datetime) -> datetime:

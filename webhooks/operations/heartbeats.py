@@ -10,16 +10,18 @@ import socket
 import time
 from datetime import timedelta
 
+from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import Now
-from django.utils import timezone
 
 from webhooks.models import Heartbeat
 
 DISPATCHER, WORKER, BEAT = ROLES = ("dispatcher", "worker", "beat")
 PULSE_SECONDS = 5
 FORGET_AFTER = timedelta(hours=1)
+# A time further ahead than this was stored before the clock was put back, and proves nothing.
+MOST_AHEAD = timedelta(seconds=PULSE_SECONDS)
 
 logger = logging.getLogger(__name__)
 _next_pulse: dict[str, float] = {}
@@ -48,7 +50,17 @@ def pulse(role: str) -> None:
         logger.warning("The %s's heartbeat was not recorded (%s)", role, type(error).__name__)
 
 
+def believable() -> QuerySet[Heartbeat]:
+    return Heartbeat.objects.filter(seen_at__lte=Now() + MOST_AHEAD)
+
+
+def alive() -> QuerySet[Heartbeat]:
+    stall = timedelta(seconds=settings.WEBHOOKS_STALL_SECONDS)
+    return believable().filter(seen_at__gte=Now() - stall)
+
+
 def forget_departed() -> None:
     """Each role keeps its newest, which says for how long it has been silent."""
+    Heartbeat.objects.filter(seen_at__gt=Now() + MOST_AHEAD).delete()
     newer = Heartbeat.objects.filter(role=OuterRef("role"), seen_at__gt=OuterRef("seen_at"))
-    Heartbeat.objects.filter(Exists(newer), seen_at__lt=timezone.now() - FORGET_AFTER).delete()
+    Heartbeat.objects.filter(Exists(newer), seen_at__lt=Now() - FORGET_AFTER).delete()

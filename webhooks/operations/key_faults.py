@@ -3,6 +3,7 @@
 import time
 from datetime import timedelta
 
+from django.db.models import Q
 from django.db.models.functions import Now
 
 from webhooks.models import KeyFault
@@ -24,7 +25,7 @@ class Reporter:
             return
         process = heartbeats.this_process()
         if reason:
-            KeyFault.objects.filter(seen_at__lt=Now() - BELIEVED_FOR).delete()
+            KeyFault.objects.exclude(_believed()).delete()
             KeyFault(process, reason, Now()).save()
         else:
             KeyFault.objects.filter(process=process).delete()
@@ -32,4 +33,8 @@ class Reporter:
 
 
 def current() -> list[KeyFault]:
-    return list(KeyFault.objects.filter(seen_at__gte=Now() - BELIEVED_FOR).order_by("process"))
+    return list(KeyFault.objects.filter(_believed()).order_by("process"))
+
+
+def _believed() -> Q:
+    return Q(seen_at__range=(Now() - BELIEVED_FOR, Now() + heartbeats.MOST_AHEAD))

@@ -1,11 +1,10 @@
-from django.conf import settings
 from django.contrib import admin
-from django.utils import timezone
 
 from webhooks.admin import display
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.models import Heartbeat
+from webhooks.operations import heartbeats
 
 
 @admin.register(Heartbeat, site=desk)
@@ -22,6 +21,5 @@ class ProcessAdmin(RecordAdmin[Heartbeat]):
 
     @admin.display(description="Status")
     def state(self, heartbeat: Heartbeat) -> str:
-        silence = (timezone.now() - heartbeat.seen_at).total_seconds()
-        alive = silence <= settings.WEBHOOKS_STALL_SECONDS
+        alive = heartbeats.alive().filter(id=heartbeat.id).exists()
         return display.badge("Alive", "good") if alive else display.badge("Silent", "warn")
