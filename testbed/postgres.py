@@ -4,8 +4,8 @@ import itertools
 import os
 import pwd
 import signal
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,20 @@ class Postgres(Throwaway):
         source = template.rpartition("/")[2] if template else "template1"
         query(self.url(), f'CREATE DATABASE {name} TEMPLATE "{source}"')
         return self.url(name)
+
+    @contextmanager
+    def moved(self, url: str, folder: Path) -> Iterator[None]:
+        """Keep the files of the database at `url` in a new `folder`, and then drop it."""
+        name = url.rpartition("/")[2]
+        folder.mkdir()
+        os.chown(folder, self._owner.get("user", -1), self._owner.get("group", -1))
+        query(self.url(), f"CREATE TABLESPACE {name} LOCATION %s", [str(folder)])
+        try:
+            query(self.url(), f"ALTER DATABASE {name} SET TABLESPACE {name}")
+            yield
+        finally:
+            query(self.url(), f"DROP DATABASE {name} WITH (FORCE)")
+            query(self.url(), f"DROP TABLESPACE {name}")
 
     def start(self) -> None:
         """Start, or come back on the same port with the same data."""

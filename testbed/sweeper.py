@@ -57,6 +57,8 @@ def _sweep() -> None:
                 os.killpg(int(group), number)
         time.sleep(pause if groups else 0)
     for folder in leftovers - groups:
+        if os.path.ismount(folder):
+            subprocess.run(["umount", "--lazy", folder], check=False)
         shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -4,26 +4,88 @@ from typing import NamedTuple
 
 from django_celery_beat.models import IntervalSchedule, PeriodicTask
 
+# A job that runs over this many times less often than it was installed to counts as stopped.
+MOST_SLOWDOWN = 10
+
 
 class Job(NamedTuple):
     name: str
     task: str
     seconds: int
+    # What goes wrong while it does not run, to follow "It is paused, so".
+    without_it: str
 
 
 JOBS = (
-    Job("Suspend unhealthy endpoints", "webhooks.suspend_unhealthy", 10),
-    Job("Hold and release deliveries", "webhooks.reconcile", 10),
-    Job("Send notices", "webhooks.send_notices", 10),
-    Job("Erase retired secrets", "webhooks.erase_retired_secrets", 10),
-    Job("Count accepted events", "webhooks.tally_acceptances", 10),
-    Job("Announce deprecations and carry out sunsets", "webhooks.run_sunsets", 10),
-    Job("Run bulk jobs", "webhooks.run_bulk_jobs", 10),
-    Job("Prune old events", "webhooks.prune_events", 10),
-    Job("Expire held deliveries and tidy up", "webhooks.tidy", 300),
-    Job("Warn of expiring certificates", "webhooks.warn_of_expiring_certificates", 300),
-    Job("Forward inbound events", "webhooks.inbound.relay", 10),
-    Job("Prune inbound receipts", "webhooks.inbound.prune", 60),
+    Job(
+        "Suspend unhealthy endpoints",
+        "webhooks.suspend_unhealthy",
+        10,
+        "no endpoint is suspended and no merchant is told that theirs is broken",
+    ),
+    Job(
+        "Hold and release deliveries",
+        "webhooks.reconcile",
+        10,
+        "held deliveries may stay held after their endpoint is active again",
+    ),
+    Job(
+        "Send notices", "webhooks.send_notices", 10, "merchants are not told of their dead letters"
+    ),
+    Job(
+        "Erase retired secrets",
+        "webhooks.erase_retired_secrets",
+        10,
+        "retired secrets stay in the database",
+    ),
+    Job(
+        "Count accepted events",
+        "webhooks.tally_acceptances",
+        10,
+        "the count of accepted events takes ever longer to read",
+    ),
+    Job(
+        "Announce deprecations and carry out sunsets",
+        "webhooks.run_sunsets",
+        10,
+        "merchants are not told of deprecations and no version is retired",
+    ),
+    Job(
+        "Run bulk jobs",
+        "webhooks.run_bulk_jobs",
+        10,
+        "a bulk job that was interrupted never finishes",
+    ),
+    Job(
+        "Prune old events",
+        "webhooks.prune_events",
+        10,
+        "payloads are kept past the retention period and the disk fills",
+    ),
+    Job(
+        "Expire held deliveries and tidy up",
+        "webhooks.tidy",
+        300,
+        "held deliveries never expire and old records pile up",
+    ),
+    Job(
+        "Warn of expiring certificates",
+        "webhooks.warn_of_expiring_certificates",
+        300,
+        "client certificates expire without a warning",
+    ),
+    Job(
+        "Forward inbound events",
+        "webhooks.inbound.relay",
+        10,
+        "providers' events are not forwarded",
+    ),
+    Job(
+        "Prune inbound receipts",
+        "webhooks.inbound.prune",
+        60,
+        "providers' payloads are kept past their retention periods",
+    ),
 )
 
 
@@ -46,3 +108,23 @@ def install() -> None:
                 "expire_seconds": max(60, job.seconds),
             },
         )
+
+
+def stopped() -> dict[str, str]:
+    """A sentence for each job that someone has paused, deleted or slowed too far, by its task."""
+    rows = {row.name: row for row in PeriodicTask.objects.select_related("interval")}
+    return {
+        job.task: f"The job “{job.name}” {state}, so {job.without_it}."
+        for job in JOBS
+        if (state := _why_stopped(job, rows.get(job.name)))
+    }
+
+
+def _why_stopped(job: Job, row: PeriodicTask | None) -> str:
+    if row is None:
+        return "has been deleted"
+    if not row.enabled:
+        return "is paused"
+    if row.interval and (seconds := row.interval.schedule.seconds) > MOST_SLOWDOWN * job.seconds:
+        return f"runs only every {seconds:,.0f} s"
+    return ""

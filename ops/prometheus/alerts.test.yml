@@ -244,3 +244,106 @@ tests:
             exp_annotations:
               summary: Late inbound webhooks are waiting for review
       - {eval_time: 4m, alertname: WebhooksInboundAwaitingReview, exp_alerts: []}
+
+  - name: a full disk is an alert until there is room
+    interval: 1m
+    input_series:
+      - series: webhooks_database_writable
+        values: 1 1 0 0 1
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WebhooksDatabaseNotWritable, exp_alerts: []}
+      - eval_time: 3m
+        alertname: WebhooksDatabaseNotWritable
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The database cannot store events
+      - {eval_time: 4m, alertname: WebhooksDatabaseNotWritable, exp_alerts: []}
+
+  - name: a paused job is an alert until it is resumed
+    interval: 1m
+    input_series:
+      - series: webhooks_stopped_jobs
+        values: 0 0 1 1 0
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WebhooksJobStopped, exp_alerts: []}
+      - eval_time: 3m
+        alertname: WebhooksJobStopped
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A recurring job is not running
+      - {eval_time: 4m, alertname: WebhooksJobStopped, exp_alerts: []}
+
+  - name: our own outage is an alert at once
+    interval: 1m
+    input_series:
+      - series: webhooks_own_outage
+        values: 0 0 1 0
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WebhooksOwnOutage, exp_alerts: []}
+      - eval_time: 2m
+        alertname: WebhooksOwnOutage
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: An outage of ours keeps webhooks from merchants
+      - {eval_time: 3m, alertname: WebhooksOwnOutage, exp_alerts: []}
+
+  - name: so is one that fell between two scrapes
+    interval: 1m
+    input_series:
+      - series: webhooks_own_outages_total
+        values: 0 0 _ _ 1x20
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WebhooksOwnOutage, exp_alerts: []}
+      - eval_time: 4m
+        alertname: WebhooksOwnOutage
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: An outage of ours keeps webhooks from merchants
+      - {eval_time: 20m, alertname: WebhooksOwnOutage, exp_alerts: []}
+
+  - name: one reduced attempt is enough
+    interval: 1m
+    input_series:
+      - series: webhooks_reduced_attempts_total
+        values: 0 0 1 1
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WebhooksAttemptsReduced, exp_alerts: []}
+      - eval_time: 3m
+        alertname: WebhooksAttemptsReduced
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The database refused the details of an attempt
+
+  - name: one missed event is enough
+    interval: 1m
+    input_series:
+      - series: webhooks_versions_missed_total
+        values: 0 0 1 1
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WebhooksVersionMissed, exp_alerts: []}
+      - eval_time: 3m
+        alertname: WebhooksVersionMissed
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Endpoints missed events for lack of a version
+
+  - name: an event that does not fit its rule is an alert until it is handled
+    interval: 1m
+    input_series:
+      - series: webhooks_inbound_unfit
+        values: 0 0 1 1 0
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WebhooksInboundUnfit, exp_alerts: []}
+      - eval_time: 3m
+        alertname: WebhooksInboundUnfit
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Inbound webhooks do not fit their rule
+      - {eval_time: 4m, alertname: WebhooksInboundUnfit, exp_alerts: []}

@@ -19,6 +19,14 @@ groups:
         annotations:
           summary: Emails to merchants or operators are not going out
 
+      - alert: WebhooksDatabaseNotWritable
+        expr: max(webhooks_database_writable) == 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: The database cannot store events
+
       - alert: WebhooksDispatcherStalled
         expr: max(webhooks_processes{role="dispatcher"}) == 0
         for: 30s
@@ -45,6 +53,30 @@ groups:
           severity: critical
         annotations:
           summary: No worker is running jobs
+
+      - alert: WebhooksJobStopped
+        expr: max(webhooks_stopped_jobs) > 0
+        for: 30s
+        labels:
+          severity: warning
+        annotations:
+          summary: A recurring job is not running
+
+      # The counter tells of an outage during which the service could not be scraped either.
+      - alert: WebhooksOwnOutage
+        expr: max(webhooks_own_outage) > 0 or max(increase(webhooks_own_outages_total[10m])) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: An outage of ours keeps webhooks from merchants
+
+      - alert: WebhooksAttemptsReduced
+        expr: max(increase(webhooks_reduced_attempts_total[1h])) > 0
+        for: 30s
+        labels:
+          severity: warning
+        annotations:
+          summary: The database refused the details of an attempt
 
       - alert: WebhooksKeysUnavailable
         expr: max(webhooks_key_faults) > 0
@@ -104,6 +136,14 @@ groups:
         annotations:
           summary: Endpoints got a lower version than their own
 
+      - alert: WebhooksVersionMissed
+        expr: max(increase(webhooks_versions_missed_total[1h])) > 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: Endpoints missed events for lack of a version
+
       # At least 10 in 10 minutes, and over three times the rate of the 6 hours before.
       - alert: WebhooksInboundRejectionsRising
         expr: >
@@ -127,6 +167,14 @@ groups:
           severity: critical
         annotations:
           summary: Inbound webhooks are failing on our side
+
+      - alert: WebhooksInboundUnfit
+        expr: max(webhooks_inbound_unfit) > 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: Inbound webhooks do not fit their rule
 
       - alert: WebhooksInboundUnknownVersion
         expr: max(increase(webhooks_inbound_unknown_versions_total[1h])) > 0

@@ -3,9 +3,18 @@ from datetime import timedelta
 import pytest
 import time_machine
 from django.utils import timezone
+from django_celery_beat.models import PeriodicTask
 
-from webhooks import notices, task_intake
-from webhooks.models import Bookmark, Delivery, Heartbeat, RejectedPublish, Tally
+from webhooks import beat_jobs, notices, task_intake
+from webhooks.models import (
+    Bookmark,
+    Delivery,
+    EndpointState,
+    Heartbeat,
+    Outage,
+    RejectedPublish,
+    Tally,
+)
 from webhooks.operations import alerts, heartbeats, incidents, watchdog
 from webhooks.tallies import Tallies
 
@@ -73,6 +82,66 @@ def test_a_delivery_that_nobody_sends_is_overdue(endpoint, publish):
     assert firing() == ["DeliveriesOverdue"]
 
 
+def test_a_paused_endpoints_backlog_is_not_overdue(endpoint, publish, scrape):
+    publish()
+    Delivery.objects.update(due_at=timezone.now() - timedelta(minutes=11))
+    EndpointState.objects.update(paused_since=timezone.now())
+
+    assert firing() == []
+    assert scrape()["webhooks_endpoints_paused"] == 1
+
+
+def own_outage(**fields):
+    began = timezone.now() - timedelta(minutes=1)
+    return Outage.objects.create(started_at=began, detected_at=began, merchants=40, **fields)
+
+
+def test_our_own_outage_is_mailed_at_first_sight_and_once(mailoutbox, scrape):
+    own_outage()
+
+    review(times=1)
+    assert "40 merchants stopped answering" in mailoutbox[0].body
+    assert scrape()["webhooks_own_outage"] == 1
+
+    Outage.objects.update(ended_at=timezone.now())
+    review()
+    assert len(mailoutbox) == 1
+    assert (scrape()["webhooks_own_outage"], scrape()["webhooks_own_outages_total"]) == (0, 1)
+
+
+def test_an_outage_is_mailed_although_it_was_over_first_and_mail_could_not_leave(settings, mailbox):
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", mailbox.port
+    mailbox.stop()
+    own_outage(ended_at=timezone.now())
+    review(times=1)
+
+    mailbox.start()
+    review(minutes_later=11)
+
+    [mail] = mailbox.messages()
+    assert mail["Subject"] == "[Webhooks] An outage of ours keeps webhooks from merchants"
+    assert firing() == ["OwnOutage"]
+    Outage.objects.update(ended_at=timezone.now() - timedelta(minutes=11))
+    assert firing() == []
+
+
+@pytest.mark.parametrize(
+    ("metric", "label", "alert", "series"),
+    [
+        ("reduced_attempts", "", "AttemptsReduced", "reduced_attempts"),
+        ("version_missed", "payment.captured v1", "VersionMissed", "versions_missed"),
+    ],
+)
+def test_one_such_count_is_an_alert(scrape, metric, label, alert, series):
+    tallies = Tallies()
+    tallies.add(metric, label)
+    tallies.save()
+
+    assert firing() == [alert]
+    assert scrape()[f"webhooks_{series}_total"] == 1
+
+
 def test_dead_letters_alert_at_the_set_depth(answering, publish, dispatch, settings):
     settings.WEBHOOKS_ALERT_DEAD_LETTERS = 2
     answering(410)
@@ -82,11 +151,36 @@ def test_dead_letters_alert_at_the_set_depth(answering, publish, dispatch, setti
         assert firing() == expected
 
 
-def test_a_rejected_publish_alerts_until_it_is_replayed():
+@pytest.mark.parametrize("handled", ["replayed_at", "dismissed_at"])
+def test_a_rejected_publish_alerts_until_it_is_replayed_or_dismissed(handled):
     task_intake.accept_one("task-1", (), {"merchant": "nobody"})
     assert firing() == ["PublishesRejected"]
 
-    RejectedPublish.objects.update(replayed_at=timezone.now())
+    RejectedPublish.objects.update(**{handled: timezone.now()})
+    assert firing() == []
+
+
+@pytest.mark.parametrize(
+    ("stop", "state"),
+    [
+        (lambda jobs: jobs.update(enabled=False), "is paused"),
+        (lambda jobs: jobs.delete(), "has been deleted"),
+        (lambda jobs: jobs.update(interval=beat_jobs.every(86_400)), "runs only every 86,400 s"),
+    ],
+)
+def test_each_job_that_someone_stops_is_mailed_by_name(mailoutbox, scrape, stop, state):
+    for job in beat_jobs.JOBS:
+        stop(PeriodicTask.objects.filter(task=job.task))
+        review()
+
+    assert len(mailoutbox) == scrape()["webhooks_stopped_jobs"] == len(beat_jobs.JOBS)
+    for job, mail in zip(beat_jobs.JOBS, mailoutbox, strict=True):
+        assert f"“{job.name}” {state}, so " in mail.body
+
+
+def test_a_job_may_be_slowed_a_little():
+    PeriodicTask.objects.update(interval=beat_jobs.every(60))
+
     assert firing() == []
 
 

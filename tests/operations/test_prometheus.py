@@ -40,7 +40,7 @@ def test_every_alert_has_a_rule_an_email_a_test_and_a_section_in_the_guide():
     assert set(summaries) == fired == set(re.findall(r"^### (Webhooks\w+)$", GUIDE, re.M))
     # Only something outside can tell of these.
     del summaries["WebhooksMetricsMissing"], summaries["WebhooksEmailStuck"]
-    assert summaries == {alert.name: alert.summary for alert in alerts.ALERTS}
+    assert summaries == {alert.name: alert.summary for alert in (alerts.STORAGE, *alerts.ALERTS)}
 
 
 def test_the_guide_lists_every_metric(db):

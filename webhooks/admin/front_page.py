@@ -8,15 +8,15 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.utils import timezone
 
-from webhooks import trends
+from webhooks import beat_jobs, trends
 from webhooks.admin import display
 from webhooks.admin.display import list_url
 from webhooks.admin.models import DeadLetter
 from webhooks.charts import health
 from webhooks.inbound.models import Receipt
-from webhooks.models import Delivery, Endpoint, Heartbeat, RejectedPublish
+from webhooks.models import Delivery, Endpoint, Heartbeat, Outage, RejectedPublish
 from webhooks.models.attempt_count import period_of
-from webhooks.operations import key_faults, vitals
+from webhooks.operations import alerts, key_faults, vitals
 from webhooks.operations.heartbeats import BEAT, DISPATCHER, WORKER
 from webhooks.support.wording import capped
 
@@ -32,6 +32,13 @@ _WITHOUT = {
     DISPATCHER: "No dispatcher is running, so nothing is being sent. Nothing is lost.",
     WORKER: "No worker is running, so replays, emails and enqueued events wait.",
     BEAT: "Beat is not running, so suspensions and pruning wait.",
+}
+# Alerts that no figure on the page would show.
+_TOLD = ("WebhooksVersionMissed", "WebhooksAttemptsReduced")
+# Receipts that wait for a person, with the label and tone of their figure.
+_INBOUND = {
+    Receipt.Outcome.IN_REVIEW: ("In review", "warn"),
+    Receipt.Outcome.UNFIT: ("Did not fit", "bad"),
 }
 
 
@@ -55,7 +62,9 @@ def context(request: HttpRequest) -> dict[str, Any]:
         "title": "Overview",
         "tiles": _tiles() + _inbound_tiles(request),
         "roles": roles,
-        "warnings": [_WITHOUT[role.name] for role in roles if not role.alive] + faults,
+        "warnings": [_WITHOUT[role.name] for role in roles if not role.alive]
+        + faults
+        + _other_warnings(),
         "key_service": "Vault" if settings.WEBHOOKS_KEY_SERVICE == "vault" else "Key ring",
         "key_faults": faults,
         # Only dispatchers report on the keys.
@@ -72,10 +81,23 @@ def context(request: HttpRequest) -> dict[str, Any]:
     }
 
 
+def _other_warnings() -> list[str]:
+    warnings = [*alerts.STORAGE.find().values(), *beat_jobs.stopped().values()]
+    if outage := Outage.objects.current():
+        warnings.append(
+            f"Most merchants have not answered since {outage.started_at:%H:%M} UTC, so the fault "
+            "is probably in our own network. Nothing is lost, and nobody is suspended for it."
+        )
+    return warnings + [
+        f"{alert.summary}." for alert in alerts.ALERTS if alert.name in _TOLD and alert.find()
+    ]
+
+
 def _tiles() -> list[Tile]:
     backlog, overdue, held = vitals.pending(), vitals.oldest_due_age(), vitals.held()
     unreplayed = vitals.unreplayed_dead_letters()
     suspended, rejected = vitals.suspended_endpoints(), vitals.rejected_publishes()
+    paused = vitals.paused_endpoints()
     pending_url = list_url(Delivery, status=Status.PENDING)
     return [
         Tile("Backlog", backlog, "due or to be retried", pending_url, ""),
@@ -101,6 +123,13 @@ def _tiles() -> list[Tile]:
             "bad" if unreplayed else "",
         ),
         Tile(
+            "Paused",
+            f"{paused:,}",
+            "endpoint" if paused == 1 else "endpoints",
+            list_url(Endpoint, status="PAUSED"),
+            "warn" if paused else "",
+        ),
+        Tile(
             "Suspended",
             f"{suspended:,}",
             "endpoint" if suspended == 1 else "endpoints",
@@ -119,9 +148,11 @@ def _tiles() -> list[Tile]:
 
 def _inbound_tiles(request: HttpRequest) -> list[Tile]:
     """Shown only while something waits, since many deployments have no provider."""
-    outcome = Receipt.Outcome.IN_REVIEW
-    waiting = Receipt.objects.filter(outcome=outcome)[: trends.MOST_COUNTED + 1].count()
-    if not waiting or not request.user.has_perm("inbound.view_receipt"):
+    if not request.user.has_perm("inbound.view_receipt"):
         return []
-    figure = capped(waiting, trends.MOST_COUNTED)
-    return [Tile("In review", figure, "inbound", list_url(Receipt, outcome=outcome), "warn")]
+    tiles = []
+    for outcome, (label, tone) in _INBOUND.items():
+        if waiting := Receipt.objects.filter(outcome=outcome)[: trends.MOST_COUNTED + 1].count():
+            figure = capped(waiting, trends.MOST_COUNTED)
+            tiles.append(Tile(label, figure, "inbound", list_url(Receipt, outcome=outcome), tone))
+    return tiles

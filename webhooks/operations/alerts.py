@@ -1,7 +1,7 @@
 """The conditions that operators must hear of.
 
-Each has a row in `ALERTS`, a rule of the same name in `ops/prometheus/alerts.yml`, and a section
-in `docs/operations.md`. A test keeps the three in step.
+Each is in `ALERTS` or is `STORAGE`, and has a rule of the same name in
+`ops/prometheus/alerts.yml` and a section in `docs/operations.md`. A test keeps the three in step.
 """
 
 from collections.abc import Callable
@@ -11,16 +11,19 @@ from typing import NamedTuple
 
 from django.conf import settings
 
+from webhooks import beat_jobs
 from webhooks.inbound import vitals as inbound
 from webhooks.models import Tally
-from webhooks.operations import counters, heartbeats, key_faults, vitals
+from webhooks.operations import counters, heartbeats, key_faults, storage, vitals
 
 SERVICE_LEVEL = 0.99
 SERVICE_LEVEL_SECONDS = 60
 SERVICE_LEVEL_WINDOW = timedelta(minutes=10)
 OVERDUE = timedelta(minutes=10)
 REJECTED_WITHIN = timedelta(hours=1)
-NOT_SUPPLIED_WITHIN = timedelta(hours=1)
+COUNTED_WITHIN = timedelta(hours=1)
+# A short outage can be over before the watchdog's next look, and is reported all the same.
+OUTAGE_ENDED_WITHIN = timedelta(minutes=10)
 
 # A sentence for each thing that is affected, by its id. The service as a whole has the id "".
 Findings = dict[str, str]
@@ -31,6 +34,8 @@ class Alert(NamedTuple):
     summary: str
     find: Callable[[], Findings]
     advice: str
+    # Whether to report it at first sight, without waiting to see if it lasts.
+    immediate: bool = False
 
 
 def _stalled(name: str) -> Findings:
@@ -38,7 +43,7 @@ def _stalled(name: str) -> Findings:
     if role.alive:
         return {}
     if role.silent_for is None:
-        return {"": f"There has never been a {name} heartbeat."}
+        return {"": f"There is no {name} heartbeat."}
     return {"": f"The last {name} heartbeat was {role.silent_for.total_seconds():,.0f} s ago."}
 
 
@@ -50,6 +55,20 @@ def _worker_stalled() -> Findings:
 def _keys_unavailable() -> Findings:
     faults = [f"{fault.reason} (dispatcher {fault.process})" for fault in key_faults.current()]
     return _one(lambda: " ".join(faults))
+
+
+def _own_outages() -> Findings:
+    return {
+        str(outage.id): f"{outage.merchants:,} merchants stopped answering at about "
+        f"{outage.started_at:%H:%M:%S} UTC."
+        + (f" That ended at {outage.ended_at:%H:%M:%S}." if outage.ended_at else "")
+        for outage in vitals.recent_outages(OUTAGE_ENDED_WITHIN)
+    }
+
+
+def _reduced_attempts() -> Findings:
+    count = counters.recent(Tally.Metric.REDUCED_ATTEMPTS, COUNTED_WITHIN).total()
+    return {"": f"Such attempts in the last hour: {count:,}."} if count else {}
 
 
 def _service_level_missed() -> Findings:
@@ -86,11 +105,11 @@ def _dead_letters() -> Findings:
 
 def _rejected_publishes() -> Findings:
     count = vitals.rejected_publishes(REJECTED_WITHIN)
-    return {"": f"Events refused in the last hour and not replayed: {count}."} if count else {}
+    return {"": f"Events refused in the last hour and still waiting: {count}."} if count else {}
 
 
 def _versions_not_supplied() -> Findings:
-    counts = counters.recent(Tally.Metric.VERSION_NOT_SUPPLIED, NOT_SUPPLIED_WITHIN)
+    counts = counters.recent(Tally.Metric.VERSION_NOT_SUPPLIED, COUNTED_WITHIN)
     return {
         wanted: f"{wanted} was not supplied. Deliveries in a lower version in the last hour: "
         f"{count:,}."
@@ -98,9 +117,27 @@ def _versions_not_supplied() -> Findings:
     }
 
 
-def _one(finding: Callable[[], str]) -> Findings:
+def _versions_missed() -> Findings:
+    counts = counters.recent(Tally.Metric.VERSION_MISSED, COUNTED_WITHIN)
+    return {
+        wanted: f"Neither {wanted} nor a lower version was supplied. Deliveries missed in the last "
+        f"hour: {count:,}."
+        for wanted, count in counts.items()
+    }
+
+
+def _one(finding: Callable[[], str | None]) -> Findings:
     return {"": sentence} if (sentence := finding()) else {}
 
+
+# The database cannot keep this one's incident or email, so `storage_alarm` reports it.
+STORAGE = Alert(
+    "WebhooksDatabaseNotWritable",
+    "The database cannot store events",
+    partial(_one, storage.fault),
+    "Publishers get 503 and nothing that was accepted is lost. Give the database room, or bring it "
+    "back. The service then carries on by itself.",
+)
 
 ALERTS = (
     Alert(
@@ -120,6 +157,28 @@ ALERTS = (
         "No worker is running jobs",
         _worker_stalled,
         "Publish tasks and recurring jobs wait in Redis. Read the worker's log and restart it.",
+    ),
+    Alert(
+        "WebhooksJobStopped",
+        "A recurring job is not running",
+        beat_jobs.stopped,
+        "Resume it or restore its pace under Beat jobs in admin. The release step puts back a job "
+        "that was deleted.",
+    ),
+    Alert(
+        "WebhooksOwnOutage",
+        "An outage of ours keeps webhooks from merchants",
+        _own_outages,
+        "So many went silent at once that the fault is probably ours. Check our outbound network, "
+        "DNS and egress proxy. No attempt is used meanwhile, and sending catches up by itself.",
+        immediate=True,
+    ),
+    Alert(
+        "WebhooksAttemptsReduced",
+        "The database refused the details of an attempt",
+        _reduced_attempts,
+        "Each outcome was recorded, without the response. The dispatcher's log names the delivery "
+        "and the database's reason.",
     ),
     Alert(
         "WebhooksKeysUnavailable",
@@ -145,8 +204,8 @@ ALERTS = (
         "WebhooksEndpointNearingSuspension",
         "An endpoint is nearing suspension",
         _nearing_suspension,
-        "Its page in admin shows the errors. If many endpoints fail alike, check our own DNS and "
-        "outbound network.",
+        "Its page in admin shows the errors. It is paused first and recovers by itself if it "
+        "answers soon, so there may be time to tell the merchant.",
     ),
     Alert(
         "WebhooksDeadLetters",
@@ -159,13 +218,20 @@ ALERTS = (
         "Published events were rejected",
         _rejected_publishes,
         "Their publisher has not been told. Each reason is under Rejected publishes in admin; fix "
-        "it, then replay them.",
+        "it, then replay or dismiss them.",
     ),
     Alert(
         "WebhooksVersionNotSupplied",
         "Endpoints got a lower version than their own",
         _versions_not_supplied,
         "A publisher leaves out a version that endpoints are on. Have it add that to `versions`.",
+    ),
+    Alert(
+        "WebhooksVersionMissed",
+        "Endpoints missed events for lack of a version",
+        _versions_missed,
+        "Have the publisher publish those events again, with the same `idempotency_key` and every "
+        "version. Each then goes to the endpoints that missed it.",
     ),
     Alert(
         "WebhooksInboundRejectionsRising",
@@ -179,6 +245,13 @@ ALERTS = (
         "Inbound webhooks are failing on our side",
         partial(_one, inbound.failures),
         "The web log has the cause. Fix it before the provider stops retrying.",
+    ),
+    Alert(
+        "WebhooksInboundUnfit",
+        "Inbound webhooks do not fit their rule",
+        partial(_one, inbound.awaiting_a_fix),
+        "The provider will not send them again. Correct the rule or add the merchant, then run "
+        "each again under Receipts in admin.",
     ),
     Alert(
         "WebhooksInboundUnknownVersion",

@@ -1,11 +1,13 @@
 """Emailing operators once for each incident, for teams that have no Prometheus."""
 
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.core.mail import EmailMessage
 from django.db import transaction
 from django.db.models import Q
+from django.template.loader import render_to_string
 from django.utils import timezone
 
 from webhooks import notices
@@ -28,20 +30,28 @@ def review() -> None:
 
 @transaction.atomic
 def _follow(alert: alerts.Alert, findings: alerts.Findings) -> None:
-    """Report what two reviews in a row have found.
+    """Report what two reviews in a row have found, or one if the alert is `immediate`.
 
-    One is not enough: after a restart or a database outage every heartbeat is briefly stale.
+    One is usually not enough: after a restart or a database outage every heartbeat is stale.
     """
     now = timezone.now()
     incidents = Incident.objects.filter(alert=alert.name)
+    # After the clock is put back, these would otherwise stay open and hide the next incident.
+    incidents.filter(seen_at__gt=now).update(seen_at=now)
     incidents.exclude(subject__in=findings).filter(
         Q(reported_at=None) | Q(seen_at__lt=now - OVER_AFTER)
     ).delete()
+    if alert.immediate:
+        _open(alert, findings, now)
     continuing = incidents.filter(subject__in=findings)
     continuing.update(seen_at=now)
     if confirmed := list(continuing.filter(reported_at=None).order_by("id")):
         continuing.filter(reported_at=None).update(reported_at=now)
         _report(alert, confirmed[0], [findings[incident.subject] for incident in confirmed])
+    _open(alert, findings, now)
+
+
+def _open(alert: alerts.Alert, findings: alerts.Findings, now: datetime) -> None:
     Incident.objects.bulk_create(
         [Incident(alert=alert.name, subject=s, opened_at=now, seen_at=now) for s in findings],
         ignore_conflicts=True,
@@ -50,13 +60,13 @@ def _follow(alert: alerts.Alert, findings: alerts.Findings) -> None:
 
 def _report(alert: alerts.Alert, first: Incident, details: list[str]) -> None:
     logger.warning("%s: %s", alert.name, alert.summary)
-    notices.queue(
-        f"incident:{first.id}",
-        None,
-        f"[Webhooks] {alert.summary}",
-        "webhooks/email/incident.txt",
-        alert=alert,
-        since=first.opened_at,
-        details=details,
-        url=settings.WEBHOOKS_PUBLIC_URL,
+    message = email(alert, first.opened_at, details)
+    notices.store(f"incident:{first.id}", None, str(message.subject), str(message.body))
+
+
+def email(alert: alerts.Alert, since: datetime, details: list[str]) -> EmailMessage:
+    facts = {"alert": alert, "since": since, "details": details}
+    body = render_to_string(
+        "webhooks/email/incident.txt", facts | {"url": settings.WEBHOOKS_PUBLIC_URL}
     )
+    return EmailMessage(f"[Webhooks] {alert.summary}", body, to=settings.WEBHOOKS_OPS_EMAILS)

@@ -18,12 +18,13 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from webhooks import beat_jobs
 from webhooks.contract.outcomes import Outcome
 from webhooks.inbound import counts as inbound_counts
 from webhooks.inbound import vitals as inbound_vitals
-from webhooks.models import Delivery, Notice, Tally
+from webhooks.models import Delivery, Notice, Outage, Tally
 from webhooks.models.tally import LATENCY_BOUNDS_SECONDS
-from webhooks.operations import alerts, counters, key_faults, vitals
+from webhooks.operations import alerts, counters, key_faults, storage, vitals
 
 # A scrape may take longer than a page, and whoever watches a large backlog wants to see it move.
 BACKLOG_CEILING = 2_000_000
@@ -72,6 +73,17 @@ COUNTS = (
         "Deliveries made in a lower version than their endpoint is on.",
         Tally.Metric.VERSION_NOT_SUPPLIED,
         value_of=lambda wanted: "",
+    ),
+    Count(
+        "versions_missed",
+        "Deliveries not made, because no version that their endpoint can take was supplied.",
+        Tally.Metric.VERSION_MISSED,
+        value_of=lambda wanted: "",
+    ),
+    Count(
+        "reduced_attempts",
+        "Attempts that the database refused, and that were stored without their details.",
+        Tally.Metric.REDUCED_ATTEMPTS,
     ),
     Count(
         "inbound_accepted",
@@ -133,6 +145,7 @@ GAUGES = (
         lambda: settings.WEBHOOKS_ALERT_DEAD_LETTERS,
     ),
     Gauge("endpoints", "Endpoints that exist.", vitals.endpoints_by_status, "status"),
+    Gauge("endpoints_paused", "Active endpoints that get only probes.", vitals.paused_endpoints),
     Gauge(
         "endpoints_nearing_suspension",
         "Active endpoints that are most of the way to a suspension.",
@@ -140,13 +153,33 @@ GAUGES = (
     ),
     Gauge(
         "recent_rejected_publishes",
-        "Publish tasks refused in the last hour and not replayed.",
+        "Publish tasks refused in the last hour, and neither replayed nor dismissed.",
         lambda: vitals.rejected_publishes(alerts.REJECTED_WITHIN).value,
     ),
     Gauge(
         "inbound_in_review",
         "Providers' late deliveries that wait for review.",
         lambda: inbound_vitals.in_review().total(),
+    ),
+    Gauge(
+        "inbound_unfit",
+        "Authentic provider events that did not fit their rule and wait for a person.",
+        lambda: inbound_vitals.unfit().total(),
+    ),
+    Gauge(
+        "own_outage",
+        "1 while so many merchants are silent that the fault is taken to be ours.",
+        lambda: int(Outage.objects.current() is not None),
+    ),
+    Gauge(
+        "database_writable",
+        "0 while the database's disk is full or the database is read-only.",
+        lambda: int(storage.fault() is None),
+    ),
+    Gauge(
+        "stopped_jobs",
+        "Recurring jobs that are paused, deleted or slowed too far.",
+        lambda: len(beat_jobs.stopped()),
     ),
     Gauge(
         "unsent_notices",
@@ -186,6 +219,9 @@ class _FromDatabase(Collector):
         totals = counters.totals()
         for count in COUNTS:
             yield _counter(count, {t.label: t.count for t in totals if t.metric == count.tally})
+        yield CounterMetricFamily(
+            "webhooks_own_outages", "Outages that were taken to be ours.", Outage.objects.count()
+        )
         for tally, help in LATENCIES.items():
             yield _histogram(tally, help, [t for t in totals if t.metric == tally])
         yield from map(_gauge, GAUGES)

@@ -17,9 +17,9 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from webhooks import sql, suspension
-from webhooks.models import Attempt, Delivery, Endpoint, Heartbeat, RejectedPublish
+from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Outage, RejectedPublish
 from webhooks.models.attempt import FAILED
-from webhooks.operations.heartbeats import ROLES
+from webhooks.operations.heartbeats import ROLES, believable
 
 CEILING = 100_000
 # Telling whether a dead letter has been replayed costs an index probe of its own.
@@ -87,11 +87,15 @@ def unreplayed_dead_letters() -> int:
 
 
 def oldest_due_age() -> timedelta:
-    """For how long the most overdue delivery has been due. Zero when dispatchers keep up."""
+    """For how long the most overdue delivery has been due. Zero when dispatchers keep up.
+
+    A paused endpoint is left out, since its deliveries wait for its merchant and not for us.
+    """
     now = timezone.now()
     with _by_index():
         heads = sql.fetch("queue_heads", _Head, now=now)
-    return now - min([now, *(head.due_at for head in heads)])
+    paused = {str(id) for id in EndpointState.objects.paused().values_list("pk", flat=True)}
+    return now - min([now, *(head.due_at for head in heads if str(head.endpoint_id) not in paused)])
 
 
 def endpoints_by_status() -> dict[str, int]:
@@ -102,6 +106,15 @@ def endpoints_by_status() -> dict[str, int]:
 
 def suspended_endpoints() -> int:
     return Endpoint.objects.filter(status=Endpoint.Status.SUSPENDED_UNHEALTHY).count()
+
+
+def paused_endpoints() -> int:
+    return EndpointState.objects.paused().count()
+
+
+def recent_outages(ended_within: timedelta) -> QuerySet[Outage]:
+    """Our own outages: the one that is going on, if any, and those that have just ended."""
+    return Outage.objects.exclude(ended_at__lt=timezone.now() - ended_within)
 
 
 def nearing_suspension() -> dict[Endpoint, int]:
@@ -119,8 +132,8 @@ def nearing_suspension() -> dict[Endpoint, int]:
 
 
 def rejected_publishes(within: timedelta | None = None) -> Figure:
-    """Those that have not been replayed."""
-    waiting = RejectedPublish.objects.filter(replayed_at=None)
+    """Those that have been neither replayed nor dismissed."""
+    waiting = RejectedPublish.objects.waiting()
     if within is not None:
         waiting = waiting.filter(created_at__gte=timezone.now() - within)
     return _count(waiting, CEILING, "created_at")
@@ -130,7 +143,7 @@ def heartbeats() -> dict[str, Role]:
     """The dispatchers, the workers and beat, by the name of their role."""
     stall = timedelta(seconds=settings.WEBHOOKS_STALL_SECONDS)
     silences: dict[str, list[timedelta]] = {role: [] for role in ROLES}
-    rows = Heartbeat.objects.filter(role__in=ROLES).annotate(silence=Now() - F("seen_at"))
+    rows = believable().filter(role__in=ROLES).annotate(silence=Now() - F("seen_at"))
     for role, silence in rows.values_list("role", "silence"):
         silences[role].append(max(silence, timedelta()))
     return {

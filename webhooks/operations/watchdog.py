@@ -1,6 +1,7 @@
 """A thread in every worker and dispatcher that looks for incidents and mails them itself.
 
-It needs neither beat nor the broker, so it can report that they have stopped.
+It needs neither beat nor the broker, so it can report that they have stopped. It also reports a
+database that cannot store anything, without which it can report nothing else.
 """
 
 import logging
@@ -15,7 +16,8 @@ from django.db.models.functions import Now
 
 from webhooks import notices
 from webhooks.models import Bookmark
-from webhooks.operations import incidents
+from webhooks.operations import incidents, storage
+from webhooks.operations.storage_alarm import StorageAlarm
 
 logger = logging.getLogger(__name__)
 
@@ -35,10 +37,14 @@ def _interval() -> timedelta:
 
 
 def _run() -> None:
+    alarm = StorageAlarm()
     while True:
         time.sleep(_interval().total_seconds())
         try:
-            look()
+            fault = storage.fault()
+            alarm.follow(fault)
+            if not fault:
+                look()
         except Exception as error:
             logger.warning("The watchdog could not look for incidents: %s", error)
         finally:
@@ -48,5 +54,6 @@ def _run() -> None:
 def _take_turn() -> bool:
     """However many processes there are, one looks in each interval."""
     Bookmark.objects.get_or_create(job="watchdog")
-    due = Q(started_at=None) | Q(started_at__lte=Now() - _interval())
+    # A turn that is dated in the future was taken before the clock was put back.
+    due = Q(started_at=None) | ~Q(started_at__range=(Now() - _interval(), Now() + _interval()))
     return bool(Bookmark.objects.filter(due, job="watchdog").update(started_at=Now()))

@@ -59,7 +59,7 @@ class BeatJobAdmin(RecordAdmin[PeriodicTask]):
         "Pause",
         PERMISSION,
         when=lambda job: job.enabled,
-        question="Its work waits until someone resumes it here.",
+        question="Its work waits until someone resumes it here. Operators are alerted.",
         dangerous=True,
     )
     def pause(self, actor: audit.Actor, job: PeriodicTask) -> Done:
