@@ -7,7 +7,7 @@ from datetime import datetime
 import msgspec
 
 from webhooks.catalogue import Catalogue, Lineage
-from webhooks.contract import payloads, typed_input
+from webhooks.contract import envelope, payloads, typed_input
 from webhooks.contract.refusals import Invalid, TooLarge
 
 FIELDS = ("merchant", "type", "data", "idempotency_key", "subject", "time", "versions")
@@ -69,7 +69,7 @@ def read(event: object, catalogue: Catalogue, *, test: bool = False) -> Draft:
         version=next(iter(data)),
         data=data,
         idempotency_key=typed_input.optional_line(event.get("idempotency_key"), "idempotency_key"),
-        subject=typed_input.optional_line(event.get("subject"), "subject"),
+        subject=_subject(event.get("subject")),
         time=None if typed_input.is_blank(time) else typed_input.moment(time, "time"),
         payment_id=_reference(data, "payment_id"),
         order_id=_reference(data, "order_id"),
@@ -102,6 +102,13 @@ def _versions(given: object, lineage: Lineage) -> dict[int, payloads.Payload]:
     if (size := sum(len(payload.raw) for payload in data.values())) > payloads.MAX_BYTES:
         raise TooLarge(f"is {size:,} bytes; the limit is {payloads.MAX_BYTES:,}.", "versions")
     return dict(sorted(data.items()))
+
+
+def _subject(given: object) -> str | None:
+    subject = typed_input.optional_line(given, "subject")
+    if subject and (found := envelope.NONCHARACTER.search(subject)):
+        raise Invalid(f"holds U+{ord(found[0]):04X}, which CloudEvents forbids.", "subject")
+    return subject
 
 
 def _reference(data: dict[int, payloads.Payload], name: str) -> str | None:

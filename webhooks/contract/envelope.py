@@ -1,5 +1,6 @@
 """The CloudEvents body, serialised once when an event is published."""
 
+import re
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -7,6 +8,9 @@ import msgspec
 
 SOURCE = "/payments"
 PING = "webhook.ping"
+# CloudEvents forbids Unicode's noncharacters in an attribute: one block, and each plane's last two.
+_PLANE_ENDS = "".join(chr(plane << 16 | end) for plane in range(17) for end in (0xFFFE, 0xFFFF))
+NONCHARACTER = re.compile(f"[\ufdd0-\ufdef{_PLANE_ENDS}]")
 
 
 def build(
