@@ -31,10 +31,14 @@ def detail_of(entry: AuditEntry) -> str:
 
 def details_of(entry: AuditEntry) -> list[str]:
     return [
-        payloads.masked(f"{name.replace('_', ' ')}: {_phrase(value)}")
-        for name, value in entry.detail.items()
-        if value not in (None, "", [])
+        _detail(name, value) for name, value in entry.detail.items() if value not in (None, "", [])
     ]
+
+
+def _detail(name: str, value: object) -> str:
+    text = f"{name.replace('_', ' ')}: {_phrase(value)}"
+    # The error of a ping or a sample can quote the receiver's redirect, and its query with it.
+    return payloads.answered(text) if name == "error" else payloads.masked(text)
 
 
 def _phrase(value: object) -> str:
