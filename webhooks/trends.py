@@ -111,7 +111,9 @@ def worst_endpoints(since: datetime, most: int) -> list[Failing]:
     failed = Sum("count", filter=~Q(outcome=Outcome.DELIVERED))
     totals = recent.annotate(failed=failed, attempts=Sum("count")).filter(failed__gt=0)
     worst = list(totals.order_by("-failed")[:most])
-    endpoints = Endpoint.objects.select_related("merchant").in_bulk([row[0] for row in worst])
+    endpoints = Endpoint.objects.select_related("merchant", "state").in_bulk(
+        [row[0] for row in worst]
+    )
     return [Failing(endpoints[id], failed, attempts) for id, failed, attempts in worst]
 
 

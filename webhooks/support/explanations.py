@@ -57,15 +57,22 @@ def of_delivery(delivery: Delivery, last: Attempt | None) -> str:
         return f"We gave up after attempt {delivery.attempt_count}."
     if delivery.in_flight:
         return "It is being sent at this moment."
+    if delivery.endpoint.paused_since:
+        return f"It is waiting, and uses no attempts meanwhile. {of_endpoint(delivery.endpoint)}"
     if delivery.attempt_count:
         return f"Attempt {delivery.attempt_count} failed, and we will try again."
     return "It is queued for its first attempt."
 
 
 def of_endpoint(endpoint: Endpoint) -> str:
-    """Why nothing is sent to it, and what would change that. Empty for an active one."""
+    """Why its deliveries wait, and what would change that. Empty if they do not."""
     if endpoint.deleted_at:
         return "The endpoint has been deleted."
+    if endpoint.paused_since:
+        return (
+            "The endpoint is paused because it keeps failing. We send it one delivery at a time as "
+            "a probe, and the rest go out by themselves once it answers 2xx."
+        )
     reasons = []
     if endpoint.disabled_by:
         who = "Staff" if endpoint.disabled_by == Endpoint.DisabledBy.STAFF else "The merchant"
@@ -82,7 +89,8 @@ def of_endpoint(endpoint: Endpoint) -> str:
 def routes(event: Event) -> list[Route]:
     deliveries = list(event.deliveries.order_by("-id")[:MOST_DELIVERIES])
     found = []
-    for endpoint in Endpoint.objects.filter(merchant=event.merchant_id).order_by("created_at"):
+    owned = Endpoint.objects.filter(merchant=event.merchant_id).select_related("state")
+    for endpoint in owned.order_by("created_at"):
         own = [delivery for delivery in deliveries if delivery.endpoint_id == endpoint.id]
         for delivery in own:
             delivery.endpoint = endpoint

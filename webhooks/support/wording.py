@@ -8,13 +8,13 @@ from django.db.models import TextChoices
 from django.utils import timezone
 from django.utils.html import format_html
 
-from webhooks.models import Delivery
+from webhooks.models import Delivery, Endpoint
 
 HIDDEN = "[hidden]"
 NOTHING = "\N{EN DASH}"
 _UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
 _TONES = {
-    "good": ("ACTIVE", "DELIVERED", "FINISHED"),
+    "good": ("ACTIVE", "DELIVERED", "FINISHED", "ANSWERED"),
     "busy": ("PENDING", "WAITING", "RUNNING"),
     "warn": ("HELD", "DISABLED"),
     "bad": ("DEAD", "SUSPENDED_UNHEALTHY", "FAILED"),
@@ -28,6 +28,8 @@ def badge(text: object, tone: str = "") -> str:
 
 
 def status(record: Any) -> str:
+    if isinstance(record, Endpoint) and record.paused_since:
+        return badge("Paused", "warn")
     return badge(label_of(record.Status(record.status)), tone_of(record.status))
 
 

@@ -89,7 +89,7 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         by_merchant = sunsets.pinned_to([kind]).get(kind, {})
         ids = [id for merchant in sorted(by_merchant) for id in sorted(by_merchant[merchant])]
         page: Any = Paginator(ids, 100).get_page(request.GET.get("page"))
-        shown = Endpoint.objects.filter(id__in=page.object_list).select_related("merchant")
+        shown = Endpoint.objects.filter(id__in=page.object_list).select_related("merchant", "state")
         page.object_list = sorted(shown, key=lambda endpoint: (endpoint.merchant_id, endpoint.id))
         links = {
             "Edit or deprecate…" if kind.live else "Edit…": _url("edit", kind.id),

@@ -19,18 +19,19 @@ from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.charts import health
 from webhooks.contract import urls
-from webhooks.models import Attempt, Delivery, Endpoint
+from webhooks.models import Attempt, Delivery, Endpoint, EndpointState
 from webhooks.models.attempt import FAILED
 from webhooks.support import explanations, jobs
 
 MANAGE = "desk.manage_endpoints"
 LATEST_ERRORS = 5
+PAUSED = "PAUSED"
 
 
 class EndpointFilters(fields.Filters):
     merchant = fields.MerchantId()
     url__icontains = fields.Line("URL contains")
-    status = fields.OneOf("Status", Endpoint.Status.choices)
+    status = fields.OneOf("Status", [*Endpoint.Status.choices, (PAUSED, "Paused")])
     failing = fields.OneOf("Last attempt", [("yes", "Failed")])
     failure = fields.OneOf("Kind of failure", explanations.FAILURES.items())
     failed_since = fields.Moment("Failures since")
@@ -84,11 +85,14 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
     list_display = ("endpoint", "merchant", "standing", "subscribes_to", "failing_since")
     fields = (
         *("id", "merchant", "address", "description"),
-        *("limit", "key_ids", "failing_since", "registered"),
+        *("limit", "key_ids", "failing_since", "paused_since", "registered"),
     )
     template = "desk/endpoint.html"
 
     def matching(self, request: HttpRequest, wanted: dict[str, Any]) -> QuerySet[Endpoint]:
+        if wanted.get("status") == PAUSED:
+            del wanted["status"]
+            wanted["state__in"] = EndpointState.objects.paused()
         if wanted.pop("failing", None):
             wanted["state__failing_since__isnull"] = False
         failure, since = wanted.pop("failure", None), wanted.pop("failed_since", None)
@@ -110,7 +114,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
             "spans": trends.ENDPOINT_SPANS,
             "span": span,
             "verdict": explanations.of_endpoint(endpoint),
-            "tone": display.tone_of(endpoint.status),
+            "tone": "warn" if endpoint.paused_since else display.tone_of(endpoint.status),
             "errors": errors.defer("response_body")[:LATEST_ERRORS],
             "deliveries_url": deliveries_url(),
             "dead_letters_url": display.list_url(DeadLetter, endpoint=endpoint.id),
@@ -119,7 +123,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
     @Action("Ping and verify", MANAGE, when=_exists)
     def verify(self, actor: audit.Actor, endpoint: Endpoint) -> Done:
         _refuse_deleted(endpoint)
-        was_suspended = endpoint.suspended_at is not None
+        was_suspended, was_paused = endpoint.suspended_at, endpoint.paused_since
         result = probes.verify(actor, endpoint)
         attempt, missed = result.attempt, result.missed
         if not attempt.ok:
@@ -128,6 +132,8 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         said = [f"The endpoint answered {attempt.status_code} in {attempt.duration_ms} ms."]
         if was_suspended and not endpoint.suspended_at:
             said.append("Its suspension has ended.")
+        if was_paused and not endpoint.paused_since:
+            said.append("Its pause has ended.")
         if result.released:
             said.append(f"Held deliveries now going out: {result.released:,}.")
         if missed.since:
@@ -212,6 +218,9 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
 
     def failing_since(self, endpoint: Endpoint) -> str:
         return display.moment(endpoint.state.failing_since)
+
+    def paused_since(self, endpoint: Endpoint) -> str:
+        return display.moment(endpoint.paused_since)
 
     def registered(self, endpoint: Endpoint) -> str:
         return display.moment(endpoint.created_at)

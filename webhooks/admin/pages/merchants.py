@@ -39,6 +39,7 @@ class MerchantAdmin(RecordAdmin[Merchant]):
         return changes.of(request, merchant.id) | {
             "endpoints": Endpoint.objects.existing()
             .filter(merchant=merchant)
+            .select_related("state")
             .order_by("created_at"),
             "events": history.events(merchant.id, history.Window(LATEST_EVENTS)),
             "lists": {

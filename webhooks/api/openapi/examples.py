@@ -38,6 +38,7 @@ _ENDPOINT = {
     "description": "Order fulfilment",
     "enabled": True,
     "disabled_by": None,
+    "paused_since": None,
     "suspended_at": None,
     "rate_limit": 500,
     "secret_rotation": 172800,
@@ -52,6 +53,7 @@ _ENDPOINT = {
 }
 _ATTEMPT = {
     "number": 1,
+    "probe": False,
     "outcome": "delivered",
     "status_code": 200,
     "error": None,

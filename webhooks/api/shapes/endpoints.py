@@ -66,6 +66,11 @@ class Endpoint(RequestOptions):
     description = serializers.CharField()
     enabled = serializers.BooleanField()
     disabled_by = serializers.SerializerMethodField(help_text="`merchant` or `staff`.")
+    paused_since = serializers.DateTimeField(
+        allow_null=True,
+        help_text="Set while an active endpoint keeps failing and gets only probes. Its other "
+        "deliveries wait and use no attempts. The first 2xx ends the pause.",
+    )
     suspended_at = serializers.DateTimeField(allow_null=True)
     rate_limit = serializers.IntegerField()
     secret_rotation = serializers.IntegerField()

@@ -57,6 +57,9 @@ class Milliseconds(serializers.FloatField):
 
 class Attempt(Shape):
     number = serializers.IntegerField()
+    probe = serializers.BooleanField(
+        help_text="True if it was sent during a pause, and so is not one of the eight attempts."
+    )
     outcome = serializers.ChoiceField(OUTCOMES)
     status_code = serializers.IntegerField(allow_null=True)
     error = serializers.CharField(allow_null=True, help_text="What went wrong, and what to fix.")

@@ -19,7 +19,8 @@ class Sample(Shape):
 
 class NewVerification(Input):
     endpoint_id = Id(
-        required=False, help_text="Optional if you have one endpoint, or one that is suspended."
+        required=False,
+        help_text="Optional if you have one endpoint, or one that is suspended or paused.",
     )
 
 

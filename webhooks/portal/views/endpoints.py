@@ -25,7 +25,9 @@ class Endpoints(Page):
     section = "endpoints"
 
     def get(self, request: HttpRequest) -> HttpResponse:
-        owned = Endpoint.objects.existing().filter(merchant_id=self.merchant_id)
+        owned = (
+            Endpoint.objects.existing().filter(merchant_id=self.merchant_id).select_related("state")
+        )
         since = timezone.now() - timedelta(days=1)
         rows = [(each, statistics.of(each, since)) for each in owned.order_by("created_at")]
         return self.show("endpoints", rows=rows)

@@ -28,7 +28,8 @@ def list_endpoints(as_json: bool) -> None:
     if as_json:
         output.show_json(existing)
     elif existing:
-        output.table(existing, id="id", status="status", key_id="key", events="events", url="url")
+        rows = [{**e, "status": "PAUSED" if e["paused_since"] else e["status"]} for e in existing]
+        output.table(rows, id="id", status="status", key_id="key", events="events", url="url")
     else:
         output.note("You have no endpoints. Add one with: pwh endpoints add URL")
 
@@ -194,3 +195,5 @@ def _show(endpoint: types.Endpoint, as_json: bool) -> None:
     output.facts({name: value for name, value in in_order.items() if value not in (None, "", [])})
     if endpoint["suspended_at"]:
         output.note(f"Once it works again, end its suspension: pwh verify {endpoint['id'][:8]}")
+    elif endpoint["paused_since"]:
+        output.note("It keeps failing, so it is paused. It resumes by itself once it answers 2xx.")

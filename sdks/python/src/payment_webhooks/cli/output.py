@@ -13,7 +13,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udf
 _TIME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.\d+Z")
 _COLOURS = {
     **dict.fromkeys(["ACTIVE", "DELIVERED", "PASS"], "green"),
-    **dict.fromkeys(["DISABLED", "HELD", "WARN"], "yellow"),
+    **dict.fromkeys(["DISABLED", "PAUSED", "HELD", "WARN"], "yellow"),
     **dict.fromkeys(["SUSPENDED_UNHEALTHY", "DEAD", "FAIL"], "red"),
 }
 
@@ -90,7 +90,8 @@ def facts(record: Mapping[str, Any], *leave_out: str) -> None:
 
 def attempt(made: types.Attempt) -> None:
     answer = made["status_code"] or made["outcome"]
-    say(f"{cell(made['started_at'])}  POST {made['url']}  {answer}  {made['duration_ms']} ms")
+    took = f"{made['duration_ms']} ms{'  (probe)' if made['probe'] else ''}"
+    say(f"{cell(made['started_at'])}  POST {made['url']}  {answer}  {took}")
     if made["error"]:
         paragraph(made["error"])
         excerpt(made["response_excerpt"])

@@ -64,12 +64,13 @@ def recover(endpoint: str | None, as_json: bool, **scope: Any) -> None:
 @click.argument("endpoint", required=False)
 @json_option
 def verify(endpoint: str | None, as_json: bool) -> None:
-    """Ping an endpoint, and end its suspension."""
+    """Ping an endpoint, and end its pause or suspension."""
     client = inputs.connect()
-    suspended = (
-        [] if endpoint is not None else [e for e in client.list_endpoints() if e["suspended_at"]]
-    )
-    id = (suspended[0] if len(suspended) == 1 else inputs.endpoint(client, endpoint))["id"]
+    existing = [] if endpoint is not None else list(client.list_endpoints())
+    failing = [e for e in existing if e["suspended_at"]] or [
+        e for e in existing if e["paused_since"]
+    ]
+    id = (failing[0] if len(failing) == 1 else inputs.endpoint(client, endpoint))["id"]
     result = client.verify_endpoint(id)
     if as_json:
         output.show_json(result)

@@ -68,6 +68,7 @@ class Endpoint(TypedDict):
     description: str
     enabled: bool
     disabled_by: str | None
+    paused_since: str | None
     suspended_at: str | None
     rate_limit: int
     secret_rotation: int
@@ -130,6 +131,7 @@ class Statistics(TypedDict):
 
 class Attempt(TypedDict):
     number: int
+    probe: bool
     outcome: str
     status_code: int | None
     error: str | None
