@@ -1,4 +1,7 @@
-"""Celery entry points. The names are public: platform services enqueue the first two."""
+"""Celery entry points. The names are public: platform services enqueue the first two.
+
+On Redis, the worker reads those two from their queue itself: see `task_messages` for why.
+"""
 
 import logging
 import time
@@ -11,6 +14,7 @@ from celery.exceptions import Reject
 from django import db
 
 from webhooks import (
+    database_errors,
     endpoint_notices,
     holding,
     notices,
@@ -20,6 +24,7 @@ from webhooks import (
     sunsets,
     suspension,
     task_intake,
+    task_messages,
     token_rotation,
     wakeups,
 )
@@ -36,7 +41,7 @@ def _requeued_on_failure() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        away = isinstance(error, db.OperationalError | db.InterfaceError)
+        away = database_errors.is_temporary(error)
         logger.warning("Publishing failed, and will be tried again", exc_info=not away)
         db.connection.close()
         time.sleep(1)
@@ -44,13 +49,13 @@ def _requeued_on_failure() -> Iterator[None]:
         raise Reject(type(error).__name__, requeue=True) from None
 
 
-@shared_task(name="webhooks.publish", bind=True, acks_late=True, typing=False)
+@shared_task(name=task_messages.PUBLISH, bind=True, acks_late=True, typing=False)
 def publish(task: Any, /, *args: object, **event: object) -> None:
     with _requeued_on_failure():
         task_intake.accept_one(task.request.id, args, event)
 
 
-@shared_task(name="webhooks.publish_batch", bind=True, acks_late=True, typing=False)
+@shared_task(name=task_messages.PUBLISH_BATCH, bind=True, acks_late=True, typing=False)
 def publish_batch(task: Any, /, *args: object, **keywords: object) -> None:
     with _requeued_on_failure():
         task_intake.accept_batch(task.request.id, args, keywords)

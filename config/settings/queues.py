@@ -12,6 +12,11 @@ CELERY_BROKER_URL = REDIS_URL or "embedded://localhost"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
 if REDIS_URL:
     CELERY_BROKER_TRANSPORT_OPTIONS = {
+        # Under the default keys, every Celery app on this Redis keeps its unacknowledged messages
+        # together, and our short time-out would hand the others' out again while they wait or run.
+        "unacked_key": "webhooks:unacked",
+        "unacked_index_key": "webhooks:unacked_index",
+        "unacked_mutex_key": "webhooks:unacked_mutex",
         # How long a killed worker's messages stay hidden. It must exceed the longest countdown.
         "visibility_timeout": 30,
         # Look for those every 5 s, not every 100 s, under a lock that a killed worker soon loses.

@@ -44,7 +44,8 @@ def wait_until_acknowledged(broker, text):
     with broker.client() as redis:
 
         def messages():
-            queued, taken = redis.pipeline().lrange("webhooks", 0, -1).hvals("unacked").execute()
+            steps = redis.pipeline().lrange("webhooks", 0, -1).hvals("webhooks:publish:messages")
+            queued, taken = steps.execute()
             return queued + taken
 
         wait_until(lambda: not any(text.encode() in message for message in messages()))

@@ -37,6 +37,14 @@ def read(data: object, field: str = "data") -> Payload:
     return Payload(raw, value)
 
 
+def write(event: object) -> bytes:
+    """A whole event as JSON, with the values in its `data` spelt as `read` spells them."""
+    with naming_the_cause("event"):
+        # The event and its `versions` are two levels above the data, and do not count as depth.
+        _check_values(event, depth=-1)
+        return _encode(event)
+
+
 def members(given: object, field: str) -> list[tuple[object, object]]:
     """The members of an object. If it is JSON text, each value stays the publisher's own bytes."""
     if isinstance(given, Mapping):

@@ -13,10 +13,14 @@ from typing import Any
 
 from celery import current_app, signals
 from django import db
+from django.conf import settings
 
-from webhooks import wakeups
+from webhooks import publish_queue, wakeups
 from webhooks.dispatch import process
 from webhooks.processes import STOP_SECONDS, collect_garbage_seldom
+from webhooks.processes.publish_consumer import PublishConsumer
+
+JOBS_QUEUE = "webhooks.jobs"
 
 
 def run_dispatcher() -> None:
@@ -28,7 +32,20 @@ def run_dispatcher() -> None:
 
 def run_worker() -> None:
     signals.worker_shutting_down.connect(_exit_by_deadline)
-    _run(_worker("worker", ["webhooks", "webhooks.jobs"], concurrency=8))
+    if not settings.REDIS_URL:
+        # Only this project's own code can write to the embedded broker, so Celery can read it all.
+        _run(_worker("worker", [publish_queue.NAME, JOBS_QUEUE], concurrency=8))
+        return
+    worker = _worker("worker", [JOBS_QUEUE], concurrency=8)
+    publishes = PublishConsumer([publish_queue.NAME, JOBS_QUEUE, wakeups.DISPATCH])
+    signals.worker_shutting_down.connect(publishes.stop)
+    publishes.start()
+    try:
+        _run(worker)
+    finally:
+        _exit_by_deadline()
+        publishes.stop()
+        publishes.join()
 
 
 def _worker(name: str, queues: list[str], **options: int) -> Any:
