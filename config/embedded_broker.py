@@ -19,7 +19,7 @@ class Channel(virtual.Channel):
         path = connection.client.transport_options["path"]
         self._lock = threading.Lock()
         self._file = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-        # Messages here only start work that is recorded in the database, so they need no fsync.
+        # Nearly all messages only start work that is in the database, so none gets an fsync.
         self._run("PRAGMA synchronous = OFF")
         self._run("CREATE TABLE IF NOT EXISTS message (queue TEXT, body TEXT)")
 

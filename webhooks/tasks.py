@@ -1,6 +1,7 @@
 """Celery entry points. The names are public: platform services enqueue the first two.
 
-On Redis, the worker reads those two from their queue itself: see `task_messages` for why.
+The worker reads those two from their queue itself: see `task_messages` for why. Celery runs them
+only if a sender puts them on the queue of the other jobs.
 """
 
 import logging

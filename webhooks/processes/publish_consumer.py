@@ -1,4 +1,4 @@
-"""The worker's threads that turn messages on the Redis publish queue into events."""
+"""The worker's threads that turn messages on the publish queue into events."""
 
 import logging
 import threading
@@ -7,11 +7,14 @@ from typing import Any
 import kombu.exceptions
 from celery import current_app
 from django import db
+from django.conf import settings
 from django.utils import timezone
 from redis import Redis
 
 from webhooks import database_errors, task_intake, task_messages
 from webhooks.publish_queue import PublishQueue, Taken
+from webhooks.publish_queue.embedded import EmbeddedQueue
+from webhooks.publish_queue.on_redis import RedisQueue
 
 THREADS = 8
 # How late a countdown, a retry or a task with a priority may be noticed.
@@ -26,7 +29,7 @@ class PublishConsumer:
     def __init__(self, celery_queues: list[str]) -> None:
         self._celery_queues = celery_queues
         self._stopping = threading.Event()
-        # One thread at a time asks Redis, so that a new message does not wake them all.
+        # One thread at a time asks the broker, so that a new message does not wake them all.
         self._turn = threading.Lock()
         self._queue: PublishQueue | None = None
         self._in_progress: set[str] = set()
@@ -75,7 +78,10 @@ class PublishConsumer:
     def _connect(self) -> PublishQueue:
         # Through kombu, so that REDIS_URL and its options mean the same here as they do to Celery.
         self._broker: Any = current_app.connection_for_read()
-        queue = PublishQueue(Redis(connection_pool=self._broker.channel().pool))
+        channel = self._broker.channel()
+        if not settings.REDIS_URL:
+            return EmbeddedQueue(self._broker.transport_options["path"])
+        queue = RedisQueue(Redis(connection_pool=channel.pool))
         queue.reclaim_from_celery(self._celery_queues)
         return queue
 

@@ -13,7 +13,6 @@ from typing import Any
 
 from celery import current_app, signals
 from django import db
-from django.conf import settings
 
 from webhooks import publish_queue, wakeups
 from webhooks.dispatch import process
@@ -32,10 +31,6 @@ def run_dispatcher() -> None:
 
 def run_worker() -> None:
     signals.worker_shutting_down.connect(_exit_by_deadline)
-    if not settings.REDIS_URL:
-        # Only this project's own code can write to the embedded broker, so Celery can read it all.
-        _run(_worker("worker", [publish_queue.NAME, JOBS_QUEUE], concurrency=8))
-        return
     worker = _worker("worker", [JOBS_QUEUE], concurrency=8)
     publishes = PublishConsumer([publish_queue.NAME, JOBS_QUEUE, wakeups.DISPATCH])
     signals.worker_shutting_down.connect(publishes.stop)

@@ -1,22 +1,15 @@
-"""The Redis list that platform services enqueue publish tasks on.
-
-Until its events are committed a message is their only copy, so it stays in Redis all that time.
-Taking one moves it, in a single step, from the list into a hash, under an id of its own and with
-a lease. If the worker dies, the lease ends and another worker takes the message under the same id.
-A message with an `eta` waits in the same hash, and not in a worker's memory.
-"""
+"""The publish queue on Redis. A Lua script moves each message from Celery's list into a hash."""
 
 import json
 import uuid
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.utils import timezone
 from kombu.transport.redis import PRIORITY_STEPS, Channel
 from redis import Redis
 
-NAME = "webhooks"
-LEASE_SECONDS = 30
+from webhooks.publish_queue import LEASE_SECONDS, NAME, Taken
 
 _MESSAGES = "webhooks:publish:messages"
 # Ids, scored by when the lease ends on Redis's clock, which all workers share.
@@ -64,12 +57,7 @@ end
 """
 
 
-class Taken(NamedTuple):
-    id: str
-    raw: bytes
-
-
-class PublishQueue:
+class RedisQueue:
     def __init__(self, client: Redis) -> None:
         self._redis = client
         self._take = client.register_script(_TAKE)
@@ -98,7 +86,8 @@ class PublishQueue:
     def reclaim_from_celery(self, queues: list[str]) -> None:
         """Put back what was taken from our `queues` and left under Celery's default keys.
 
-        Our first release kept its unacknowledged messages there. Other apps' stay as they are.
+        A worker from before we had keys of our own leaves its unacknowledged messages there, and
+        each may be an event's only copy. Other apps' messages stay as they are.
         """
         shared = (Channel.unacked_key, Channel.unacked_index_key)
         for tag, entry in self._redis.hscan_iter(Channel.unacked_key):

@@ -1,0 +1,105 @@
+"""A real worker with no Redis, which reads the publish queue from the embedded broker."""
+
+import json
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from celery import Celery
+
+from testbed import Stack, payment, wait_until
+
+pytestmark = pytest.mark.acceptance
+
+
+@pytest.fixture(scope="module")
+def stack():
+    with Stack({}) as stack:
+        stack.release()
+        query(
+            stack,
+            "INSERT INTO merchants_merchant (id, name, email, created_at) "
+            "VALUES ('shop', 'Shop', 'webhooks@shop.example', datetime())",
+        )
+        stack.add("worker")
+        yield stack
+
+
+@pytest.fixture
+def app(stack):
+    with Celery(set_as_current=False, fixups=[]) as app:
+        app.conf.broker_transport = "config.embedded_broker:Transport"
+        app.conf.broker_transport_options = {"path": str(stack.folder / "var/broker.sqlite3")}
+        app.conf.task_default_queue = "webhooks"
+        yield app
+
+
+def query(stack, statement, *values, file="webhooks.sqlite3"):
+    with closing(sqlite3.connect(stack.folder / "var" / file, isolation_level=None)) as database:
+        return database.execute(statement, values).fetchall()
+
+
+def on_broker(stack, statement, *values):
+    return query(stack, statement, *values, file="broker.sqlite3")
+
+
+def event(**data):
+    return {"merchant": "shop", "type": "payment.captured", "data": payment(**data)}
+
+
+def bodies(stack, event):
+    found = "SELECT body FROM webhooks_event WHERE payment_id = ?"
+    return [json.loads(body) for (body,) in query(stack, found, event["data"]["payment_id"])]
+
+
+def published(stack, event):
+    [body] = wait_until(lambda: bodies(stack, event), explain=stack.logs, timeout=10)
+    return body
+
+
+def test_a_batch_with_what_looks_like_one_of_kombus_types_goes_out(stack, app):
+    events = [event(), event(fee={"__type__": "money", "__value__": "1"}), event()]
+
+    app.send_task("webhooks.publish_batch", kwargs={"events": events})
+
+    assert [published(stack, each)["data"] for each in events] == [each["data"] for each in events]
+
+
+def test_what_cannot_be_decoded_or_routed_is_kept_with_its_bytes(stack, app):
+    app.send_task("webhooks.publish", kwargs=event(), serializer="pickle")
+    app.send_task("webhooks.publsh", kwargs=event())
+    on_broker(stack, "INSERT INTO message VALUES ('webhooks', ?)", b"\xff pay 42")
+
+    kept = "SELECT reason, message FROM webhooks_rejectedpublish"
+    wait_until(lambda: len(query(stack, kept)) == 3, explain=stack.logs, timeout=10)
+    reasons, messages = zip(*query(stack, kept), strict=True)
+    assert "application/x-python-serialize" in " ".join(reasons)
+    assert "webhooks.publsh" in " ".join(reasons)
+    assert b"\xff pay 42" in messages
+    wait_until(lambda: not on_broker(stack, "SELECT id FROM taken_publish"))
+
+
+def test_a_countdown_outlives_its_worker(stack, app):
+    later, now, due = event(), event(), datetime.now(UTC) + timedelta(seconds=3)
+    app.send_task("webhooks.publish", kwargs=later, eta=due)
+    app.send_task("webhooks.publish", kwargs=now)
+    assert published(stack, now)
+
+    stack["worker"].kill()
+    stack.add("worker")
+
+    assert datetime.fromisoformat(published(stack, later)["time"]) > due - timedelta(milliseconds=1)
+
+
+def test_a_killed_workers_message_is_taken_again_even_after_a_clock_jump(stack, app):
+    with closing(sqlite3.connect(stack.folder / "var/webhooks.sqlite3")) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        app.send_task("webhooks.publish", kwargs=(sent := event()))
+        wait_until(lambda: not on_broker(stack, "SELECT 1 FROM message WHERE queue = 'webhooks'"))
+        stack["worker"].kill()
+    on_broker(stack, "UPDATE taken_publish SET leased_until = leased_until + 3600")
+
+    stack.add("worker")
+
+    assert published(stack, sent)
