@@ -4,8 +4,7 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
-from django.db.models.lookups import IsNull
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from webhooks.clock_jumps import TOLERANCE
@@ -25,12 +24,11 @@ def failed_events(endpoint: Endpoint) -> int:
 def enough_failed_events() -> Q:
     """A condition on `EndpointState`: so many distinct events count that it must be paused."""
     failures = _failures(OuterRef("endpoint"), OuterRef("failing_since"), _window())
-    events = failures.values("delivery__event_id").distinct()
+    # Grouped, because SQLite miscounts DISTINCT rows in a subquery that has an OFFSET.
+    events = failures.values("delivery__event_id").annotate(Count("id"))
     last = settings.WEBHOOKS_SUSPEND_AFTER_EVENTS - 1
     # Counting attempts needs no join, and rules out most endpoints before events are counted.
-    # The events are not counted with EXISTS, inside which SQLite ignores DISTINCT.
-    enough = IsNull(Subquery(events[last : last + 1]), False)
-    return Q(Exists(failures[last:]), enough, failing_since__isnull=False)
+    return Q(Exists(failures[last:]), Exists(events[last:]), failing_since__isnull=False)
 
 
 def failed_for_long_enough(endpoint: Endpoint) -> bool:
