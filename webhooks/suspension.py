@@ -6,11 +6,8 @@ from django.utils import timezone
 from merchants import audit
 from webhooks import endpoint_notices, endpoints, failure_rule, outages, pauses, sql
 from webhooks.contract.refusals import Conflict, Refusal
-from webhooks.failure_rule import failed_events
 from webhooks.models import Endpoint, EndpointState, Tally
 from webhooks.tallies import Tallies
-
-__all__ = ["failed_events", "failing", "suspend_unhealthy"]
 
 
 def suspend_unhealthy() -> None:

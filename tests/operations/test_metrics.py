@@ -28,6 +28,7 @@ def test_only_a_platform_key_may_read_them(client, merchant):
 
 def test_they_report_what_happened(scrape, answering, make_endpoint, publish, dispatch, settings):
     settings.WEBHOOKS_SUSPEND_AFTER_EVENTS = 2
+    settings.WEBHOOKS_SUSPEND_MIN_SECONDS = 0
     for status in (200, 500, 410):
         answering(status)
     make_endpoint(enabled=False)

@@ -78,8 +78,11 @@ def coarsen(time_is_up: Callable[[], bool]) -> None:
 
 
 def _bring_back_from_the_future(now: datetime) -> None:
-    """Left where they are, these counts would raise alerts when the clock reaches them."""
-    ahead = Tally.objects.filter(minute__gt=now + MOST_AHEAD)
+    """Left where they are, these counts would raise alerts when the clock reaches them.
+
+    Counts of attempts raise none, and stay: they tell `clock_jumps` that retries need moving back.
+    """
+    ahead = Tally.objects.filter(minute__gt=now + MOST_AHEAD).exclude(metric=Tally.Metric.ATTEMPTS)
     for metric, last in ahead.values_list("metric").annotate(last=Max("minute")):
         _move(metric, now + MOST_AHEAD, last + _HOUR, to=now.replace(second=0, microsecond=0))
 

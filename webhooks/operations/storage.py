@@ -11,7 +11,6 @@ from pathlib import Path
 
 from django import db
 from django.db import transaction
-from psycopg2 import errors
 
 from webhooks import sql
 from webhooks.contract import payloads
@@ -21,6 +20,9 @@ ROOM_BYTES = 2 * payloads.MAX_BYTES
 FULL = "The database's disk is full."
 READ_ONLY = "The database is read-only."
 SILENT = "The database does not answer."
+
+# PostgreSQL's SQLSTATE codes.
+_DISK_FULL, _OVER_A_CONFIGURED_LIMIT = "53100", "53400"
 
 
 def fault() -> str | None:
@@ -38,10 +40,11 @@ def _postgresql_fault() -> str | None:
                 return READ_ONLY
             sql.execute("write_temporary_file", bytes=ROOM_BYTES)
     except db.OperationalError as error:
-        if isinstance(error.__cause__, errors.DiskFull):
+        code = getattr(error.__cause__, "pgcode", None)
+        if code == _DISK_FULL:
             return FULL
         # A low `temp_file_limit` forbids the test, and says nothing against the database.
-        if not isinstance(error.__cause__, errors.ConfigurationLimitExceeded):
+        if code != _OVER_A_CONFIGURED_LIMIT:
             raise
     return None
 

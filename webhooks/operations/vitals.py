@@ -17,6 +17,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from webhooks import sql, suspension
+from webhooks.failure_rule import failed_events
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Outage, RejectedPublish
 from webhooks.models.attempt import FAILED
 from webhooks.operations.heartbeats import ROLES, believable
@@ -127,7 +128,7 @@ def nearing_suspension() -> dict[Endpoint, int]:
         Exists(failures[least - 1 :]), status=Endpoint.Status.ACTIVE
     )
     longest_failing = candidates.order_by("state__failing_since")[:NEARING_SUSPENSION_EXAMINED]
-    counts = {endpoint: suspension.failed_events(endpoint) for endpoint in longest_failing}
+    counts = {endpoint: failed_events(endpoint) for endpoint in longest_failing}
     return {endpoint: count for endpoint, count in counts.items() if count >= least}
 
 

@@ -1,0 +1,34 @@
+"""django-celery-beat's scheduler, made to carry on when the clock is put back.
+
+The stock one waits until the clock has passed each job's last run again, so correcting a clock
+that ran an hour ahead would stop every job for an hour.
+"""
+
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+from django.utils import timezone
+from django_celery_beat import schedulers
+
+_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+class Entry(schedulers.ModelEntry):  # type: ignore[misc]
+    def __init__(self, model: Any, app: Any = None) -> None:
+        super().__init__(model, app)
+        if model.last_run_at > timezone.now():
+            self.last_run_at = model.last_run_at = _LONG_AGO
+
+
+class Scheduler(schedulers.DatabaseScheduler):  # type: ignore[misc]
+    Entry = Entry
+    _checked_at = 0.0
+
+    def schedule_changed(self) -> bool:
+        """True makes the scheduler load the jobs again and work out when each is due."""
+        last_change, last_check = self._last_timestamp, self._checked_at
+        self._checked_at = time.time()
+        super().schedule_changed()
+        # The stock scheduler overlooks a change that is dated before the previous one.
+        return self._last_timestamp != last_change or self._checked_at < last_check
