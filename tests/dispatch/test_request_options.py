@@ -101,6 +101,23 @@ def test_header_values_and_the_jwt_are_masked_even_when_the_receiver_repeats_the
     assert request.headers["Authorization"].removeprefix("Bearer ") not in stored
 
 
+@pytest.mark.parametrize(
+    "echo",
+    ["X-Pin: %s", '{"x-pin": "%s"}', '{"X-Pin":["%s"]}', "HTTP_X_PIN=%s", "[X-Pin] => %s"],
+)
+def test_a_short_value_is_masked_where_it_follows_its_name(receiver, make_endpoint, send, echo):
+    make_endpoint(headers={"X-Pin": "120"})
+    body = f"{echo % 120}, after 120 ms"
+    receiver.answer(Answer(503, {"X-Pin": "120", "Retry-After": "120"}, body.encode()))
+
+    send()
+
+    attempt = Attempt.objects.get()
+    assert bytes(attempt.response_body).decode() == f"{echo % '********'}, after 120 ms"
+    assert b"X-Pin: ********" in bytes(attempt.response_headers)
+    assert b"Retry-After: 120" in bytes(attempt.response_headers)
+
+
 def test_one_endpoints_headers_never_reach_the_next(receiver, make_endpoint, send):
     endpoint = make_endpoint(headers={"X-Gateway-Key": "gateway-key-1234"})
     send()

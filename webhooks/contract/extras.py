@@ -1,14 +1,16 @@
 """What an endpoint can ask for beyond the plain request, and keeping its secrets out of the log."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from webhooks.contract.certificates import Identity
 from webhooks.contract.tokens import Bearer
 
 MASK = "********"
-# A shorter value, such as "1", would be found all over an answer, and is no secret.
-SHORTEST_MASKED = 8
+# A shorter value, such as "1", is found all over an answer by chance. Masking it there would garble
+# the answer and give the value away, so it is masked only where it follows its header's name.
+SHORTEST_MASKED_ANYWHERE = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,10 +26,19 @@ class Extras:
         return {**self.headers, "Authorization": f"Bearer {self.bearer.token(event_id, body, now)}"}
 
 
-def masked(answer: bytes, values: Iterable[str]) -> bytes:
+def masked(answer: bytes, headers: Mapping[str, str]) -> bytes:
     """Error pages often repeat the request's headers, whole or without the `Bearer`."""
-    for value in values:
+    for name, value in headers.items():
         for secret in (value, value.rpartition(" ")[2]):
-            if len(secret) >= SHORTEST_MASKED:
+            if len(secret) >= SHORTEST_MASKED_ANYWHERE:
                 answer = answer.replace(secret.encode(), MASK.encode())
+        if 0 < len(value) < SHORTEST_MASKED_ANYWHERE:
+            answer = _masked_after_name(answer, name, value)
     return answer
+
+
+def _masked_after_name(answer: bytes, name: str, value: str) -> bytes:
+    """Finds `X-Key: value`, `"x-key": ["value"]`, `HTTP_X_KEY=value` and the like."""
+    spellings = "[-_]".join(map(re.escape, name.split("-")))
+    pattern = rf"((?i:{spellings})\W{{1,16}}){re.escape(value)}"
+    return re.sub(pattern.encode(), rb"\1" + MASK.encode(), answer)

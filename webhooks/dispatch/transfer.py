@@ -161,7 +161,7 @@ class Transfer:
             self._started_at,
             datetime.now(UTC),
             request_headers="\n".join(self._sent),
-            response_headers=extras.masked(self._response.headers, self._secret.values()),
+            response_headers=extras.masked(self._response.headers, self._secret),
         )
         self._time_phases(exchange)
         # A status stands even if libcurl refuses the headers after it, and whatever the body does.
@@ -195,7 +195,7 @@ class Transfer:
 
     def _judge(self, exchange: Exchange, status: int) -> None:
         exchange.status_code, exchange.outcome = status, outcomes.of_status(status)
-        body = extras.masked(bytes(self._response.body), self._secret.values())
+        body = extras.masked(bytes(self._response.body), self._secret)
         if exchange.outcome is Outcome.DELIVERED:
             exchange.response_body = body[:KEPT_BYTES_OF_SUCCESS]
         else:
