@@ -1,4 +1,4 @@
-"""How often a merchant may call the API: fixed windows, counted in Redis for all processes.
+"""Limits on API calls and logins: fixed windows, counted in Redis for all processes.
 
 While Redis is away or not configured, each process counts for itself. That lets more through,
 which is better than refusing or stalling every call.
@@ -61,8 +61,8 @@ class Counters:
         self._lock = threading.Lock()
         self._windows: dict[str, tuple[int, float]] = {}
 
-    def spend(self, merchant_id: str, limit: Limit) -> None:
-        key = f"webhooks:rate:{limit.name}:{merchant_id}"
+    def spend(self, caller: str, limit: Limit) -> None:
+        key = f"webhooks:rate:{limit.name}:{caller}"
         count, seconds_left = self._shared(key, limit.seconds) or self._local(key, limit.seconds)
         if count > limit.most:
             raise RateLimited(limit, seconds_left)

@@ -4,7 +4,7 @@ import pytest
 from django.contrib.auth.models import Group, User
 from django.test import Client
 
-from merchants import api_keys, audit
+from merchants import api_keys, audit, rate_limits
 from testbed import Answer
 from tests.admin.pages import PRIVATE_DATA, PRIVATE_RESPONSE, Staff, order
 from webhooks import task_intake
@@ -14,6 +14,13 @@ from webhooks.models import Delivery, RejectedPublish
 @pytest.fixture(autouse=True)
 def _quick_passwords(settings):
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+
+@pytest.fixture(autouse=True)
+def _fresh_login_limits():
+    rate_limits.counters.cache_clear()
+    yield
+    rate_limits.counters.cache_clear()
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """The admin site. It is not Django's default one, so no library can add a page to it."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from django.contrib import admin
@@ -12,7 +12,7 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, URLResolver, path, reverse
 
 from merchants import audit
-from webhooks.admin import front_page, search_page
+from webhooks.admin import front_page, logins, search_page
 from webhooks.admin.actions import actor_of
 from webhooks.keys.ring import KeyUnavailable
 
@@ -69,6 +69,10 @@ class Desk(admin.AdminSite):
         if context.get("only"):
             return redirect(context["only"])
         return self.render(request, "desk/search.html", **context)
+
+    def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        log_in = partial(super().login, request, extra_context)
+        return logins.throttled(request, log_in) if request.method == "POST" else log_in()
 
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
         response = super().password_change(request, extra_context)
