@@ -1,18 +1,22 @@
 """Real deliveries to each SDK's example receiver, through a rotation."""
 
+import json
 import os
 import re
 import subprocess
 import sys
+import uuid
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
 import pytest
+import requests
 from click.testing import CliRunner
+from payment_webhooks import sign
 from payment_webhooks.cli import pwh
 
-from testbed import Process, Redis, find_program, wait_until
+from testbed import Process, Redis, find_program, payment, wait_until
 
 SDKS = Path(__file__).parents[2] / "sdks"
 
@@ -66,6 +70,7 @@ def deploy(request, tmp_path):
             "PYTHONPATH": "src",
             "PYTHONUNBUFFERED": "1",
             "RECEIVER_DATABASE": str(tmp_path / "receiver.sqlite3"),
+            "RECEIVER_FOLDER": str(tmp_path / "handled"),
         }
         environment = os.environ | variables
         environment.pop("DJANGO_SETTINGS_MODULE", None)
@@ -141,3 +146,21 @@ def test_the_example_receiver_passes_the_audit_without_acting(deploy):
 
     assert (result.exit_code, result.output.count("PASS")) == (0, 11), result.output
     assert handled_by(receiver) == []
+
+
+def test_the_example_receiver_knows_a_duplicate_after_a_restart(deploy):
+    secret = "whsec_AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8="
+    id = str(uuid.uuid4())
+    body = json.dumps(
+        {"id": id, "type": "payment.captured", "data": payment()}, separators=(",", ":")
+    )
+    handled = []
+    for _ in range(2):
+        receiver, url = deploy(secret)
+        with requests.Session() as session:
+            session.trust_env = False
+            assert session.post(url, body, headers=sign(body, secret), timeout=30).ok
+        handled += handled_by(receiver)
+        receiver.kill()
+
+    assert handled == [id]

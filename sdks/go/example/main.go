@@ -2,18 +2,21 @@
 //
 //	WEBHOOK_SECRETS=whsec_… go run ./example
 //
-// It remembers ids in memory. In production, insert the id under a unique constraint in the same
-// database transaction as the effect.
+// It keeps a file for each id in RECEIVER_FOLDER. If your effect is in a database, insert the id
+// there instead, under a unique constraint and in the same transaction.
 package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log"
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -31,14 +34,12 @@ var handledTypes = map[string]bool{"payment.captured": true, "payment.failed": t
 type receiver struct {
 	secrets []paymentwebhooks.Secret
 	act     func(*paymentwebhooks.Event) error
-
-	mutex       sync.Mutex
-	seen        map[string]time.Time
-	oldestFirst []string
+	folder  string
+	mutex   sync.Mutex
 }
 
-func newReceiver(secrets string, act func(*paymentwebhooks.Event) error) *receiver {
-	r := &receiver{act: act, seen: map[string]time.Time{}}
+func newReceiver(secrets, folder string, act func(*paymentwebhooks.Event) error) *receiver {
+	r := &receiver{act: act, folder: folder}
 	for _, value := range strings.Split(secrets, ",") {
 		if strings.TrimSpace(value) != "" {
 			r.secrets = append(r.secrets, paymentwebhooks.Secret{Value: value})
@@ -61,7 +62,7 @@ func (r *receiver) ServeHTTP(response http.ResponseWriter, request *http.Request
 		return
 	}
 	if !event.Test && handledTypes[event.Type] {
-		if err := r.actOnce(event, time.Now()); err != nil {
+		if err := r.actOnce(event); err != nil {
 			log.Printf("failed %s: %v", event.ID, err)
 			response.WriteHeader(http.StatusInternalServerError)
 			return
@@ -71,33 +72,50 @@ func (r *receiver) ServeHTTP(response http.ResponseWriter, request *http.Request
 }
 
 // actOnce holds the lock while acting: a duplicate must not get 2xx while the first can still fail.
-func (r *receiver) actOnce(event *paymentwebhooks.Event, now time.Time) error {
+func (r *receiver) actOnce(event *paymentwebhooks.Event) error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	for len(r.oldestFirst) > 0 && now.Sub(r.seen[r.oldestFirst[0]]) > keepIDs {
-		delete(r.seen, r.oldestFirst[0])
-		r.oldestFirst = r.oldestFirst[1:]
-	}
-	if _, duplicate := r.seen[event.ID]; duplicate {
-		return nil
+	file := filepath.Join(r.folder, event.ID+".handled")
+	if _, err := os.Stat(file); !errors.Is(err, fs.ErrNotExist) {
+		return err // It is nil for a duplicate.
 	}
 	if err := r.act(event); err != nil {
 		return err
 	}
-	r.seen[event.ID] = now
-	r.oldestFirst = append(r.oldestFirst, event.ID)
-	return nil
+	return os.WriteFile(file, nil, 0o600)
+}
+
+func (r *receiver) forgetOldIDs(now time.Time) error {
+	files, err := os.ReadDir(r.folder)
+	for _, file := range files {
+		info, statErr := file.Info()
+		if statErr == nil && filepath.Ext(file.Name()) == ".handled" && now.Sub(info.ModTime()) > keepIDs {
+			err = errors.Join(err, os.Remove(filepath.Join(r.folder, file.Name())))
+		}
+	}
+	return err
 }
 
 func main() {
 	log.SetFlags(0)
-	receiver := newReceiver(os.Getenv("WEBHOOK_SECRETS"), func(event *paymentwebhooks.Event) error {
+	folder := cmp.Or(os.Getenv("RECEIVER_FOLDER"), "handled-events")
+	receiver := newReceiver(os.Getenv("WEBHOOK_SECRETS"), folder, func(event *paymentwebhooks.Event) error {
 		_, err := fmt.Println("handled", event.ID, event.Type)
 		return err
 	})
 	if len(receiver.secrets) == 0 {
 		log.Fatal("Set WEBHOOK_SECRETS to the endpoint's secret, or to several with commas between.")
 	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		log.Fatal(err)
+	}
+	go func() {
+		for ; ; time.Sleep(24 * time.Hour) {
+			if err := receiver.forgetOldIDs(time.Now()); err != nil {
+				log.Print(err)
+			}
+		}
+	}()
 
 	address := cmp.Or(os.Getenv("BIND_ADDRESS"), "127.0.0.1")
 	listener, err := net.Listen("tcp", net.JoinHostPort(address, cmp.Or(os.Getenv("PORT"), "8080")))

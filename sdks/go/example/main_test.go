@@ -30,7 +30,7 @@ type fixture struct {
 
 func start(t *testing.T) *fixture {
 	f := &fixture{T: t}
-	f.receiver = newReceiver(newSecret+", "+oldSecret+",", func(*paymentwebhooks.Event) error {
+	f.receiver = newReceiver(newSecret+", "+oldSecret+",", t.TempDir(), func(*paymentwebhooks.Event) error {
 		if f.broken.Load() {
 			return errors.New("broken")
 		}
@@ -103,9 +103,10 @@ func TestIDsAreKeptFor61Days(t *testing.T) {
 	f := start(t)
 	for _, step := range []struct{ day, effects int32 }{{0, 1}, {60, 1}, {62, 2}} {
 		now := time.Now().AddDate(0, 0, int(step.day))
-		if err := f.receiver.actOnce(&paymentwebhooks.Event{ID: "a"}, now); err != nil {
+		if err := f.receiver.forgetOldIDs(now); err != nil {
 			t.Fatal(err)
 		}
+		f.post(captured, newSecret, 204)
 		f.wantEffects(step.effects)
 	}
 }

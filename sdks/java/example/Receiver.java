@@ -5,13 +5,14 @@ import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Arrays;
-import java.util.LinkedHashMap;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
 import paymentwebhooks.Secret;
 import paymentwebhooks.VerificationException;
 import paymentwebhooks.VerifiedEvent;
@@ -20,8 +21,8 @@ import paymentwebhooks.Webhooks;
 /**
  * A receiver on the JDK's server that acts on each event once.
  *
- * <p>It remembers ids in memory. In production, insert the id under a unique constraint in the same
- * database transaction as the effect.
+ * <p>It keeps a file for each id in RECEIVER_FOLDER. If your effect is in a database, insert the id
+ * there instead, under a unique constraint and in the same transaction.
  */
 public final class Receiver {
   private static final Set<String> HANDLED_TYPES = Set.of("payment.captured", "payment.failed");
@@ -34,17 +35,18 @@ public final class Receiver {
 
   private final Gson gson = new Gson();
   private final Secret[] secrets;
-  private final Map<String, Instant> seen = new LinkedHashMap<>(); // Oldest first.
+  private final Path folder;
 
-  private Receiver(Secret[] secrets) {
+  private Receiver(Secret[] secrets, Path folder) {
     this.secrets = secrets;
+    this.folder = folder;
   }
 
   private void handle(HttpExchange exchange) throws IOException {
     int status;
     try {
       status = receive(exchange);
-    } catch (RuntimeException error) {
+    } catch (IOException | RuntimeException error) {
       error.printStackTrace();
       status = 500;
     }
@@ -74,15 +76,24 @@ public final class Receiver {
   }
 
   /** Holds the lock while acting: a duplicate must not get 2xx while the first can still fail. */
-  private synchronized void actOnce(Event event) {
-    Instant now = Instant.now();
-    var times = seen.values().iterator();
-    while (times.hasNext() && times.next().isBefore(now.minus(KEEP_IDS))) {
-      times.remove();
-    }
-    if (!seen.containsKey(event.id())) {
+  private synchronized void actOnce(Event event) throws IOException {
+    Path file = folder.resolve(event.id() + ".handled");
+    if (!Files.exists(file)) {
       act(event);
-      seen.put(event.id(), now);
+      Files.createFile(file);
+    }
+  }
+
+  private void forgetOldIds() {
+    Instant oldest = Instant.now().minus(KEEP_IDS);
+    try (var files = Files.newDirectoryStream(folder, "*.handled")) {
+      for (Path file : files) {
+        if (Files.getLastModifiedTime(file).toInstant().isBefore(oldest)) {
+          Files.delete(file);
+        }
+      }
+    } catch (IOException error) {
+      error.printStackTrace();
     }
   }
 
@@ -108,12 +119,17 @@ public final class Receiver {
       System.exit(1);
     }
 
+    Path folder = Files.createDirectories(Path.of(setting("RECEIVER_FOLDER", "handled-events")));
+    Receiver receiver = new Receiver(secrets, folder);
+
     String address = setting("BIND_ADDRESS", "127.0.0.1");
     int port = Integer.parseInt(setting("PORT", "8080"));
     HttpServer server = HttpServer.create(new InetSocketAddress(address, port), 0);
-    server.createContext("/webhooks", new Receiver(secrets)::handle);
+    server.createContext("/webhooks", receiver::handle);
     server.setExecutor(Executors.newFixedThreadPool(16));
     server.start();
+    Executors.newSingleThreadScheduledExecutor()
+        .scheduleAtFixedRate(receiver::forgetOldIds, 0, 1, TimeUnit.DAYS);
     System.err.println("listening on " + address + " port " + server.getAddress().getPort());
   }
 }

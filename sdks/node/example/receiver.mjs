@@ -2,14 +2,17 @@
 //
 //     WEBHOOK_SECRETS=whsec_… node example/receiver.mjs
 //
-// It remembers ids in memory. In production, insert the id under a unique constraint in the same
-// database transaction as the effect.
+// It keeps a file for each id in RECEIVER_FOLDER. If your effect is in a database, insert the id
+// there instead, under a unique constraint and in the same transaction.
 
+import fs from "node:fs/promises";
+import { join } from "node:path";
 import express from "express";
 import { VerificationError, verify } from "payment-webhooks-sdk";
 
 const HANDLED_TYPES = new Set(["payment.captured", "payment.failed"]);
-const KEEP_IDS_MS = 61 * 24 * 60 * 60 * 1000; // The service sends nothing older than 60 days.
+const DAY_MS = 24 * 60 * 60 * 1000;
+const KEEP_IDS_MS = 61 * DAY_MS; // The service sends nothing older than 60 days.
 
 const secrets = (process.env.WEBHOOK_SECRETS ?? "").split(",").filter((secret) => secret.trim());
 if (secrets.length === 0) {
@@ -21,21 +24,40 @@ async function act(event) {
   console.log(`handled ${event.id} ${event.type}`);
 }
 
-const seen = new Map(); // Oldest first.
+const folder = process.env.RECEIVER_FOLDER || "handled-events";
+const running = new Map();
 
 // A duplicate shares the first attempt's promise: it must not answer 2xx while that can still fail.
 function actOnce(event) {
-  for (const [id, { at }] of seen) {
-    if (Date.now() - at < KEEP_IDS_MS) break;
-    seen.delete(id);
+  if (!running.has(event.id)) {
+    const done = actIfNew(event).finally(() => running.delete(event.id));
+    running.set(event.id, done);
   }
-  if (!seen.has(event.id)) {
-    const done = act(event);
-    seen.set(event.id, { at: Date.now(), done });
-    done.catch(() => seen.delete(event.id));
-  }
-  return seen.get(event.id).done;
+  return running.get(event.id);
 }
+
+async function actIfNew(event) {
+  const file = join(folder, `${event.id}.handled`);
+  try {
+    await fs.access(file);
+  } catch (error) {
+    if (error.code !== "ENOENT") throw error;
+    await act(event);
+    await fs.writeFile(file, "");
+  }
+}
+
+async function forgetOldIds() {
+  for (const name of await fs.readdir(folder)) {
+    if (!name.endsWith(".handled")) continue;
+    const file = join(folder, name);
+    if (Date.now() - (await fs.stat(file)).mtimeMs > KEEP_IDS_MS) await fs.rm(file);
+  }
+}
+
+await fs.mkdir(folder, { recursive: true });
+await forgetOldIds();
+setInterval(() => forgetOldIds().catch(console.error), DAY_MS).unref();
 
 const app = express();
 app.set("env", "production"); // Keeps stack traces out of responses.

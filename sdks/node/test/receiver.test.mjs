@@ -2,6 +2,9 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
@@ -13,8 +16,10 @@ const [NEW, OLD] = ["whsec_bmV3", "whsec_b2xk"];
 
 async function start(t, secrets = `${NEW}, ${OLD},`) {
   const env = { ...process.env, PORT: "0", BIND_ADDRESS: "", WEBHOOK_SECRETS: secrets };
+  env.RECEIVER_FOLDER = await mkdtemp(join(tmpdir(), "receiver-"));
   const child = spawn(process.execPath, [RECEIVER], { env });
   t.after(() => child.kill());
+  t.after(() => rm(env.RECEIVER_FOLDER, { recursive: true }));
   const exit = once(child, "exit");
   const output = text(child.stdout);
   const [greeting] = await once(createInterface(child.stderr), "line");

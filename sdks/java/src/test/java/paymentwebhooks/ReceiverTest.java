@@ -17,6 +17,7 @@ import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 class ReceiverTest {
   private static final String NEW = "whsec_bmV3";
@@ -30,13 +31,14 @@ class ReceiverTest {
   private URI url;
 
   @BeforeEach
-  void start() throws Exception {
+  void start(@TempDir Path folder) throws Exception {
     String java = Path.of(System.getProperty("java.home"), "bin", "java").toString();
     String classpath = "target/classes" + File.pathSeparator + "target/example/gson.jar";
     var builder = new ProcessBuilder(java, "-cp", classpath, "example/Receiver.java");
     builder
         .environment()
         .putAll(Map.of("PORT", "0", "BIND_ADDRESS", "", "WEBHOOK_SECRETS", NEW + ", " + OLD + ","));
+    builder.environment().put("RECEIVER_FOLDER", folder.toString());
     process = builder.start();
 
     // The JVM may first announce options that it picked up from the environment.
