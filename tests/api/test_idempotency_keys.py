@@ -16,7 +16,7 @@ from merchants.models import AuditEntry
 from testbed import Answer, wait_until
 from tests.api.calls import MERCHANT, PLATFORM, Caller, answer, event, refusal
 from tests.races import at_once, committing, elsewhere
-from webhooks import stored_answers
+from webhooks import stored_answers, tasks
 from webhooks.api import urls
 from webhooks.models import Endpoint, Event
 from webhooks.models.stored_answer import StoredAnswer
@@ -178,12 +178,12 @@ def test_an_answer_lasts_24_hours_and_is_then_erased(shop, clock):
     first = answer(post(shop, "/endpoints", NEW_ENDPOINT), 201)
     answer(post(shop, "/endpoints", NEW_ENDPOINT, "second"), 201)
     clock.shift(timedelta(hours=23, minutes=59))
-    stored_answers.erase_expired()
+    tasks.tidy()
     assert answer(post(shop, "/endpoints", NEW_ENDPOINT), 201) == first
 
     clock.shift(timedelta(minutes=2))
     assert answer(post(shop, "/endpoints", NEW_ENDPOINT), 201)["id"] != first["id"]
-    stored_answers.erase_expired()
+    tasks.tidy()
     assert StoredAnswer.objects.count() == 1
 
 
@@ -191,11 +191,11 @@ def test_an_answer_from_a_clock_that_ran_ahead_still_lasts_24_hours(shop, clock)
     clock.shift(timedelta(hours=1))
     first = answer(post(shop, "/endpoints", NEW_ENDPOINT), 201)
     clock.shift(timedelta(hours=-1))
-    stored_answers.erase_expired()
+    tasks.tidy()
     assert answer(post(shop, "/endpoints", NEW_ENDPOINT), 201) == first
 
     clock.shift(timedelta(hours=24, minutes=1))
-    stored_answers.erase_expired()
+    tasks.tidy()
     assert not StoredAnswer.objects.exists()
 
 

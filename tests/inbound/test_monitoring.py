@@ -6,6 +6,7 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from tests.inbound.conftest import STAFF, allow_late
+from tests.inbound.senders import payment_intent
 from webhooks.inbound import counts, review
 from webhooks.inbound.handlers.publish import PublishEvent
 from webhooks.inbound.models import Receipt
@@ -54,6 +55,13 @@ def test_authentic_events_that_keep_failing_are_an_alert(stripe, monkeypatch):
         assert firing() == {}
         delivery.send()
     assert firing() == {"Failing": "In the last hour: acquirer failed (3)."}
+
+
+def test_an_event_that_does_not_fit_is_an_alert_and_one_with_no_rule_is_not(stripe):
+    stripe.sign(payment_intent(type="customer.created")).send()
+    assert firing() == {}
+    stripe.sign(payment_intent(metadata={})).send()
+    assert firing() == {"Unfit": "Waiting for a person: acquirer (1)."}
 
 
 def test_an_unseen_signature_version_is_an_alert(stripe):

@@ -69,6 +69,24 @@ def test_each_amount_is_converted_by_its_own_currency_and_nothing_else_is(stripe
     }
 
 
+def test_amounts_inside_a_copied_object_or_list_are_converted_too(stripe):
+    picked = {"lines": "data.object.lines", "usd": "data.object.currency_options.usd.unit_amount"}
+    picked["options"] = "data.object.currency_options"
+    add_rule(stripe, "paid", options=CAPTURED | {"data": CAPTURED["data"] | {"metadata": picked}})
+    intent = {
+        "currency": "isk",
+        "amount_received": 500,
+        "lines": [{"total": 900, "quantity": 200}, {"currency": "eur", "total": 900}],
+        "currency_options": {"usd": {"unit_amount": 700}, "mga": {"unit_amount": 7}},
+    }
+    stripe.sign(payment_intent(type="paid", **intent)).send()
+    assert published()["metadata"] == {
+        "lines": [{"total": 9, "quantity": 200}, {"currency": "eur", "total": 900}],
+        "usd": 700,
+        "options": {"usd": {"unit_amount": 700}, "mga": {"unit_amount": 700}},
+    }
+
+
 def test_a_fraction_of_the_smallest_unit_is_never_rounded(stripe):
     stripe.sign(payment_intent(currency="isk", amount_received=550)).send()
     assert Receipt.objects.get().outcome == "unfit"

@@ -6,6 +6,9 @@ import pytest
 from celery.app.task import Context
 from django.core.management import call_command
 
+from merchants import api_keys
+from merchants.models import Merchant
+from tests.api.calls import MERCHANT, Caller
 from tests.inbound.conftest import STAFF, add_rule, allow_late
 from tests.inbound.senders import payment_intent
 from tests.inbound.test_handlers import broker, messages_on
@@ -33,6 +36,11 @@ def test_a_test_payment_is_published_as_a_test(sandbox, mark):
     sandbox.sign(payment_intent() | mark).send()
     sandbox.sign(payment_intent()).send()
     assert marks() == [True, None]
+    feed = Caller(MERCHANT, api_keys.issue(STAFF, Merchant.objects.get())[1]).results("/feed")
+    assert [(one["test"], one["payload"].get("test")) for one in feed] == [
+        (True, True),
+        (False, None),
+    ]
 
 
 @pytest.mark.parametrize("real_id", ["evt_1", "evt_real"])

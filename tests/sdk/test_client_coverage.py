@@ -9,8 +9,8 @@ from payment_webhooks.client import MerchantClient, PlatformClient, types
 WHERE = "sdks/python/src/payment_webhooks/client/"
 # Providers call the inbound route, and browsers and code generators read the catalogue's documents.
 NOT_FOR_A_CLIENT = ("/v1/inbound/", "/asyncapi")
-# Lists follow their own cursors, and a publish's header is always set.
-SUPPLIED = {"cursor", "limit", "Idempotency-Key"}
+# The client fetches further pages by itself, and gives every POST a key.
+SUPPLIED = {"cursor", "limit", "attempts_before", "Idempotency-Key"}
 # Pages become iterators, and `body` is the client's own.
 UNWRAPPED = ("Page", "Receipts")
 ADDED = {"FeedEntry": {"body"}}

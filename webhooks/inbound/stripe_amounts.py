@@ -18,8 +18,15 @@ _CURRENCY_FIELDS = ("currency", "presentment_currency", "source_currency")
 
 
 def find(event: object, path: str) -> object:
-    """Like `paths.find`, but an amount comes back in ISO 4217 minor units."""
-    value, steps = paths.find(event, path), path.split(".")
+    """Like `paths.find`, but each amount in the value comes back in ISO 4217 minor units."""
+    return _converted(event, path.split("."), paths.find(event, path))
+
+
+def _converted(event: object, steps: list[str], value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _converted(event, [*steps, name], inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_converted(event, [*steps, str(place)], item) for place, item in enumerate(value)]
     if type(value) is not int or not _MONEY.fullmatch(steps[-1]):
         return value
     currency = _currency(event, steps)
@@ -28,6 +35,7 @@ def find(event: object, path: str) -> object:
     theirs, iso = DECIMALS[currency]
     amount, fraction = divmod(value * 10**iso, 10**theirs)
     if fraction:
+        path = ".".join(steps)
         raise Invalid(f"is not a whole number of {currency} at {path}, and is never rounded.")
     return amount
 
@@ -35,6 +43,9 @@ def find(event: object, path: str) -> object:
 def _currency(event: object, steps: list[str]) -> str:
     """The currency that is named closest to an amount: beside it, or in an object around it."""
     for depth in reversed(range(len(steps))):
+        # A price lists its amounts in other currencies under their codes.
+        if depth >= 2 and steps[depth - 2] == "currency_options":
+            return steps[depth - 1].upper()
         for field in _CURRENCY_FIELDS:
             if isinstance(code := paths.find(event, ".".join([*steps[:depth], field])), str):
                 return code.upper()

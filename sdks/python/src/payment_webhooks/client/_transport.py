@@ -77,7 +77,6 @@ class Transport:
         body: object = None,
         *,
         query: Mapping[str, object] | None = None,
-        repeatable: bool = False,
     ) -> str:
         headers = {"Content-Type": "application/json"}
         if method == "POST":

@@ -61,7 +61,7 @@ class MerchantClient(Transport):
     ) -> types.FilterTrial:
         """Which recent events would pass these filters, or its own. Nothing is saved or sent."""
         body = given(filters=filters, limit=limit)
-        return self._call("POST", f"{_endpoint(endpoint_id)}/try-filters", body, repeatable=True)
+        return self._call("POST", f"{_endpoint(endpoint_id)}/try-filters", body)
 
     def verify_endpoint(self, endpoint_id: Id | None = None) -> types.Verification:
         """Ping it, and end its suspension if it answers 2xx."""
@@ -70,9 +70,9 @@ class MerchantClient(Transport):
     def recover_endpoint(
         self, endpoint_id: Id, since: Time, *, until: Time | None = None, type: str | None = None
     ) -> types.Recovery:
-        """Send it everything that it missed. A retried call counts only its last try."""
+        """Send it everything that it missed."""
         body = given(since=since, until=until, type=type)
-        return self._call("POST", f"{_endpoint(endpoint_id)}/recover", body, repeatable=True)
+        return self._call("POST", f"{_endpoint(endpoint_id)}/recover", body)
 
     def list_events(
         self,
@@ -109,7 +109,14 @@ class MerchantClient(Transport):
         return self._list("/deliveries", since=since, until=until, limit=page_size, **filters)
 
     def get_delivery(self, delivery_id: Id) -> types.DeliveryDetail:
-        return self._get(f"/deliveries/{segment(delivery_id)}")
+        """With every attempt, even if they take more than one answer."""
+        path = f"/deliveries/{segment(delivery_id)}"
+        delivery = self._get(path)
+        page = delivery["attempts"]
+        while page and page[0]["number"] > 1:
+            page = self._get(path, attempts_before=page[0]["number"])["attempts"]
+            delivery["attempts"] = page + delivery["attempts"]
+        return delivery
 
     def read_feed(
         self,
