@@ -1,13 +1,15 @@
 """Small steps and look-ups that the use cases' tests share."""
 
 import hmac
+import uuid
 from collections import Counter
 
 from django.utils import timezone
 
 from merchants import audit
-from webhooks import endpoints, publishing
+from webhooks import endpoints, publishing, replay
 from webhooks.models import Delivery
+from webhooks.support import jobs
 
 OWNER = audit.Actor(audit.Kind.MERCHANT, "a merchant key")
 STAFF = audit.Actor.staff("support")
@@ -28,6 +30,14 @@ def publish_many(merchant, count, **fields):
 def suspend(endpoint):
     with endpoints.changing(endpoint):
         endpoint.suspended_at = timezone.now()
+
+
+def recovery_job(endpoint):
+    """A job such as a merchant's large recovery starts. Returns the id that the merchant sees."""
+    job = jobs.recover(OWNER, endpoint, replay.window_start(), None, None)
+    job.merchant, job.public_id = endpoint.merchant, uuid.uuid4()
+    job.save()
+    return job.public_id
 
 
 def statuses(**where):

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from merchants import api_keys, audit
 from merchants.models import AuditEntry
+from tests import steps
 from tests.api.calls import MERCHANT, PLATFORM, Caller, answer, refusal
 from webhooks.models import Delivery
 
@@ -54,6 +55,7 @@ def ids(merchant, endpoint, publish):
         "endpoint_id": endpoint.id,
         "event_id": publish().id,
         "delivery_id": Delivery.objects.get().id,
+        "job_id": steps.recovery_job(endpoint),
     }
 
 

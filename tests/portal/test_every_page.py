@@ -8,6 +8,7 @@ from django.test import Client
 
 from merchants.models import AuditEntry
 from testbed import Answer, payment
+from tests import steps
 from tests.portal import routes
 from tests.portal.visitor import ENDPOINT_FORM, Visitor
 from webhooks.models import Delivery
@@ -31,7 +32,12 @@ def furnish(make_endpoint, publish, receiver, dispatch):
         event = publish(data=data, merchant=merchant, subject=note)
         dispatch()
         delivery = Delivery.objects.get(event=event.id)
-        return {"endpoint_id": endpoint.id, "event_id": event.id, "delivery_id": delivery.id}
+        return {
+            "endpoint_id": endpoint.id,
+            "event_id": event.id,
+            "delivery_id": delivery.id,
+            "job_id": steps.recovery_job(endpoint),
+        }
 
     return furnish
 

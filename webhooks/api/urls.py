@@ -57,6 +57,7 @@ MERCHANT: dict[str, type[KeyedView]] = {
     "endpoints/<id:endpoint_id>/stats": endpoints.EndpointStatistics,
     "verify": probes.Verify,
     "endpoints/<id:endpoint_id>/recover": replay.Recover,
+    "jobs/<id:job_id>": replay.OneJob,
     "events": history.Events,
     "events/<id:event_id>": history.OneEvent,
     "events/<id:event_id>/redeliver": replay.Redeliver,

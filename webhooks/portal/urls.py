@@ -21,6 +21,7 @@ urlpatterns = [
     path(f"{_ENDPOINT}verify/", recovery.Verify.as_view(), name="verify"),
     path(f"{_ENDPOINT}drain/", recovery.Drain.as_view(), name="drain"),
     path(f"{_ENDPOINT}recover/", recovery.Recover.as_view(), name="recover"),
+    path("jobs/<uuid:job_id>/", recovery.Job.as_view(), name="job"),
     path("deliveries/", log.Deliveries.as_view(), name="deliveries"),
     path("deliveries/<uuid:delivery_id>/", log.OneDelivery.as_view(), name="delivery"),
     path("events/", log.Events.as_view(), name="events"),

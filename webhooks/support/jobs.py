@@ -4,18 +4,23 @@ and a crash neither loses nor repeats any work.
 
 import logging
 import time
+from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 import msgspec
 from django import db
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from merchants import audit
 from webhooks import replay, wakeups
 from webhooks.contract.refusals import Conflict, Refusal
+from webhooks.inbound import reruns
 from webhooks.models import BulkJob, Endpoint
-from webhooks.support import dead_letters, recovery, rejected_publishes
+from webhooks.models.bulk_job import JobPing
+from webhooks.support import dead_letters, job_leases, recovery, rejected_publishes, verification
 from webhooks.support.selections import Selection
 
 TASK = "webhooks.run_bulk_jobs"
@@ -27,19 +32,16 @@ _WORK = {
     Kind.DEAD_LETTERS.value: dead_letters,
     Kind.REJECTED_PUBLISHES.value: rejected_publishes,
     Kind.RECOVERY.value: recovery,
+    Kind.RECEIPTS.value: reruns,
 }
 
 logger = logging.getLogger(__name__)
 
 
 @transaction.atomic
-def start(actor: audit.Actor, kind: str, selection: Selection) -> BulkJob:
-    # Rows that come later, such as replays that die again, are no part of what was asked for.
-    now = timezone.now()
-    fixed = msgspec.to_builtins(
-        msgspec.structs.replace(selection, until=min(selection.until or now, now))
-    )
-    job = BulkJob.objects.create(kind=kind, selection=fixed, requested_by=actor.name)
+def start(actor: audit.Actor, kind: str, selection: Selection, **fields: object) -> BulkJob:
+    fixed = stored(selection)
+    job = BulkJob.objects.create(kind=kind, selection=fixed, requested_by=actor.name, **fields)
     target = selection.endpoint or _target(job)
     audit.record(actor, f"{kind}.started", target, selection.merchant, job=job.id, **fixed)
     wakeups.after_commit(TASK)
@@ -59,12 +61,27 @@ def recover(
 
 
 @transaction.atomic
+def verify(actor: audit.Actor, endpoints: QuerySet[Endpoint]) -> BulkJob:
+    ids = list(endpoints.order_by("created_at").values_list("id", flat=True))
+    job = start(actor, Kind.VERIFICATION, Selection(), total=len(ids))
+    JobPing.objects.bulk_create((JobPing(job=job, endpoint_id=id) for id in ids), batch_size=1000)
+    return job
+
+
+@transaction.atomic
 def stop(actor: audit.Actor, job: BulkJob) -> None:
     """What it has queued so far still goes out."""
     unfinished = BulkJob.objects.filter(id=job.id, finished_at=None)
     if not unfinished.update(status=Status.STOPPED, finished_at=timezone.now()):
         raise Conflict("This job has already ended.")
     audit.record(actor, f"{job.kind}.stopped", _target(job), None)
+
+
+def stored(selection: Selection) -> dict[str, Any]:
+    """Rows that come later, such as replays that die again, are no part of what was asked for."""
+    now = timezone.now()
+    until = min(selection.until or now, now)
+    return dict(msgspec.to_builtins(msgspec.structs.replace(selection, until=until)))
 
 
 def selection_of(job: BulkJob) -> Selection:
@@ -74,47 +91,55 @@ def selection_of(job: BulkJob) -> Selection:
 def run() -> None:
     """Take steps of the open jobs in turn, so that a short job does not wait for a long one."""
     deadline = time.monotonic() + TURN_SECONDS
-    ids = list(BulkJob.objects.filter(finished_at=None).values_list("id", flat=True))
-    while ids and time.monotonic() < deadline:
-        ids = [id for id in ids if _step(id)]
-    if ids:
-        wakeups.send(TASK)
+    while job := job_leases.take():
+        _step(job)
+        if time.monotonic() >= deadline:
+            wakeups.send(TASK)
+            return
 
 
-@transaction.atomic
-def _step(id: int) -> bool:
-    """Say whether there is more for this worker to do."""
-    free = BulkJob.objects.select_for_update(skip_locked=True)
-    job = free.filter(id=id, finished_at=None).first()
-    if job is None:
-        return False
+def _step(job: BulkJob) -> None:
     try:
-        with transaction.atomic():
-            _advance(job)
+        if job.kind == Kind.VERIFICATION:
+            _verify_some(job)
+        else:
+            _replay_some(job)
     except (db.OperationalError, db.InterfaceError):
-        raise  # Beat starts the task again.
+        # Beat starts the task again. If the database is still away, the lease expires by itself.
+        with suppress(db.Error):
+            _release(job)
+        raise
     except Refusal as refusal:
-        job.status, job.error = Status.FAILED, str(refusal)
+        _release(job, Status.FAILED, error=str(refusal))
     except Exception:
         logger.exception("Bulk job %d failed", job.id)
-        job.status, job.error = Status.FAILED, "A fault on our side. The worker's log has more."
-    if job.status != Status.RUNNING:
-        job.finished_at = timezone.now()
-    job.save()
-    return job.finished_at is None
+        _release(job, Status.FAILED, error="A fault on our side stopped it.")
 
 
-def _advance(job: BulkJob) -> None:
+def _verify_some(job: BulkJob) -> None:
+    """Pings wait for the network, so this step has no transaction around it."""
+    more = verification.ping_next(job)
+    _release(job, Status.RUNNING if more else Status.FINISHED)
+
+
+def _replay_some(job: BulkJob) -> None:
     work, selection = _WORK[job.kind], selection_of(job)
     if job.total is None:
-        job.status, job.total = Status.RUNNING, work.matching(selection).count()
+        _release(job, Status.RUNNING, total=work.matching(selection).count())
         return
-    step = work.replay_step(selection, job.cursor)
-    job.examined += step.examined
-    job.sent += step.sent
-    job.cursor = step.cursor
-    if not step.examined:
-        job.status = Status.FINISHED
+    with transaction.atomic():
+        step = work.replay_step(selection, job.cursor)
+        status = Status.RUNNING if step.examined else Status.FINISHED
+        examined, sent = job.examined + step.examined, job.sent + step.sent
+        if not _release(job, status, examined=examined, sent=sent, cursor=step.cursor):
+            transaction.set_rollback(True)
+
+
+def _release(job: BulkJob, status: str | None = None, **progress: object) -> bool:
+    """End the lease and save the progress. Returns False if the job is no longer this worker's."""
+    ended = timezone.now() if status in (Status.FINISHED, Status.FAILED) else None
+    changes = {"status": status or job.status, "finished_at": ended, **progress}
+    return bool(job_leases.held(job).update(leased_until=None, **changes))
 
 
 def _target(job: BulkJob) -> str:

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import Case, Count, When
 from django.http import HttpRequest
 
 from merchants import audit
@@ -10,13 +11,25 @@ from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.models import BulkJob
+from webhooks.models.bulk_job import JobPing
 from webhooks.support import jobs
+
+PINGS_SHOWN = 500
+
+
+def _pings(job: BulkJob) -> dict[str, Any]:
+    """Those that need someone's attention come first."""
+    order = (JobPing.Result.FAILED, JobPing.Result.SKIPPED, JobPing.Result.WAITING)
+    place = Case(*(When(result=each, then=n) for n, each in enumerate(order)), default=len(order))
+    pings = job.pings.select_related("endpoint__merchant").order_by(place, "id")
+    results = dict(job.pings.values_list("result").annotate(Count("id")))
+    return {"pings": list(pings[:PINGS_SHOWN]), "results": results}
 
 
 @admin.register(BulkJob, site=desk)
 class BulkJobAdmin(RecordAdmin[BulkJob]):
     place = 6
-    intro = "Replays and recoveries that staff have started. Workers run them."
+    intro = "Replays, recoveries and verifications that are too long for a web request. Workers run them."
     list_display = ("job", "state", "queued", "requested_by", "created_at")
     fields = ("requested_by", "created_at", "finished_at")
     template = "desk/bulk_job.html"
@@ -28,6 +41,7 @@ class BulkJobAdmin(RecordAdmin[BulkJob]):
         return {
             "progress_chart": charts.ranking([bar], "", top=total),
             "selection": replayable.describe(jobs.selection_of(job)),
+            **(_pings(job) if job.kind == BulkJob.Kind.VERIFICATION else {}),
         }
 
     @Action("Stop", "desk.resend", when=lambda job: not job.finished_at, dangerous=True)
@@ -43,4 +57,4 @@ class BulkJobAdmin(RecordAdmin[BulkJob]):
         return display.status(job)
 
     def queued(self, job: BulkJob) -> str:
-        return f"{job.sent:,}"
+        return display.NOTHING if job.kind == BulkJob.Kind.VERIFICATION else f"{job.sent:,}"

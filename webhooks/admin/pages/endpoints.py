@@ -4,15 +4,17 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import QuerySet, Value
 from django.db.models.functions import Concat, StrIndex, Substr
 from django.db.models.lookups import IContains
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern
 
 from merchants import audit
 from webhooks import endpoints, probes, replay, trends
-from webhooks.admin import changes, display, endpoint_options, fields, payloads
+from webhooks.admin import bulk_verification, changes, display, endpoint_options, fields, payloads
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.records import RecordAdmin
@@ -82,12 +84,27 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
     intro = "The URLs at which merchants receive their webhooks."
     newest_by = "created_at"
     filters = EndpointFilters
+    buttons_need_rows = True
     list_display = ("endpoint", "merchant", "standing", "subscribes_to", "failing_since")
     fields = (
         *("id", "merchant", "address", "description"),
         *("limit", "key_ids", "failing_since", "paused_since", "registered"),
     )
     template = "desk/endpoint.html"
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("verify/", self.verify_many, "verify"), *super().get_urls()]
+
+    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
+        query = request.GET.copy()
+        query.pop("after", None)
+        url = f"{display.list_url(Endpoint)}verify/?{query.urlencode()}"
+        return {"Verify suspended endpoints…": url} if request.user.has_perm(MANAGE) else {}
+
+    def verify_many(self, request: HttpRequest) -> HttpResponse:
+        if not request.user.has_perm(MANAGE):
+            raise PermissionDenied
+        return bulk_verification.confirm_or_start(self, request)
 
     def matching(self, request: HttpRequest, wanted: dict[str, Any]) -> QuerySet[Endpoint]:
         if wanted.get("status") == PAUSED:

@@ -149,6 +149,16 @@ BY_SCHEMA: dict[str, dict[str, Any]] = {
     },
     "NewRecovery": {"since": "2026-04-17T09:00:00Z"},
     "Recovery": {"deliveries": 4},
+    "Job": {
+        "id": "5e0c7b52-94d1-4a3f-b8e6-2f71c9a04d38",
+        "status": "RUNNING",
+        "total": 48000,
+        "examined": 12000,
+        "deliveries": 11420,
+        "error": None,
+        "created_at": _TIME,
+        "finished_at": None,
+    },
     "NewRedelivery": {"endpoint_id": _ENDPOINT_ID},
     "Redelivery": {"delivery_ids": [_DELIVERY_ID]},
     "Event": {

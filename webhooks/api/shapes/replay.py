@@ -1,5 +1,6 @@
 from rest_framework import serializers
 
+from webhooks import models
 from webhooks.api.shapes.base import Id, Input, Line, Moment, Shape
 
 
@@ -17,5 +18,24 @@ class NewRecovery(Input):
     type = Line(required=False)
 
 
+class Job(Shape):
+    id = serializers.UUIDField(source="public_id")
+    status = serializers.ChoiceField(models.BulkJob.Status.values)
+    total = serializers.IntegerField(
+        allow_null=True, help_text="The events in its range. Null until they are counted."
+    )
+    examined = serializers.IntegerField(help_text="How many of them it has looked at.")
+    deliveries = serializers.IntegerField(source="sent", help_text="How many it has made so far.")
+    error = serializers.SerializerMethodField(help_text="Why it failed.")
+    created_at = serializers.DateTimeField()
+    finished_at = serializers.DateTimeField(
+        allow_null=True, help_text="Set once it has finished, failed or been stopped by support."
+    )
+
+    def get_error(self, job: models.BulkJob) -> str | None:
+        return job.error or None
+
+
 class Recovery(Shape):
-    deliveries = serializers.IntegerField(help_text="How many were made.")
+    deliveries = serializers.IntegerField(help_text="How many have been made so far.")
+    job = Job(required=False, help_text="Only if the range has more than 10,000 events.")

@@ -3,9 +3,10 @@ from uuid import UUID
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webhooks import endpoints, history, replay, slow_calls
+from webhooks import endpoints, history, replay
 from webhooks.api.shapes import replay as shapes
-from webhooks.api.views.base import SendingView, operation
+from webhooks.api.views.base import MerchantView, SendingView, operation
+from webhooks.support import merchant_recovery
 
 
 class Redeliver(SendingView):
@@ -27,9 +28,17 @@ class Recover(SendingView):
         """Send an endpoint everything that it missed.
 
         This takes the events in the range that match its filter and have no delivered, pending or
-        held delivery there, so repeating the call adds nothing.
+        held delivery there, so repeating the call adds nothing. If the range has more than 10,000
+        events, a job does the work. Poll it until it has a `finished_at`.
         """
         endpoint = endpoints.find(self.merchant_id, endpoint_id)
-        with slow_calls.admit(self.merchant_id):
-            made = replay.recover(self.actor, endpoint, **self.body)
-        return Response({"deliveries": made}, 202)
+        recovery = merchant_recovery.recover(self.actor, endpoint, **self.body)
+        job = {"job": recovery.job} if recovery.job else {}
+        return Response(shapes.Recovery({"deliveries": recovery.deliveries, **job}).data, 202)
+
+
+class OneJob(MerchantView):
+    @operation("get_job", {200: shapes.Job})
+    def get(self, request: Request, job_id: UUID) -> Response:
+        """See how far a large recovery has got."""
+        return Response(shapes.Job(merchant_recovery.find_job(self.merchant_id, job_id)).data)

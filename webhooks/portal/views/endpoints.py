@@ -17,6 +17,7 @@ from webhooks.portal import searching, standing
 from webhooks.portal.forms.actions import RotationForm
 from webhooks.portal.forms.endpoint import EndpointForm
 from webhooks.portal.views.base import EndpointPage, Page
+from webhooks.support import merchant_recovery
 
 RECENT_DELIVERIES = 8
 
@@ -47,6 +48,7 @@ class Overview(EndpointPage):
             filters=content_filters.of(self.endpoint),
             backlog=statistics.backlog(self.endpoint),
             drain=standing.drain(self.endpoint),
+            recoveries=merchant_recovery.open_jobs(self.endpoint),
             missed=replay.missed(self.endpoint),
             charts=health.of_endpoint(self.endpoint, span, lambda status: f"{log}&status={status}"),
             spans=trends.ENDPOINT_SPANS,

@@ -4,12 +4,14 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
-from webhooks import probes, replay, slow_calls
+from webhooks import probes, replay
+from webhooks.models import Endpoint
 from webhooks.portal import standing
 from webhooks.portal.forms.actions import RecoveryForm
-from webhooks.portal.views.base import EndpointPage
-from webhooks.support import wording
+from webhooks.portal.views.base import EndpointPage, Page
+from webhooks.support import jobs, merchant_recovery, wording
 
 
 class Verify(EndpointPage):
@@ -43,9 +45,21 @@ class Recover(EndpointPage):
     def post(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
         form = RecoveryForm(request.POST)
         if form.is_valid():
-            with form.taking_refusals(), slow_calls.admit(self.merchant_id):
-                made = replay.recover(self.actor, self.endpoint, **form.cleaned_data)
+            with form.taking_refusals():
+                recovery = merchant_recovery.recover(self.actor, self.endpoint, **form.cleaned_data)
+                if recovery.job:
+                    return redirect("portal:job", recovery.job.public_id)
+                made = recovery.deliveries
                 queued = f"{wording.counted(made, 'event')} queued to be sent again."
                 messages.success(request, queued if made else "Nothing was missed in that time.")
                 return self.to("endpoint")
         return self.show("recover", 400, form=form, endpoint=self.endpoint)
+
+
+class Job(Page):
+    section = "endpoints"
+
+    def get(self, request: HttpRequest, job_id: UUID) -> HttpResponse:
+        job = merchant_recovery.find_job(self.merchant_id, job_id)
+        endpoint = Endpoint.objects.existing().filter(id=str(jobs.selection_of(job).endpoint))
+        return self.show("job", job=job, endpoint=endpoint.first())

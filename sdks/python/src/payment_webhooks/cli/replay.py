@@ -1,12 +1,15 @@
 """`redeliver`, `recover` and `verify`: catching up after an outage."""
 
+import time
 from typing import Any
 
 import click
 
 from payment_webhooks.cli import inputs, output
 from payment_webhooks.cli.output import Exit, Stop, counted, json_option
-from payment_webhooks.client import NotFoundError
+from payment_webhooks.client import MerchantClient, NotFoundError, types
+
+POLL_SECONDS = 1
 
 
 @click.command()
@@ -52,12 +55,27 @@ def recover(endpoint: str | None, as_json: bool, **scope: Any) -> None:
     client = inputs.connect()
     chosen = inputs.endpoint(client, endpoint)
     made = client.recover_endpoint(chosen["id"], **scope)
+    if "job" in made:
+        job = _wait_for(client, made["job"])
+        made = {"deliveries": job["deliveries"], "job": job}
     if as_json:
         output.show_json(made)
-        return
-    output.say(f"Queued {counted(made['deliveries'], 'delivery', 'deliveries')} to {chosen['url']}")
-    if made["deliveries"] and chosen["status"] != "ACTIVE":
-        output.note(f"They are held while the endpoint is {chosen['status']}.")
+    else:
+        queued = counted(made["deliveries"], "delivery", "deliveries")
+        output.say(f"Queued {queued} to {chosen['url']}")
+        if made["deliveries"] and chosen["status"] != "ACTIVE":
+            output.note(f"They are held while the endpoint is {chosen['status']}.")
+    if "job" in made and made["job"]["status"] != "FINISHED":
+        reason = made["job"]["error"] or "Support stopped it."
+        raise Stop(f"The recovery did not finish. {reason}", Exit.FAILED)
+
+
+def _wait_for(client: MerchantClient, job: types.Job) -> types.Job:
+    output.note(f"This is a large recovery, so job {job['id']} does it. It goes on if you leave.")
+    while not job["finished_at"]:
+        time.sleep(POLL_SECONDS)
+        job = client.get_job(job["id"])
+    return job
 
 
 @click.command()

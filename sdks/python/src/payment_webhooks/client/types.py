@@ -161,8 +161,20 @@ class Verification(TypedDict):
     attempt: Attempt
 
 
+class Job(TypedDict):
+    id: str
+    status: Literal["WAITING", "RUNNING", "FINISHED", "STOPPED", "FAILED"]
+    total: int | None
+    examined: int
+    deliveries: int
+    error: str | None
+    created_at: str
+    finished_at: str | None
+
+
 class Recovery(TypedDict):
     deliveries: int
+    job: NotRequired[Job]
 
 
 class Redelivery(TypedDict):

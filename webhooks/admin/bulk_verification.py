@@ -1,0 +1,39 @@
+"""The page on which staff verify the suspended endpoints that a list's filters match."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from webhooks.admin import display
+from webhooks.admin.actions import actor_of
+from webhooks.admin.records import RecordAdmin
+from webhooks.models import Endpoint
+from webhooks.support import jobs
+
+# Django refuses a form of more than 1,000 fields. Beyond this many, staff choose by filtering.
+MOST_TO_TICK = 500
+
+
+def confirm_or_start(page: RecordAdmin[Endpoint], request: HttpRequest) -> HttpResponse:
+    form = page.filters(request.GET)
+    if not form.is_valid():
+        return page.show_list(request)
+    suspended = page.matching(request, form.wanted).filter(
+        deleted_at=None, suspended_at__isnull=False
+    )
+    if request.method == "POST":
+        chosen = suspended
+        if "all" not in request.POST:
+            ticked = set(request.POST.getlist("endpoints"))
+            ids = [id for id in suspended.values_list("id", flat=True) if str(id) in ticked]
+            chosen = suspended.filter(id__in=ids)
+        if chosen.exists():
+            return redirect(display.url_of(jobs.verify(actor_of(request), chosen)))
+    count = suspended.count()
+    return page.render(
+        request,
+        "desk/confirm_verification.html",
+        title="Verify suspended endpoints",
+        count=count and display.counted(count, "endpoint"),
+        offered=suspended.order_by("merchant", "created_at") if count <= MOST_TO_TICK else [],
+        none_ticked=request.method == "POST",
+    )
