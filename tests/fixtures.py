@@ -81,6 +81,20 @@ def clock(time_machine):
     return time_machine
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _id_salt():
+    """Tests that commit end by emptying every table, including the one that a migration filled."""
+    from django.db.models.signals import post_migrate
+
+    from webhooks.models import IdSalt
+
+    def refill(sender, plan=None, **signal):
+        if plan is None and sender.label == "webhooks":
+            IdSalt.objects.get_or_create(defaults={"value": bytes(range(32))})
+
+    post_migrate.connect(refill, weak=False)
+
+
 @pytest.fixture(autouse=True)
 def _inbound_counts(monkeypatch):
     """Keeps one test's counts from being saved, by their timer, in the middle of another."""

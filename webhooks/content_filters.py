@@ -1,7 +1,11 @@
 """An endpoint's predicates: checking them when they are saved, and applying them to data.
 
 A predicate judges only the versions whose schema has its field. So one on `failure_code` lets
-captured payments through, and no new type or version can make a filter drop events unnoticed.
+captured payments through, and no new type can make a filter drop events unnoticed.
+
+Filters are written for the versions stored in the endpoint's pins. An event is never sent in another
+version that one of them cannot judge. If a sunset moves the endpoint to such a version, that filter
+has lapsed: the old pin stays stored, and the type is held, until the merchant saves filters.
 """
 
 import json
@@ -11,7 +15,7 @@ from functools import lru_cache
 from typing import Any
 
 from webhooks import catalogue, pins
-from webhooks.catalogue import Catalogue, Shape
+from webhooks.catalogue import Catalogue, Lineage, Shape
 from webhooks.contract import predicates, schema_fields
 from webhooks.contract.predicates import Predicate, Scalar
 from webhooks.contract.refusals import Invalid, Refusal
@@ -51,13 +55,24 @@ def check(given: object, endpoint: Endpoint, types: Catalogue) -> list[dict[str,
     return checked
 
 
-def lapsing(endpoint: Endpoint, event_type: str, old: Shape, new: Shape) -> list[Predicate]:
-    """Its predicates that would stop applying to this type if it moved between these versions."""
-    return [
-        predicate
-        for predicate in of(endpoint)
-        if judges(predicate, event_type, old) and not judges(predicate, event_type, new)
-    ]
+def unfit(filters_json: str, lineage: Lineage, pin: int, version: int) -> list[Predicate]:
+    """The predicates that judge the pinned version, and cannot judge this other one."""
+    if version == pin:
+        return []
+    written = applying(filters_json, lineage.name, lineage.shapes[pin])
+    return [p for p in written if not judges(p, lineage.name, lineage.shapes[version])]
+
+
+def lapsed(endpoint: Endpoint, types: Catalogue | None = None) -> dict[str, list[Predicate]]:
+    """The types that are held for it since a sunset, each with the predicates that are why."""
+    if not endpoint.filters:
+        return {}
+    filters = json.dumps(endpoint.filters)
+    found = {
+        kind.name: unfit(filters, kind, pins.stored(endpoint, kind), pins.version(endpoint, kind))
+        for kind in (types or Catalogue()).matching(endpoint.events)
+    }
+    return {name: predicates for name, predicates in found.items() if predicates}
 
 
 def _fitted(predicate: Predicate, subscribed: dict[str, Shape]) -> Predicate:

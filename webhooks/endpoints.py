@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from merchants import audit
 from merchants.models import Merchant
-from webhooks import holding, request_options, subscriptions
+from webhooks import content_filters, holding, request_options, subscriptions
 from webhooks.catalogue import Catalogue
 from webhooks.contract import typed_input, urls
 from webhooks.contract.refusals import Conflict, Invalid, NotFound
@@ -65,6 +65,7 @@ def update(
     values = _checked(options)
     with changing(endpoint):
         former_url, former_events = endpoint.url, endpoint.events
+        was_lapsed = content_filters.lapsed(endpoint)
         changed = audit.assign(endpoint, values)
         changed |= subscriptions.apply(endpoint, former_events, subscription)
         if chosen := request_options.apply(endpoint, change, former_url):
@@ -75,6 +76,8 @@ def update(
             log(actor, "updated", endpoint, **changed)
         if enabled is not None:
             _switch(actor, endpoint, enabled=enabled)
+    if "filters" in subscription and was_lapsed:
+        holding.filters_saved(endpoint)
     return endpoint
 
 

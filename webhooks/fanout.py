@@ -1,7 +1,6 @@
 """Which of a merchant's endpoints get a new event, and in which version."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from uuid import UUID
@@ -9,9 +8,8 @@ from uuid import UUID
 import msgspec
 from django.db import transaction
 
-from webhooks import content_filters, sql
+from webhooks import content_filters, queueing, sql
 from webhooks.contract import event_filters
-from webhooks.contract.refusals import Invalid
 from webhooks.drafts import Draft
 from webhooks.models import Tally
 from webhooks.tallies import Tallies
@@ -28,11 +26,20 @@ class Route(msgspec.Struct):
 
 
 class Plan(msgspec.Struct):
-    recipients: list[tuple[Route, int]] = []
+    # Each with its version, and whether it is held because its filters have lapsed.
+    recipients: list[tuple[Route, int, bool]] = []
     # The predicate that excluded it, in words, by endpoint.
     exclusions: dict[UUID, str] = {}
-    # For each recipient that gets a lower version than its own, "TYPE vN" of its own.
-    not_supplied: list[str] = []
+    # The version of each endpoint that can be sent none of those supplied.
+    misses: dict[UUID, int] = {}
+    # For each recipient that gets a lower version than its own, its own.
+    not_supplied: list[int] = []
+
+    def addressed(self, event_id: UUID, type: str) -> list[queueing.Addressed]:
+        return [
+            queueing.Addressed(event_id, version, to.endpoint_id, to.status, type if held else None)
+            for to, version, held in self.recipients
+        ]
 
 
 class _Merchant(msgspec.Struct):
@@ -54,37 +61,44 @@ def plan(draft: Draft, candidates: list[Route]) -> Plan:
     for route in candidates:
         if not _wants(route.events, draft.type):
             continue
-        wanted = version = draft.version
+        pin = wanted = version = draft.version
         if len(lineage.shapes) > 1:
-            wanted = lineage.resolve(_pins(route.versions).get(draft.type))
-            version = _nearest(draft, route, wanted)
-        if route.filters != content_filters.NONE:
+            pin = _pins(route.versions).get(draft.type, lineage.first)
+            wanted = lineage.resolve(pin)
+            version = lineage.nearest(wanted, draft.data) or 0
+        filtered = route.filters != content_filters.NONE
+        unfit = bool(
+            filtered and version and content_filters.unfit(route.filters, lineage, pin, version)
+        )
+        # Only lapsed filters are the merchant's to mend. Otherwise the version is too low for them.
+        if not version or (
+            unfit and not content_filters.unfit(route.filters, lineage, pin, wanted)
+        ):
+            result.misses[UUID(route.endpoint_id)] = wanted
+            continue
+        if filtered:
             applying = content_filters.applying(route.filters, draft.type, lineage.shapes[version])
             if failed := content_filters.first_failing(applying, draft.data[version].value):
                 result.exclusions[UUID(route.endpoint_id)] = str(failed)
                 continue
-        result.recipients.append((route, version))
+        result.recipients.append((route, version, unfit))
         if version != wanted:
-            result.not_supplied.append(f"{draft.type} v{wanted}")
+            result.not_supplied.append(wanted)
     return result
 
 
-def count_not_supplied(labels: list[str]) -> None:
-    """After the commit, since the counts' rows are shared and a publisher's may take long."""
+def count_left_out(plans: Iterable[tuple[str, Plan]]) -> None:
+    """Count the versions that these types' plans wanted and were not given.
+
+    After the commit, since the counts' rows are shared and a publisher's may take long.
+    """
     tallies = Tallies()
-    for label, count in sorted(Counter(labels).items()):
-        tallies.add(Tally.Metric.VERSION_NOT_SUPPLIED, label, count=count)
+    for type, each in plans:
+        for version in each.not_supplied:
+            tallies.add(Tally.Metric.VERSION_NOT_SUPPLIED, f"{type} v{version}")
+        for version in each.misses.values():
+            tallies.add(Tally.Metric.VERSION_MISSED, f"{type} v{version}")
     transaction.on_commit(tallies.save, robust=True)
-
-
-def _nearest(draft: Draft, route: Route, wanted: int) -> int:
-    if version := draft.lineage.nearest(wanted, draft.data):
-        return version
-    raise Invalid(
-        f"needs version {wanted}, or a lower one that is not a draft: endpoint "
-        f"{UUID(route.endpoint_id)} is on {draft.type} v{wanted}.",
-        "versions",
-    )
 
 
 @lru_cache(maxsize=4096)

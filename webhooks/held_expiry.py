@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from webhooks import notices, replay, statistics
+from webhooks import content_filters, notices, replay, statistics
 from webhooks.models import Delivery, Endpoint, Notice, Tally
 from webhooks.models.delivery import has_deliveries
 from webhooks.tallies import Tallies
@@ -36,6 +36,7 @@ def warn() -> None:
             "webhooks/email/held_expiring.txt",
             endpoint=endpoint,
             held=backlog.held,
+            lapsed=list(content_filters.lapsed(endpoint)),
             deadline=max(ages_out, now + _least_warning_time()),
             retention_days=settings.WEBHOOKS_RETENTION_DAYS,
         )
@@ -63,14 +64,21 @@ def _least_warning_time() -> timedelta:
 
 
 def _holding_since(moment: datetime) -> QuerySet[Endpoint]:
-    old = has_deliveries(Status.HELD, created_at__lt=moment)
-    inactive = Endpoint.objects.existing().exclude(status=Endpoint.Status.ACTIVE)
-    return inactive.filter(old).select_related("merchant")
+    old = Q(has_deliveries(Status.HELD, created_at__lt=moment))
+    unfiltered = Q(
+        has_deliveries(Status.HELD, created_at__lt=moment, unfiltered_type__isnull=False)
+    )
+    # Whatever else is held at an active endpoint is in the middle of being released.
+    active = Q(status=Endpoint.Status.ACTIVE)
+    holding = Endpoint.objects.existing().filter((~active & old) | (active & unfiltered))
+    return holding.select_related("merchant")
 
 
 @transaction.atomic
 def _expire_step(endpoint: Endpoint, cutoff: datetime) -> int:
     aged = endpoint.deliveries.filter(status=Status.HELD, created_at__lt=cutoff)
+    if endpoint.status == Endpoint.Status.ACTIVE:
+        aged = aged.exclude(unfiltered_type=None)
     oldest = aged.order_by("created_at", "id").select_for_update(no_key=True, skip_locked=True)
     ids = list(oldest.values_list("id", flat=True)[:STEP])
     Delivery.objects.filter(id__in=ids).update(status=Status.DEAD, settled_at=timezone.now())

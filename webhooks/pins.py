@@ -18,6 +18,12 @@ def version(endpoint: Endpoint, lineage: Lineage) -> int:
     return lineage.resolve(endpoint.versions.get(lineage.name))
 
 
+def stored(endpoint: Endpoint, lineage: Lineage) -> int:
+    """The version that its filters were written for. After a sunset it is on another."""
+    pin: int = endpoint.versions.get(lineage.name, lineage.first)
+    return pin
+
+
 def updated(
     endpoint: Endpoint, former_events: list[str], chosen: object, catalogue: Catalogue
 ) -> dict[str, int]:

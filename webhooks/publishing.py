@@ -4,8 +4,7 @@ An event and its deliveries are written in one transaction, the caller's own if 
 nothing is sent before it commits or after it rolls back.
 """
 
-import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -15,12 +14,12 @@ import msgspec
 from django.db import transaction
 from django.utils import timezone
 
-from webhooks import drafts, fanout, queueing, sql
+from webhooks import drafts, event_ids, fanout, queueing, repeats, sql
 from webhooks.catalogue import Catalogue
-from webhooks.contract import envelope, payloads
+from webhooks.contract import envelope
 from webhooks.contract.refusals import Conflict, Invalid, Refusal, TooLarge
 from webhooks.drafts import Draft
-from webhooks.models import Delivery, EventBody
+from webhooks.models import Delivery, Miss
 
 MAX_BATCH_EVENTS = 500
 MAX_BATCH_BYTES = 8 * 1024 * 1024
@@ -113,72 +112,88 @@ class _Inserted(msgspec.Struct):
     id: UUID
 
 
-class _Original(msgspec.Struct):
-    repeated_by: UUID
-    id: UUID
-    fanout: int
-    subject: str | None
-    version: int
-    body: bytes
+class _Entry(msgspec.Struct):
+    place: int
+    draft: Draft
+    plan: fanout.Plan
+    row: _EventRow
+    # None if it has been stored as a new event.
+    original: repeats.Original | None = None
 
 
 def _store(valid: dict[int, Draft]) -> dict[int, Receipt | Refusal]:
     routes = fanout.routes({draft.merchant for draft in valid.values()})
-    now, ids = timezone.now(), _new_ids(len(valid))
+    now, ids = timezone.now(), event_ids.first(list(valid.values()))
     results: dict[int, Receipt | Refusal] = {}
-    rows: dict[int, tuple[_EventRow, fanout.Plan]] = {}
-    for place, draft in valid.items():
+    entries = []
+    for (place, draft), id in zip(valid.items(), ids, strict=True):
         if draft.merchant not in routes:
             reason = f"there is no merchant {draft.merchant!r}. Create it first."
             results[place] = Invalid(reason, "merchant")
             continue
-        try:
-            plan = fanout.plan(draft, routes[draft.merchant])
-        except Refusal as refusal:
-            # It may yet be a repeat of one that was accepted before the endpoints changed.
-            results[place], plan = refusal, fanout.Plan()
+        plan = fanout.plan(draft, routes[draft.merchant])
         # A microsecond apart, so that lists and replays keep the batch's order.
-        rows[place] = _row(draft, next(ids), now + timedelta(microseconds=place), plan), plan
+        row = _row(draft, id, now + timedelta(microseconds=place), plan)
+        entries.append(_Entry(place, draft, plan, row))
 
     # In key order, so that two batches with the same keys wait for each other and do not deadlock.
     ordered = sorted(
-        (row for place, (row, _) in rows.items() if place not in results),
-        key=lambda row: (row.idempotency_key or "", row.merchant_id, row.type),
+        entries, key=lambda e: (e.row.idempotency_key or "", e.row.merchant_id, e.row.type)
     )
-    inserted = {row.id for row in sql.fetch("insert_events", _Inserted, ordered)}
-    others = [row for row, _ in rows.values() if row.id not in inserted]
-    originals = {
-        o.repeated_by: o for o in sql.fetch("events_by_idempotency_key", _Original, others)
-    }
-
-    addressed, later_bodies, not_supplied = [], [], []
-    for place, (row, plan) in rows.items():
-        draft = valid[place]
-        if row.id in inserted:
-            results[place] = Receipt(row.id, row.fanout)
-            addressed += [
-                queueing.Addressed(row.id, version, route.endpoint_id, route.status)
-                for route, version in plan.recipients
-            ]
-            if len(draft.data) > 1:
-                later_bodies += _later_bodies(draft, row)
-            not_supplied += plan.not_supplied
-        elif place not in results or row.id in originals:
-            results[place] = _repeat(draft, originals[row.id])
-    if later_bodies:
-        sql.execute("insert_bodies", later_bodies)
-    queueing.enqueue(addressed, Delivery.Trigger.PUBLISH)
-    if inserted:
-        sql.execute("count_accepted", count=len(inserted))
-    if not_supplied:
-        fanout.count_not_supplied(not_supplied)
+    _insert(ordered)
+    new = [entry for entry in entries if entry.original is None]
+    _fan_out(new)
+    for entry in ordered:
+        if entry.original is None:
+            results[entry.place] = Receipt(entry.row.id, entry.row.fanout)
+            continue
+        try:
+            deliveries = repeats.accept(entry.draft, entry.original, routes[entry.draft.merchant])
+            results[entry.place] = Receipt(entry.original.id, deliveries, repeat=True)
+        except Conflict as conflict:
+            results[entry.place] = conflict
     return results
 
 
-def _new_ids(count: int) -> Iterator[UUID]:
-    """UUIDv4s from one system call, since each call hands the interpreter to another thread."""
-    random = secrets.token_bytes(16 * count)
-    return (UUID(bytes=random[at : at + 16], version=4) for at in range(0, len(random), 16))
+def _insert(entries: list[_Entry]) -> None:
+    """Store each one's row, or find the event that it repeats."""
+    while entries:
+        # Equal keys have equal ids, and the first of them is the one to store.
+        firsts: dict[UUID, _EventRow] = {}
+        for entry in entries:
+            firsts.setdefault(entry.row.id, entry.row)
+        inserted = {row.id for row in sql.fetch("insert_events", _Inserted, list(firsts.values()))}
+        others = [e for e in entries if e.row.id not in inserted or firsts[e.row.id] is not e.row]
+        found = sql.fetch("events_by_idempotency_key", repeats.Original, [e.row for e in others])
+        originals = {original.repeated_by: original for original in found}
+        for entry in others:
+            entry.original = originals.get(entry.row.id)
+        # Neither stored nor a repeat: its id belonged to an event that has been pruned.
+        entries = [entry for entry in others if entry.original is None]
+        for entry in entries:
+            id = event_ids.after(entry.row.id)
+            entry.row = _row(entry.draft, id, entry.row.accepted_at, entry.plan)
+
+
+def _fan_out(new: list[_Entry]) -> None:
+    """Write what goes with new events. A statement that has no rows is not run."""
+    addressed, later_bodies, misses, left_out = [], [], [], []
+    for entry in new:
+        row, plan = entry.row, entry.plan
+        addressed += plan.addressed(row.id, row.type)
+        if len(entry.draft.data) > 1:
+            later_bodies += _later_bodies(entry.draft, row)
+        if plan.misses or plan.not_supplied:
+            left_out.append((row.type, plan))
+            about = {"event_id": row.id, "type": row.type, "created_at": row.accepted_at}
+            misses += [Miss(endpoint_id=id, version=n, **about) for id, n in plan.misses.items()]
+    sql.execute("insert_bodies", later_bodies)
+    queueing.enqueue(addressed, Delivery.Trigger.PUBLISH)
+    if new:
+        sql.execute("count_accepted", count=len(new))
+    if left_out:
+        Miss.objects.bulk_create(misses)
+        fanout.count_left_out(left_out)
 
 
 def _row(draft: Draft, id: UUID, accepted_at: datetime, plan: fanout.Plan) -> _EventRow:
@@ -211,24 +226,4 @@ def _body(draft: Draft, id: UUID, accepted_at: datetime, version: int) -> bytes:
     time, data = draft.time or accepted_at, draft.data[version].raw
     return envelope.build(
         id, draft.type, time, version, data, subject=draft.subject, test=draft.test
-    )
-
-
-def _repeat(draft: Draft, original: _Original) -> Receipt | Conflict:
-    if original.subject == draft.subject and _same_data(draft, original):
-        return Receipt(original.id, original.fanout, repeat=True)
-    differs = "data" if original.subject == draft.subject else "subject"
-    reason = f"was used for event {original.id}, whose {differs} differs. Use a new key."
-    return Conflict(reason, "idempotency_key")
-
-
-def _same_data(draft: Draft, original: _Original) -> bool:
-    """In every version that both have, since a retry can straddle a publisher's upgrade."""
-    bodies: dict[int, Any] = {original.version: original.body}
-    if draft.data.keys() != bodies.keys():
-        bodies.update(EventBody.objects.filter(event=original.id).values_list("version", "body"))
-    shared = draft.data.keys() & bodies.keys()
-    return bool(shared) and all(
-        payloads.same_value(payloads.parse(envelope.data_of(bodies[n])), draft.data[n].value)
-        for n in shared
     )

@@ -13,6 +13,7 @@ from webhooks.models import Delivery, delivery
 
 _TICK = timedelta(microseconds=1)
 _PENDING = Delivery.Status.PENDING.value
+_HELD = Delivery.Status.HELD.value
 
 
 class Addressed(NamedTuple):
@@ -20,6 +21,8 @@ class Addressed(NamedTuple):
     version: int
     endpoint_id: UUID | sql.Id
     endpoint_status: str
+    # The event's type, if it is to be held until the merchant saves filters that can judge it.
+    unfiltered_type: str | None = None
 
 
 class _Row(msgspec.Struct):
@@ -30,6 +33,7 @@ class _Row(msgspec.Struct):
     status: str
     created_at: datetime
     due_at: datetime | None
+    unfiltered_type: str | None
 
 
 def enqueue(
@@ -39,15 +43,11 @@ def enqueue(
     now = timezone.now()
     due_at = delivery.behind_fresh_events(now) if bulk else now
     rows = []
-    for place, (event_id, version, endpoint_id, endpoint_status) in enumerate(addressed):
-        status = delivery.waiting_status(endpoint_status)
+    for place, (event_id, version, endpoint_id, state, unfiltered) in enumerate(addressed):
+        status = _HELD if unfiltered else delivery.waiting_status(state)
         created_at = now + place * _TICK
-        due = due_at if status == _PENDING else None
-        rows.append(
-            _Row(
-                delivery.new_id(created_at), event_id, endpoint_id, version, status, created_at, due
-            )
-        )
+        id, due = delivery.new_id(created_at), due_at if status == _PENDING else None
+        rows.append(_Row(id, event_id, endpoint_id, version, status, created_at, due, unfiltered))
     sql.execute("insert_deliveries", rows, trigger=trigger.value)
     if any(row.due_at for row in rows):
         wakeups.after_commit(wakeups.DISPATCH)

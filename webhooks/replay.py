@@ -74,6 +74,7 @@ def redeliver(actor: audit.Actor, event: Event, endpoint: Endpoint | None = None
             reason = f"is on an older version of {event.type} than any that this event has."
             raise Conflict(reason, "endpoint_id")
     ids = queueing.enqueue(addressed, Delivery.Trigger.REDELIVERY)
+    event.misses.filter(endpoint__in=[each.endpoint_id for each in addressed]).delete()
     audit.record(actor, "event.redelivered", event.id, event.merchant_id, deliveries=ids)
     return ids
 
@@ -140,6 +141,7 @@ def queue_missing(endpoint: Endpoint, events: list[Event]) -> int:
         for event, version, excluded_by in verdicts
         if version and not excluded_by
     ]
+    endpoint.misses.filter(event__in=[each.event_id for each in missing]).delete()
     return len(queueing.enqueue(missing, Delivery.Trigger.RECOVERY, bulk=True))
 
 

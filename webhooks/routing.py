@@ -37,12 +37,16 @@ def judge(endpoint: Endpoint, events: Sequence[Event], *, as_new: bool = False) 
     catalogue = Catalogue()
     several = [event.id for event in events if len(catalogue.lineage(event.type).shapes) > 1]
     given, later = _first_given(endpoint, [] if as_new else several), _later_versions(several)
-    verdicts = []
+    filters, verdicts = json.dumps(endpoint.filters), []
     for event in events:
         lineage = catalogue.lineage(event.type)
         supplied = [event.version, *later.get(event.id, ())]
         version = given.get(event.id) or lineage.nearest(pins.version(endpoint, lineage), supplied)
-        verdicts.append(Verdict(event, version))
+        pin, unfit = pins.stored(endpoint, lineage), []
+        # Filters that were saved for a later version have no say in one that it has had.
+        if version and (event.id not in given or pin not in lineage.live):
+            unfit = content_filters.unfit(filters, lineage, pin, version)
+        verdicts.append(Verdict(event, version, unfit[0] if unfit else None))
     if not endpoint.filters:
         return verdicts
     return [
@@ -60,6 +64,7 @@ def try_filters(
     if filters is not None:
         endpoint = copy.copy(endpoint)
         endpoint.filters = content_filters.check(filters, endpoint, catalogue)
+        endpoint.versions = pins.of(endpoint, catalogue)
     events = Event.objects.filter(
         merchant_id=endpoint.merchant_id, type__in=list(pins.of(endpoint, catalogue))
     )
@@ -87,14 +92,15 @@ def bodies(verdicts: Sequence[Verdict]) -> dict[UUID, bytes]:
 def _filtered(endpoint: Endpoint, verdicts: list[Verdict], catalogue: Catalogue) -> list[Verdict]:
     filters, found = json.dumps(endpoint.filters), bodies(verdicts)
     judged = []
-    for event, version, _ in verdicts:
+    for event, version, unfit in verdicts:
         if version is None or event.id not in found:  # Or it has just been pruned.
             judged.append(Verdict(event, None))
             continue
         shape = catalogue.lineage(event.type).shapes[version]
         data: Mapping[str, Any] = payloads.parse(envelope.data_of(found[event.id]))
         applying = content_filters.applying(filters, event.type, shape)
-        judged.append(Verdict(event, version, content_filters.first_failing(applying, data)))
+        failed = content_filters.first_failing(applying, data)
+        judged.append(Verdict(event, version, failed or unfit))
     return judged
 
 

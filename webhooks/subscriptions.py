@@ -1,5 +1,6 @@
 """Keeping an endpoint's types, versions and filters consistent as any of them changes."""
 
+import json
 from typing import Any
 
 from merchants import audit
@@ -20,17 +21,20 @@ def apply(endpoint: Endpoint, former_events: list[str], chosen: dict[str, Any]) 
         return {}
     catalogue = Catalogue()
     kept = [kind for kind in catalogue.matching(former_events) if endpoint.wants(kind.name)]
-    before = [(kind, pins.version(endpoint, kind)) for kind in kept]
+    before = [(kind, pins.stored(endpoint, kind)) for kind in kept]
     versions = pins.updated(endpoint, former_events, chosen.get("versions", {}), catalogue)
-    changed = audit.assign(endpoint, {"versions": versions})
     if "filters" in chosen:
+        # They are written for the versions that it is on now, which ends any hold after a sunset.
+        for kind in catalogue.matching(endpoint.events):
+            versions[kind.name] = kind.resolve(versions.get(kind.name))
+        changed = audit.assign(endpoint, {"versions": versions})
         given = [] if chosen["filters"] is None else chosen["filters"]
         filters = content_filters.check(given, endpoint, catalogue)
         return changed | audit.assign(endpoint, {"filters": filters})
+    changed = audit.assign(endpoint, {"versions": versions})
     for kind, old in before:
-        new = pins.version(endpoint, kind)
-        shapes = kind.shapes[old], kind.shapes[new]
-        for predicate in content_filters.lapsing(endpoint, kind.name, *shapes):
+        new = pins.stored(endpoint, kind)
+        for predicate in content_filters.unfit(json.dumps(endpoint.filters), kind, old, new):
             raise Invalid(
                 f"“{predicate}” does not fit {kind.name} v{new}. Change the filters together with "
                 "the versions.",

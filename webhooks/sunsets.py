@@ -1,8 +1,8 @@
 """Telling merchants that a version is going away, and moving those still on it at its sunset."""
 
 from collections import defaultdict
-from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from uuid import UUID
 
 from django.conf import settings
@@ -11,10 +11,9 @@ from django.utils import timezone
 
 from merchants import audit
 from merchants.models import Merchant
-from webhooks import content_filters, endpoints, notices
+from webhooks import content_filters, endpoints, notices, pins
 from webhooks.catalogue import Catalogue, Lineage
 from webhooks.contract import event_filters, schema_changes
-from webhooks.contract.refusals import NotFound
 from webhooks.models import Endpoint, EventType, Notice
 
 WARNING = "deprecation"
@@ -70,27 +69,37 @@ def _warn(kind: EventType, lineage: Lineage, by_merchant: dict[str, list[UUID]])
 
 @transaction.atomic
 def _move(kind: EventType, lineage: Lineage, merchant: Merchant, ids: list[UUID]) -> None:
-    """Publishing has treated them as moved since the sunset. This records it, and tells them."""
+    """Publishing has treated them as moved since the sunset. This records it, and tells them.
+
+    One whose filters have lapsed keeps its stored pin, which is what holds its deliveries.
+    """
     target = lineage.resolve(kind.version)
-    shapes = lineage.shapes[kind.version], lineage.shapes[target]
+    key = f"sunset:{kind.id}:{kind.sunset_at}"
+    subject = f"Your {kind.name} webhooks have moved to version {target}"
+    tell = partial(notices.queue, merchant=merchant, **_about(kind, lineage, target))
     moved = []
-    for endpoint in Endpoint.objects.filter(id__in=ids).order_by("id"):
-        with suppress(NotFound), endpoints.changing(endpoint):
-            # The merchant, or another run, may have moved it since it was listed.
-            if endpoint.versions.get(kind.name, lineage.first) == kind.version != target:
-                pins = endpoint.versions | {kind.name: target}
-                changed = audit.assign(endpoint, {"versions": pins})
-                endpoints.log(audit.SYSTEM, "updated", endpoint, reason="sunset", **changed)
-                moved.append((endpoint, content_filters.lapsing(endpoint, kind.name, *shapes)))
+    locked = Endpoint.objects.existing().select_for_update(no_key=True)
+    for endpoint in locked.filter(id__in=ids).order_by("id"):
+        # The merchant, or another run, may have moved it since it was listed.
+        if not pins.stored(endpoint, lineage) == kind.version != target:
+            continue
+        if lapsed := content_filters.lapsed(endpoint).get(kind.name):
+            tell(
+                f"{key}:{endpoint.id}",
+                subject=f"{subject}, and are held until you save your filters",
+                template="webhooks/email/filters_lapsed.txt",
+                endpoint=endpoint,
+                lapsed=lapsed,
+                retention_days=settings.WEBHOOKS_RETENTION_DAYS,
+            )
+            continue
+        with endpoints.changing(endpoint):
+            changed = audit.assign(endpoint, {"versions": endpoint.versions | {kind.name: target}})
+            endpoints.log(audit.SYSTEM, "updated", endpoint, reason="sunset", **changed)
+        moved.append(endpoint)
     if moved:
-        notices.queue(
-            f"sunset:{kind.id}:{kind.sunset_at}:{merchant.id}",
-            merchant,
-            f"Your {kind.name} webhooks have moved to version {target}",
-            "webhooks/email/version_retired.txt",
-            moved=moved,
-            **_about(kind, lineage, target),
-        )
+        template = "webhooks/email/version_retired.txt"
+        tell(f"{key}:{merchant.id}", subject=subject, template=template, moved=moved)
 
 
 def _about(kind: EventType, lineage: Lineage, successor: int | None) -> dict[str, object]:

@@ -85,3 +85,21 @@ def test_a_feeds_cursor_outlives_a_restore_to_another_server(open_stack, redis_s
         new = merchant.publish_many(2)
 
         assert poll(cursor=earlier)[0] == poll(cursor=later)[0] == dumped + new
+
+
+def test_an_event_that_a_restore_lost_gets_its_id_again(
+    open_stack, redis_server, postgres, tmp_path
+):
+    with open_stack(redis_server) as original:
+        original.start("web", release=False)
+        merchant = original.platform.create_merchant()
+        run_from_guide("pg_dump", original, tmp_path)
+        event = merchant.event(idempotency_key="capture-1")
+        lost = original.platform.post("/events", **event)["id"]
+
+    with Stack(original.environment | {"DATABASE_URL": postgres.create_database()}) as restored:
+        run_from_guide("pg_restore", restored, tmp_path)
+        restored.start("web", release=False)
+        assert merchant.all("/events") == []
+
+        assert merchant.platform.post("/events", **event)["id"] == lost

@@ -90,14 +90,7 @@ def test_plain_data_falls_back_and_alerts(
     assert list(alert.find()) == [f"{TYPE} v2"]
 
 
-def test_with_no_lower_version_nothing_is_stored(old, new):
-    with pytest.raises(Invalid, match=f"needs version 1.*{old.id}"):
-        send({2: V2})
-
-    assert not Event.objects.exists()
-
-
-def test_a_repeat_is_a_repeat_even_if_it_would_now_be_refused(old, new):
+def test_a_repeat_is_a_repeat_after_an_endpoint_has_moved(old, new):
     move(old, 2)
     first = send({2: V2}, idempotency_key="k")
     move(old, 1)

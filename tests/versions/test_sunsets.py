@@ -99,6 +99,7 @@ def test_merchants_still_on_it_are_told_once_and_reminded_twice(
 def test_at_the_sunset_they_move_to_the_oldest_live_version_and_are_told(
     old, receiver, dispatch, clock
 ):
+    endpoints.update(OWNER, old, filters=[predicate("payment_id", "present")])
     put(3, live=True)
     deprecate()
     clock.shift(181 * DAY)
@@ -111,7 +112,6 @@ def test_at_the_sunset_they_move_to_the_oldest_live_version_and_are_told(
 
     assert subjects() == subjects() == [f"Your {TYPE} webhooks have moved to version 2"]
     assert Endpoint.objects.get().versions[TYPE] == 2
-    assert "“amount is above 10” does not fit" in Notice.objects.get().body
     with pytest.raises(Invalid, match="past its sunset"):
         endpoints.update(OWNER, old, versions={TYPE: 1})
 

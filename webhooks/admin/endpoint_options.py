@@ -22,11 +22,14 @@ def of_events(endpoint: Endpoint) -> Facts:
         f"{predicate} (for {predicate.type})" if predicate.type else predicate
         for predicate in content_filters.of(endpoint)
     ]
-    return [
+    facts: Facts = [
         ("Subscribes to", subscription(endpoint)),
         ("Versions", display.lines(map(_version, versions))),
         ("Only when", display.lines(filters) or "No filters"),
     ]
+    if miss := endpoint.last_miss:
+        facts.append(("Last missed", format_html("{} {}", display.link(miss.event), miss.reason)))
+    return facts
 
 
 def of_requests(endpoint: Endpoint) -> Facts:

@@ -41,6 +41,12 @@ def build(
     return msgspec.json.encode(event)
 
 
+def in_version(body: bytes, version: int, data: bytes) -> bytes:
+    """The same event, with another version's data."""
+    event = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+    return msgspec.json.encode({**event, "version": version, "data": msgspec.Raw(data)})
+
+
 def data_of(body: bytes) -> bytes:
     """The `data` member, exactly as it was published."""
     return bytes(msgspec.json.decode(body, type=dict[str, msgspec.Raw])["data"])

@@ -10,11 +10,13 @@ from webhooks.models.endpoint import Endpoint
 from webhooks.models.endpoint_state import EndpointState
 from webhooks.models.event import Event
 from webhooks.models.event_body import EventBody
+from webhooks.models.event_ids import IdSalt, SpentId
 from webhooks.models.event_type import EventType
 from webhooks.models.feed import Feed, FeedSample
 from webhooks.models.heartbeat import Heartbeat
 from webhooks.models.incident import Incident
 from webhooks.models.key_fault import KeyFault
+from webhooks.models.miss import Miss
 from webhooks.models.notice import Notice
 from webhooks.models.outage import Outage
 from webhooks.models.rejected_publish import RejectedPublish
@@ -40,12 +42,15 @@ __all__ = [
     "Feed",
     "FeedSample",
     "Heartbeat",
+    "IdSalt",
     "Incident",
     "KeyFault",
+    "Miss",
     "Notice",
     "Outage",
     "RejectedPublish",
     "Secret",
+    "SpentId",
     "StoredAnswer",
     "Tally",
     "TokenKey",

@@ -66,6 +66,8 @@ class Delivery(models.Model):
     # These two describe the current schedule, and start again after a hold.
     failures = models.PositiveSmallIntegerField(db_default=0)
     first_attempt_at = models.DateTimeField(null=True)
+    # The event's type, while it is held because a sunset left a filter unable to judge it.
+    unfiltered_type = models.CharField(max_length=100, null=True)
 
     class Meta:
         verbose_name_plural = "deliveries"

@@ -1,6 +1,6 @@
 import uuid
 from datetime import datetime
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from django.db import models
 from django.db.models import Case, Q, Value, When
@@ -8,6 +8,9 @@ from django.utils import timezone
 
 from merchants.models import Merchant
 from webhooks.contract import event_filters, message, urls
+
+if TYPE_CHECKING:
+    from webhooks.models.miss import Miss
 
 DEFAULT_RATE_LIMIT = 500
 MAX_RATE_LIMIT = 10_000
@@ -96,6 +99,11 @@ class Endpoint(models.Model):
     def paused_since(self) -> datetime | None:
         """Only an active endpoint counts as paused. Lists need `select_related("state")`."""
         return self.state.paused_since if self.status == self.Status.ACTIVE else None
+
+    @property
+    def last_miss(self) -> "Miss | None":
+        """The newest event that it lacks because the publisher left its version out."""
+        return self.misses.order_by("created_at").last()
 
     def wants(self, event_type: str) -> bool:
         return event_filters.matches(self.events, event_type)

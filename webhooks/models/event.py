@@ -13,7 +13,7 @@ def _where_present(field: str) -> models.Index:
 
 
 class Event(models.Model):
-    """An accepted event. Only its place in the feed is ever written later."""
+    """An accepted event. Its body never changes."""
 
     id = models.UUIDField(primary_key=True)
     merchant = unchecked(Merchant, "events")
@@ -67,4 +67,4 @@ class Event(models.Model):
     def bodies(self) -> dict[int, bytes]:
         """Each version that was supplied, lowest first."""
         later = {row.version: bytes(row.body) for row in self.later_bodies.all()}
-        return {self.version: bytes(self.body), **dict(sorted(later.items()))}
+        return dict(sorted({self.version: bytes(self.body), **later}.items()))

@@ -4,7 +4,7 @@ from webhooks.models.event import Event
 
 
 class EventBody(models.Model):
-    """A further version of an event. The lowest one, usually the only one, is in its own row."""
+    """A further version of an event. The lowest of its first publish is in its own row."""
 
     pk = models.CompositePrimaryKey("event", "version")
     # No constraint: it is written and pruned with its event, and checking slows every pruning.

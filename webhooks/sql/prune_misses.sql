@@ -1,0 +1,1 @@
+DELETE FROM webhooks_miss WHERE event_id IN (SELECT id FROM given)
