@@ -14,6 +14,7 @@ from webhooks.models import (
     Delivery,
     Event,
     EventBody,
+    Miss,
     Notice,
     RejectedPublish,
 )
@@ -136,13 +137,13 @@ def test_pruning_knows_every_table_that_refers_to_what_it_deletes():
         if relation.auto_created and relation.is_relation
     }
 
-    assert referring == {(Delivery, Event), (EventBody, Event), (Attempt, Delivery)}
+    assert referring == {(Delivery, Event), (EventBody, Event), (Miss, Event), (Attempt, Delivery)}
 
 
 def test_tidying_keeps_the_young_the_unsent_and_the_audit_log(endpoint, publish, dispatch):
     publish()
     dispatch()
-    RejectedPublish.objects.create(task_id="a", position=0)
+    RejectedPublish.objects.create(task_id="a", position=0, replayed_at=timezone.now())
     Notice.objects.create(key="sent", sent_at=timezone.now())
     Notice.objects.create(key="unsent")
     models = (AttemptCount, RejectedPublish, Notice)

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 from django.apps import AppConfig
@@ -13,7 +14,10 @@ class WebhooksConfig(AppConfig):
         post_migrate.connect(_install, sender=self)
 
 
-def _install(**signal: Any) -> None:
+def _install(plan: Sequence[tuple[object, bool]] = (), **signal: Any) -> None:
+    # After going back to an earlier migration, the tables no longer fit the models.
+    if any(backwards for _, backwards in plan):
+        return
     from webhooks import beat_jobs, shipped_types  # noqa: PLC0415 - needs the models loaded
 
     shipped_types.install()

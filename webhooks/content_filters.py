@@ -3,9 +3,9 @@
 A predicate judges only the versions whose schema has its field. So one on `failure_code` lets
 captured payments through, and no new type can make a filter drop events unnoticed.
 
-Filters are written for the versions stored in the endpoint's pins. An event is never sent in another
-version that one of them cannot judge. If a sunset moves the endpoint to such a version, that filter
-has lapsed: the old pin stays stored, and the type is held, until the merchant saves filters.
+Filters are written for the versions stored in the endpoint's pins. An event is never sent in
+another version that one of them cannot judge. If a sunset moves the endpoint to such a version,
+that filter has lapsed: the old pin stays stored, and the type is held, until filters are saved.
 """
 
 import json

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from merchants import audit
 from merchants.models import Merchant
-from webhooks import content_filters, holding, request_options, subscriptions
+from webhooks import content_filters, holding, request_options, subscriptions, wakeups
 from webhooks.catalogue import Catalogue
 from webhooks.contract import typed_input, urls
 from webhooks.contract.refusals import Conflict, Invalid, NotFound
@@ -115,14 +115,17 @@ def changing(endpoint: Endpoint) -> Iterator[None]:
     with transaction.atomic():
         lock(endpoint)
         before, was_suspended = endpoint.status, endpoint.suspended_at is not None
+        former_url = endpoint.url
         yield
         endpoint.revision += 1
         endpoint.save()
         endpoint.refresh_from_db(fields=["status"])
         # A suspension can end while it is disabled, and its old failures must not renew it.
         resumed = was_suspended and endpoint.suspended_at is None
-        if resumed or endpoint.status == Endpoint.Status.ACTIVE != before:
-            EndpointState.objects.filter(endpoint=endpoint).update(failing_since=None, next_slot=0)
+        reactivated = endpoint.status == Endpoint.Status.ACTIVE != before
+        if resumed or reactivated or endpoint.url != former_url:
+            EndpointState.objects.filter(endpoint=endpoint).start_afresh()
+            wakeups.after_commit(wakeups.DISPATCH)
     if endpoint.status != before:
         holding.align_soon(endpoint)
 

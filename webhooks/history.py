@@ -95,7 +95,8 @@ def body_sizes(events: Sequence[Event]) -> dict[UUID, dict[int, int]]:
 
 def with_bodies(events: Sequence[Event]) -> list[Event]:
     """The same events with every version loaded, less any that has just been pruned."""
-    whole = Event.objects.prefetch_related("later_bodies").in_bulk([event.id for event in events])
+    ids = [event.id for event in events]
+    whole = Event.objects.prefetch_related("later_bodies", "misses").in_bulk(ids)
     return [whole[event.id] for event in events if event.id in whole]
 
 

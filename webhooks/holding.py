@@ -104,5 +104,5 @@ def _judge(endpoint: Endpoint, ids: list[UUID]) -> int:
     verdicts = routing.judge(endpoint, [event for event in events if endpoint.wants(event.type)])
     excluded = waited.exclude(event__in=[v.event.id for v in verdicts if v.passes])
     cancelled = excluded.update(status=Status.CANCELLED, settled_at=timezone.now())
-    waited.update(unfiltered_type=None)
+    waited.filter(settled_at=None).update(unfiltered_type=None)
     return cancelled

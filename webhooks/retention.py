@@ -14,7 +14,7 @@ from django.contrib.sessions.models import Session
 from django.db.models import Min, Model, QuerySet
 from django.utils import timezone
 
-from webhooks import held_expiry, replay, sql, sunsets
+from webhooks import held_expiry, replay, sql, stored_answers, sunsets
 from webhooks.models import AttemptCount, Bookmark, Event, FeedSample, Notice, RejectedPublish
 from webhooks.operations import counters, heartbeats
 
@@ -37,6 +37,10 @@ ROUND = timedelta(minutes=15)
 
 class _Gone(msgspec.Struct):
     id: sql.Id
+
+
+class _GoneEvent(_Gone):
+    idempotency_key: str | None
 
 
 def prune_events() -> int:
@@ -70,16 +74,22 @@ def tidy() -> None:
     held_expiry.expire(_timer())
     counters.coarsen(_timer())
     heartbeats.forget_departed()
+    stored_answers.erase_expired()
     cutoff = replay.window_start()
     sent = Notice.objects.filter(sent_at__lt=cutoff)
     for rows in (
         AttemptCount.objects.filter(period__lt=cutoff),
         FeedSample.objects.filter(accepted_at__lt=cutoff),
-        RejectedPublish.objects.filter(created_at__lt=cutoff),
+        RejectedPublish.objects.settled().filter(created_at__lt=cutoff),
         sent.exclude(key__startswith=held_expiry.WARNING).exclude(key__startswith=sunsets.WARNING),
         Session.objects.filter(expire_date__lt=timezone.now()),
     ):
         delete_in_steps(rows)
+
+
+def _ids_remembered() -> timedelta:
+    """How long receivers keep an event's id. It may have been sent just before it was pruned."""
+    return timedelta(days=2 * settings.WEBHOOKS_RETENTION_DAYS + 1)
 
 
 def _events_per_second() -> float:
@@ -102,9 +112,12 @@ def _prune_step(cutoff: datetime) -> tuple[int, bool]:
         last = times[STEP - 1 :].first()
         stay = min(DEAD_LETTERS_STAY, timedelta(days=settings.WEBHOOKS_RETENTION_DAYS))
         expired = sql.fetch(
-            "prune_events", _Gone, after=after, until=last or cutoff, died_since=now - stay
+            "prune_events", _GoneEvent, after=after, until=last or cutoff, died_since=now - stay
         )
+        sql.execute("spend_ids", expired, now=now)
+        sql.execute("prune_spent_ids", before=now - _ids_remembered(), limit=2 * STEP)
         sql.execute("prune_bodies", expired)
+        sql.execute("prune_misses", expired)
         sql.execute("prune_attempts", sql.fetch("prune_deliveries", _Gone, expired))
 
         bookmark.position = last or cutoff

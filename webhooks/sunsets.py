@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from datetime import timedelta
-from functools import partial
 from uuid import UUID
 
 from django.conf import settings
@@ -76,7 +75,7 @@ def _move(kind: EventType, lineage: Lineage, merchant: Merchant, ids: list[UUID]
     target = lineage.resolve(kind.version)
     key = f"sunset:{kind.id}:{kind.sunset_at}"
     subject = f"Your {kind.name} webhooks have moved to version {target}"
-    tell = partial(notices.queue, merchant=merchant, **_about(kind, lineage, target))
+    about = _about(kind, lineage, target)
     moved = []
     locked = Endpoint.objects.existing().select_for_update(no_key=True)
     for endpoint in locked.filter(id__in=ids).order_by("id"):
@@ -84,13 +83,15 @@ def _move(kind: EventType, lineage: Lineage, merchant: Merchant, ids: list[UUID]
         if not pins.stored(endpoint, lineage) == kind.version != target:
             continue
         if lapsed := content_filters.lapsed(endpoint).get(kind.name):
-            tell(
+            notices.queue(
                 f"{key}:{endpoint.id}",
-                subject=f"{subject}, and are held until you save your filters",
-                template="webhooks/email/filters_lapsed.txt",
+                merchant,
+                f"{subject}, and are held until you save your filters",
+                "webhooks/email/filters_lapsed.txt",
                 endpoint=endpoint,
                 lapsed=lapsed,
                 retention_days=settings.WEBHOOKS_RETENTION_DAYS,
+                **about,
             )
             continue
         with endpoints.changing(endpoint):
@@ -99,7 +100,7 @@ def _move(kind: EventType, lineage: Lineage, merchant: Merchant, ids: list[UUID]
         moved.append(endpoint)
     if moved:
         template = "webhooks/email/version_retired.txt"
-        tell(f"{key}:{merchant.id}", subject=subject, template=template, moved=moved)
+        notices.queue(f"{key}:{merchant.id}", merchant, subject, template, moved=moved, **about)
 
 
 def _about(kind: EventType, lineage: Lineage, successor: int | None) -> dict[str, object]:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from django.db import transaction
 
 from webhooks import database_errors, publishing, task_messages
-from webhooks.contract import payloads
+from webhooks.contract import event_labels, payloads
 from webhooks.contract.refusals import Refusal
 from webhooks.models import RejectedPublish
 from webhooks.task_messages import Message
@@ -101,6 +101,7 @@ def _keep(
             "has_event": has_event,
             "message": raw,
             "reason": _storable(reason),
+            **event_labels.of(payload),
         },
     )
     logger.warning("Rejected event %d of task %r", position, task_id[:255])

@@ -82,6 +82,7 @@ def of_call(
 
 def _decode(raw: bytes, message: Message, now: datetime) -> None:
     headers: dict[str, Any] = {}
+    workflow: Any
     body = _parse(raw, "The message")
     if isinstance(body, dict) and "body" in body:
         headers = _as_object(body.get("headers"))

@@ -44,6 +44,6 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_REDIRECT_STDOUTS = False
 # Every task is safe to run twice, and none of them can be interrupted in a thread.
 CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
-CELERY_BEAT_SCHEDULER = "django_celery_beat.schedulers:DatabaseScheduler"
+CELERY_BEAT_SCHEDULER = "webhooks.processes.beat_scheduler:Scheduler"
 # Without this, beat installs a job to clean up results that we never store.
 CELERY_RESULT_EXPIRES = None

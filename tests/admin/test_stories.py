@@ -121,7 +121,14 @@ def test_each_figure_on_the_front_page_leads_to_that_many_rows(
 
     tiles = re.findall(r'href="([^"]+)"><span>([^<]+)</span> <b>(\d+)</b>', page.html)
     figures = {label: int(figure) for _, label, figure in tiles}
-    assert figures == {"Backlog": 1, "Held": 3, "Dead letters": 2, "Suspended": 1, "Rejected": 1}
+    assert figures == {
+        "Backlog": 1,
+        "Held": 3,
+        "Dead letters": 2,
+        "Paused": 0,
+        "Suspended": 1,
+        "Rejected": 1,
+    }
     for url, label, _ in tiles:
         assert viewer.open(url).html.count("<tr><td>") == figures[label]
     assert "1 delivered 3 failed attempts 25% succeeded" in page

@@ -20,6 +20,7 @@ from schemathesis.specs.openapi import checks
 from merchants import api_keys, audit
 from tests.api.calls import PLATFORM, event
 from tests.api.test_isolation import CALLS
+from tests.steps import recovery_job
 from webhooks.models import Delivery, Endpoint
 
 EXAMPLES = 10
@@ -52,6 +53,7 @@ def real(endpoint, receiver, publish, dispatch):
         "endpoint_id": str(endpoint.id),
         "event_id": str(event_id),
         "delivery_id": str(Delivery.objects.get().id),
+        "job_id": str(recovery_job(endpoint)),
         "type": "payment.captured",
         "event_type": "payment.captured",
         "version": 2,

@@ -65,6 +65,7 @@ def test_dead_letters_of_a_deleted_endpoint_wait_for_nobody(answering, publish, 
 
 def test_an_endpoint_nears_suspension_and_then_is_suspended(answering, publish, dispatch, settings):
     settings.WEBHOOKS_SUSPEND_AFTER_EVENTS = 5
+    settings.WEBHOOKS_SUSPEND_MIN_SECONDS = 0
     settings.WEBHOOKS_RETRY_DELAYS = [0, 3600]  # Two attempts each, and only events count.
     broken, _ = answering(500), answering(200)
     seen = []

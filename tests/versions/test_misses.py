@@ -8,6 +8,7 @@ from django.utils import timezone
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from merchants import api_keys
 from tests import races
 from tests.captures import BOTH, TYPE, V1, V2, predicate, put, seen
 from tests.steps import OWNER, event_for
@@ -203,3 +204,14 @@ def test_no_filter_that_can_be_saved_fails_a_publish(endpoint, op, value, found)
     data = f'{json.dumps(V1)[:-1]}, "metadata": {{"x": {found}}}}}'
 
     assert Event.objects.filter(id=publishing.publish("acme", TYPE, data).id).exists()
+
+
+def test_the_merchant_sees_the_miss_in_the_api(old, client):
+    id = send({2: V2}).id
+    key = {"Authorization": f"Bearer {api_keys.issue(OWNER, old.merchant)[1]}"}
+
+    endpoint = client.get(f"/v1/merchants/webhooks/endpoints/{old.id}", headers=key).json()
+    [event] = client.get("/v1/merchants/webhooks/events", headers=key).json()["results"]
+
+    assert event["misses"] == [endpoint["last_miss"]]
+    assert (event["misses"][0]["event_id"], event["misses"][0]["version"]) == (str(id), 1)

@@ -11,11 +11,11 @@ from django.utils.http import urlencode
 
 from webhooks.contract import urls
 from webhooks.models import Delivery, Event, RejectedPublish
-from webhooks.support.rejected_publishes import names_of
 from webhooks.support.wording import (
     NOTHING,
     badge,
     counted,
+    masked,
     moment,
     percentage,
     relative,
@@ -59,14 +59,14 @@ def name_of(record: Model) -> str:
         reference = record.order_id or record.payment_id or record.subject
         return f"{record.type} · {reference}" if reference else record.type
     if isinstance(record, RejectedPublish):
-        names = names_of(record)
-        return " · ".join(filter(None, (names.type, *names.references[:1]))) or str(record)
+        reference = record.order_id or record.payment_id or record.subject
+        return masked(" · ".join(filter(None, (record.type, reference)))) or str(record)
     return name_of(record.event) if isinstance(record, Delivery) else str(record)
 
 
 def rejected_link(rejected: RejectedPublish) -> str:
     """Its merchant is not a link, since there may be no such merchant."""
-    return format_html("{}<small>{}</small>", link(rejected), names_of(rejected).merchant)
+    return format_html("{}<small>{}</small>", link(rejected), masked(rejected.merchant))
 
 
 def value(anything: object) -> object:

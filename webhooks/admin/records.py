@@ -95,6 +95,12 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         """Labels and URLs of the buttons above the list."""
         return {}
 
+    def filtered_url(self, request: HttpRequest, page: str) -> str:
+        """The URL of a page that acts on the rows which the list's filters match."""
+        query = request.GET.copy()
+        query.pop("after", None)
+        return f"{display.list_url(self.model)}{page}/?{query.urlencode()}"
+
     def show_list(self, request: HttpRequest) -> HttpResponse:
         form = self.filters(request.GET)
         rows: list[Row] = []

@@ -1,6 +1,6 @@
 """Lists whose matching rows can be exported, or all replayed by a job."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -48,19 +48,30 @@ class ReplayableAdmin(RecordAdmin[Row]):
         ]
 
     def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        query = request.GET.copy()
-        query.pop("after", None)
         offered = (
             ("Replay all that match", "replay", self.replay_permission),
             ("Export CSV", "export", EXPORT_PERMISSION),
         )
         return {
-            label: f"{display.list_url(self.model)}{path}/?{query.urlencode()}"
+            label: self.filtered_url(request, path)
             for label, path, permission in offered
             if request.user.has_perm(permission)
         }
 
     def replay_all(self, request: HttpRequest) -> HttpResponse:
+        def start(selection: Selection) -> str:
+            return display.url_of(jobs.start(actor_of(request), self.job_kind, selection))
+
+        return self.confirm(request, "Replay", self.to_replay, start)
+
+    def confirm(
+        self,
+        request: HttpRequest,
+        verb: str,
+        question: Callable[[Selection], dict[str, Any]],
+        act: Callable[[Selection], str],
+    ) -> HttpResponse:
+        """Ask about the rows that the list's filters match. `act` returns the next URL."""
         if not request.user.has_perm(self.replay_permission):
             raise PermissionDenied
         form = self.filters(request.GET)
@@ -74,14 +85,15 @@ class ReplayableAdmin(RecordAdmin[Row]):
         now = counted_at or timezone.now()
         selection = selection_of(form.wanted | {"until": min(form.wanted.get("until", now), now)})
         if counted_at:
-            return redirect(display.url_of(jobs.start(actor_of(request), self.job_kind, selection)))
+            return redirect(act(selection))
         return self.render(
             request,
             "desk/confirm_replay.html",
-            title=f"Replay {self.list_title.lower()}",
+            title=f"{verb} {self.list_title.lower()}",
+            verb=verb,
             selection=describe(selection),
             counted_at=now.isoformat(),
-            **self.to_replay(selection),
+            **question(selection),
         )
 
     def export(self, request: HttpRequest) -> HttpResponseBase:

@@ -9,6 +9,9 @@ class RejectedPublishes(models.QuerySet["RejectedPublish"]):
         """Those that still need a person: nobody has replayed or dismissed them."""
         return self.filter(replayed_at=None, dismissed_at=None)
 
+    def settled(self) -> Self:
+        return self.exclude(replayed_at=None, dismissed_at=None)
+
 
 class RejectedPublish(models.Model):
     """An event that came as a task and was refused. Its publisher cannot be told, so we keep it."""
@@ -32,6 +35,12 @@ class RejectedPublish(models.Model):
         "Of a batch, only the first event holds them.",
     )
     reason = models.TextField()
+    # Read from the payload, for lists and search. Any may be empty.
+    merchant = models.CharField(max_length=255, db_default="", db_index=True)
+    type = models.CharField(max_length=255, db_default="")
+    order_id = models.CharField(max_length=255, db_default="", db_index=True)
+    payment_id = models.CharField(max_length=255, db_default="", db_index=True)
+    subject = models.CharField(max_length=255, db_default="", db_index=True)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     replayed_at = models.DateTimeField(null=True)
     replayed_as = models.UUIDField(null=True, help_text="The id of the event that it became.")

@@ -77,7 +77,8 @@ class PublishConsumer:
 
     def _connect(self) -> PublishQueue:
         # Through kombu, so that REDIS_URL and its options mean the same here as they do to Celery.
-        self._broker: Any = current_app.connection_for_read()
+        broker: Any = current_app.connection_for_read()
+        self._broker = broker
         channel = self._broker.channel()
         if not settings.REDIS_URL:
             return EmbeddedQueue(self._broker.transport_options["path"])

@@ -74,14 +74,19 @@ class RedisQueue:
         self._redis.blmove(NAME, NAME, seconds, "RIGHT", "RIGHT")  # type: ignore[arg-type]
 
     def acknowledge(self, taken: Taken) -> None:
-        self._redis.pipeline().hdel(_MESSAGES, taken.id).zrem(_LEASES, taken.id).execute()
+        steps = self._redis.pipeline()
+        steps.hdel(_MESSAGES, taken.id)
+        steps.zrem(_LEASES, taken.id)
+        steps.execute()
 
     def retry(self, taken: Taken, after_seconds: int) -> None:
         self._redis.eval(_SHORTEN_LEASE, 1, _LEASES, taken.id, after_seconds)
 
     def schedule(self, taken: Taken, eta: datetime) -> None:
-        steps = self._redis.pipeline().zrem(_LEASES, taken.id)
-        steps.zadd(_SCHEDULED, {taken.id: eta.timestamp()}).execute()
+        steps = self._redis.pipeline()
+        steps.zrem(_LEASES, taken.id)
+        steps.zadd(_SCHEDULED, {taken.id: eta.timestamp()})
+        steps.execute()
 
     def reclaim_from_celery(self, queues: list[str]) -> None:
         """Put back what was taken from our `queues` and left under Celery's default keys.

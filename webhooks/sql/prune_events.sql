@@ -10,4 +10,4 @@ WHERE accepted_at > %(after)s AND accepted_at <= %(until)s
             ELSE true
         END
   )
-RETURNING CAST(id AS text), idempotency_key IS NOT NULL
+RETURNING CAST(id AS text), idempotency_key

@@ -1,4 +1,4 @@
 INSERT INTO webhooks_spentid (id, pruned_at)
 SELECT id, %(now)s FROM given
-WHERE keyed
+WHERE idempotency_key IS NOT NULL
 ON CONFLICT (id) DO UPDATE SET pruned_at = excluded.pruned_at

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from webhooks import routing
+from webhooks import content_filters, routing
 from webhooks.contract.outcomes import FINAL_STATUSES, Outcome
 from webhooks.models import Attempt, Delivery, Endpoint, Event
 
@@ -41,7 +41,14 @@ def of_delivery(delivery: Delivery, last: Attempt | None) -> str:
         answer = f" with a {last.status_code} answer" if last and last.ok else ""
         return f"The server accepted it{answer}."
     if delivery.status == Status.CANCELLED:
+        if delivery.unfiltered_type and not delivery.endpoint.deleted_at:
+            return "It was held after a sunset, and the endpoint's new filters exclude it."
         return "The endpoint was deleted before it could be delivered."
+    if delivery.status == Status.HELD and delivery.unfiltered_type:
+        return (
+            "It is held until the endpoint's filters are saved again, and then goes out if it "
+            f"passes them. {of_endpoint(delivery.endpoint)}"
+        )
     if delivery.status == Status.HELD:
         state = of_endpoint(delivery.endpoint) or "The endpoint has just become active again."
         return f"It is held, and goes out by itself once the endpoint is active. {state}"
@@ -83,6 +90,11 @@ def of_endpoint(endpoint: Endpoint) -> str:
             "The endpoint was suspended because it kept failing. Once the merchant has mended it, "
             "“Ping and verify” ends the suspension."
         )
+    for event_type, predicates in content_filters.lapsed(endpoint).items():
+        reasons.append(
+            f"Since a sunset, the filter “{predicates[0]}” no longer fits {event_type}, so those "
+            "events are held until the merchant saves its filters."
+        )
     return " ".join(reasons)
 
 
@@ -104,6 +116,8 @@ def routes(event: Event) -> list[Route]:
 def _passed_over(endpoint: Endpoint, event: Event) -> str:
     if endpoint.created_at > event.accepted_at:
         return "This endpoint was registered after the event was published."
+    if miss := event.misses.filter(endpoint=endpoint).first():
+        return miss.reason
     if predicate := routing.excluded_by(endpoint, event):
         return f"Filtered out: it took only events where {predicate}."
     if endpoint.wants(event.type):

@@ -2,11 +2,13 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from decimal import Decimal
 from uuid import UUID
 
+import msgspec
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from merchants import audit
@@ -14,54 +16,43 @@ from webhooks import publishing
 from webhooks.contract.refusals import Conflict, Refusal
 from webhooks.models import RejectedPublish
 from webhooks.support.selections import Selection, Step
-from webhooks.support.wording import masked
 
 STEP = 50
-# No index covers a payload, so a search reads this many.
-SEARCHED = 1000
-_LONGEST_NAME = 255
 
 
-@dataclass(frozen=True)
-class Names:
-    """What an accepted event shows even to a viewer. Any may be empty."""
-
-    merchant: str
-    type: str
-    references: tuple[str, ...]
+def about(references: set[str]) -> QuerySet[RejectedPublish]:
+    """Those that wait for a person and have one of these orders, payments or subjects."""
+    named = Q(order_id__in=references) | Q(payment_id__in=references) | Q(subject__in=references)
+    return RejectedPublish.objects.waiting().filter(named).order_by("-created_at")
 
 
-def names_of(rejected: RejectedPublish) -> Names:
-    try:
-        event = json.loads(rejected.payload)
-    except (ValueError, RecursionError):
-        event = None
-    data = _member(event, "data")
-    references = (_name(data, "order_id"), _name(data, "payment_id"), _name(event, "subject"))
-    return Names(_name(event, "merchant"), _name(event, "type"), tuple(filter(None, references)))
-
-
-def about(references: set[str]) -> list[RejectedPublish]:
-    """The newest that wait for a replay, and have one of these orders, payments or subjects."""
-    newest = matching(Selection()).order_by("-created_at")[:SEARCHED]
-    return [row for row in newest.iterator(STEP) if references & set(names_of(row).references)]
-
-
-def _member(parent: object, key: str) -> object:
-    """It was refused, so it can have any shape."""
-    return parent.get(key) if isinstance(parent, dict) else None
-
-
-def _name(parent: object, key: str) -> str:
-    value = _member(parent, key)
-    text = str(value) if isinstance(value, str | int) else ""
-    return masked(text[:_LONGEST_NAME]) if text.isprintable() else ""
-
-
-def matching(selection: Selection, *, replayed_too: bool = False) -> QuerySet[RejectedPublish]:
+def listed(selection: Selection) -> QuerySet[RejectedPublish]:
     rows = RejectedPublish.objects.filter(selection.within("created_at"))
-    rows = rows if replayed_too else rows.filter(replayed_at=None)
     return rows.filter(reason__icontains=selection.reason) if selection.reason else rows
+
+
+def waiting(selection: Selection) -> QuerySet[RejectedPublish]:
+    return listed(selection) & RejectedPublish.objects.waiting()
+
+
+def matching(selection: Selection) -> QuerySet[RejectedPublish]:
+    """Those that a replay of this selection would take."""
+    return waiting(selection).filter(has_event=True)
+
+
+@transaction.atomic
+def dismiss_one(actor: audit.Actor, rejected: RejectedPublish) -> None:
+    if not RejectedPublish.objects.waiting().filter(id=rejected.id).update(dismissed_at=Now()):
+        raise Conflict("It has been replayed or dismissed already.")
+    audit.record(actor, "rejected_publish.dismissed", rejected, None)
+
+
+@transaction.atomic
+def dismiss_all(actor: audit.Actor, selection: Selection) -> int:
+    count = waiting(selection).update(dismissed_at=Now())
+    detail = msgspec.to_builtins(selection) | {"count": count}
+    audit.record(actor, "rejected_publishes.dismissed", "Rejected publishes", None, **detail)
+    return count
 
 
 @transaction.atomic
@@ -83,13 +74,15 @@ def replay_step(selection: Selection, cursor: str) -> Step:
 
 
 def _publish(id: int) -> UUID:
-    waiting = RejectedPublish.objects.filter(id=id, replayed_at=None)
-    rejected = waiting.select_for_update().first()
+    unreplayed = RejectedPublish.objects.filter(id=id, replayed_at=None)
+    rejected = unreplayed.select_for_update().first()
     if rejected is None:
         raise Conflict("It has been replayed already.")
+    if not rejected.has_event:
+        raise Conflict("This message holds no event. Its publisher must send it again.")
     try:
-        receipt = publishing.publish_event(json.loads(rejected.payload))
+        receipt = publishing.publish_event(json.loads(rejected.payload, parse_float=Decimal))
     except Refusal as refusal:
         raise type(refusal)(f"It was refused again. {refusal}") from None
-    waiting.update(replayed_at=timezone.now(), replayed_as=receipt.id)
+    unreplayed.update(replayed_at=timezone.now(), replayed_as=receipt.id)
     return receipt.id

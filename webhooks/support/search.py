@@ -93,7 +93,7 @@ def _look_up(terms: set[str], by_name: str = "") -> Found:
         list(deliveries.filter(id__in=ids)),
         _endpoints(terms, ids),
         merchants,
-        rejected_publishes.about(spellings)[:MOST],
+        list(rejected_publishes.about(spellings)[:MOST]),
     )
 
 

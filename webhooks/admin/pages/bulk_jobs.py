@@ -29,7 +29,7 @@ def _pings(job: BulkJob) -> dict[str, Any]:
 @admin.register(BulkJob, site=desk)
 class BulkJobAdmin(RecordAdmin[BulkJob]):
     place = 6
-    intro = "Replays, recoveries and verifications that are too long for a web request. Workers run them."
+    intro = "Replays, recoveries and verifications that are too long for a web request."
     list_display = ("job", "state", "queued", "requested_by", "created_at")
     fields = ("requested_by", "created_at", "finished_at")
     template = "desk/bulk_job.html"

@@ -123,6 +123,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         span = health.chosen(request, trends.ENDPOINT_SPANS)
         deliveries_url = partial(display.list_url, Delivery, endpoint=endpoint.id)
         errors = Attempt.objects.filter(FAILED, endpoint=endpoint).order_by("-finished_at")
+        active = endpoint.status == Endpoint.Status.ACTIVE
         return {
             **changes.of(request, endpoint.id),
             **health.of_endpoint(endpoint, span, lambda status: deliveries_url(status=status)),
@@ -131,7 +132,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
             "spans": trends.ENDPOINT_SPANS,
             "span": span,
             "verdict": explanations.of_endpoint(endpoint),
-            "tone": "warn" if endpoint.paused_since else display.tone_of(endpoint.status),
+            "tone": "warn" if active else display.tone_of(endpoint.status),
             "errors": errors.defer("response_body")[:LATEST_ERRORS],
             "deliveries_url": deliveries_url(),
             "dead_letters_url": display.list_url(DeadLetter, endpoint=endpoint.id),

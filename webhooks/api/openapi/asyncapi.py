@@ -19,7 +19,7 @@ def build() -> dict[str, Any]:
     entries = {
         f"{entry.kind.name}.v{entry.kind.version}": entry
         for versions in [
-            *catalogue_listing.types().values(),
+            *catalogue_listing.public_types().values(),
             [catalogue_listing.alone(outgoing.PING)],
         ]
         for entry in versions

@@ -35,6 +35,8 @@ _ENDPOINT = {
     "events": ["payment.*"],
     "versions": {"payment.captured": 1, "payment.failed": 1},
     "filters": _FILTERS,
+    "held_types": [],
+    "last_miss": None,
     "description": "Order fulfilment",
     "enabled": True,
     "disabled_by": None,
@@ -170,6 +172,7 @@ BY_SCHEMA: dict[str, dict[str, Any]] = {
         "accepted_at": _TIME,
         "payload": _PAYLOAD,
         "payloads": {"1": _PAYLOAD},
+        "misses": [],
     },
     "FeedPage": {
         "results": [

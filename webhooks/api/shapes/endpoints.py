@@ -4,9 +4,10 @@ from functools import cached_property
 from django.utils import timezone
 from rest_framework import serializers
 
-from webhooks import models, pins
+from webhooks import content_filters, models, pins
 from webhooks.api.shapes.base import Input, Line, Moment, Shape
 from webhooks.api.shapes.filters import Filters, Pins
+from webhooks.api.shapes.history import Miss
 from webhooks.api.shapes.request_options import NewRequestOptions, RequestOptions
 from webhooks.catalogue import Catalogue
 from webhooks.contract import predicates, urls
@@ -63,6 +64,11 @@ class Endpoint(RequestOptions):
     events = serializers.ListField(child=serializers.CharField())
     versions = serializers.SerializerMethodField(help_text="Its version of each of its types.")
     filters = Filters()
+    held_types = serializers.SerializerMethodField(
+        help_text="Types whose events are held, because a sunset left a filter without its field. "
+        "Saving `filters` releases them."
+    )
+    last_miss = Miss(allow_null=True, help_text="The newest event that it lacks in its version.")
     description = serializers.CharField()
     enabled = serializers.BooleanField()
     disabled_by = serializers.SerializerMethodField(help_text="`merchant` or `staff`.")
@@ -86,6 +92,9 @@ class Endpoint(RequestOptions):
 
     def get_versions(self, endpoint: models.Endpoint) -> dict[str, int]:
         return pins.of(endpoint, self._catalogue)
+
+    def get_held_types(self, endpoint: models.Endpoint) -> list[str]:
+        return list(content_filters.lapsed(endpoint, self._catalogue))
 
     def get_disabled_by(self, endpoint: models.Endpoint) -> str | None:
         return endpoint.disabled_by or None

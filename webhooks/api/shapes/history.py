@@ -19,6 +19,16 @@ class EventFilter(Period):
     order_id = Line(required=False)
 
 
+class Miss(Shape):
+    """An endpoint did not get an event, because the platform left its version out."""
+
+    event_id = serializers.UUIDField()
+    endpoint_id = serializers.UUIDField()
+    version = serializers.IntegerField(help_text="The one that the endpoint was on.")
+    reason = serializers.CharField()
+    created_at = serializers.DateTimeField()
+
+
 class Event(Shape):
     id = serializers.UUIDField()
     type = serializers.CharField()
@@ -32,6 +42,7 @@ class Event(Shape):
         child=JsonObject(),
         help_text="The body in each version that was published. `payload` is the lowest.",
     )
+    misses = Miss(many=True, help_text="The endpoints that lack it for want of a version.")
 
 
 class StatusInAnyCase(serializers.ChoiceField):

@@ -1,6 +1,7 @@
 from datetime import timedelta
 from uuid import UUID
 
+from django.db.models import Prefetch
 from django.utils import timezone
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -11,7 +12,7 @@ from webhooks.api.idempotency import Storing
 from webhooks.api.shapes import endpoints as shapes
 from webhooks.api.shapes.filters import FilterTrial, NewFilterTrial
 from webhooks.api.views.base import MerchantView, operation
-from webhooks.models import Endpoint
+from webhooks.models import Endpoint, Miss
 
 
 class Endpoints(MerchantView):
@@ -34,7 +35,8 @@ class Endpoints(MerchantView):
     def get(self, request: Request) -> Response:
         """List endpoints."""
         owned = Endpoint.objects.existing().filter(merchant_id=self.merchant_id)
-        whole = owned.select_related("state").prefetch_related("secrets")
+        misses = Prefetch("misses", Miss.objects.order_by("-created_at")[:1], "latest_misses")
+        whole = owned.select_related("state").prefetch_related("secrets", misses)
         return paging.page(
             request, self.query, shapes.Endpoint, lambda window: window.of(whole, "created_at")
         )

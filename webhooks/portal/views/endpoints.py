@@ -46,6 +46,7 @@ class Overview(EndpointPage):
             secrets=standing.secrets(self.endpoint),
             versions=standing.versions(self.endpoint),
             filters=content_filters.of(self.endpoint),
+            lapsed=content_filters.lapsed(self.endpoint),
             backlog=statistics.backlog(self.endpoint),
             drain=standing.drain(self.endpoint),
             recoveries=merchant_recovery.open_jobs(self.endpoint),

@@ -74,6 +74,10 @@ class MerchantClient(Transport):
         body = given(since=since, until=until, type=type)
         return self._call("POST", f"{_endpoint(endpoint_id)}/recover", body)
 
+    def get_job(self, job_id: Id) -> types.Job:
+        """See how far a large recovery has got."""
+        return self._get(f"/jobs/{segment(job_id)}")
+
     def list_events(
         self,
         *,

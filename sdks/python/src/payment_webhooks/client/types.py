@@ -58,6 +58,14 @@ class ClientCertificate(TypedDict):
     expires_at: str
 
 
+class Miss(TypedDict):
+    event_id: str
+    endpoint_id: str
+    version: int
+    reason: str
+    created_at: str
+
+
 class Endpoint(TypedDict):
     id: str
     url: str
@@ -65,6 +73,8 @@ class Endpoint(TypedDict):
     events: list[str]
     versions: dict[str, int]
     filters: list[Predicate]
+    held_types: list[str]
+    last_miss: Miss | None
     description: str
     enabled: bool
     disabled_by: str | None
@@ -190,6 +200,7 @@ class Event(TypedDict):
     accepted_at: str
     payload: Payload
     payloads: dict[str, Payload]
+    misses: list[Miss]
 
 
 class Delivery(TypedDict):
