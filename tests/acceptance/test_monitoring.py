@@ -122,12 +122,13 @@ def test_logs_are_json_with_ids_and_nothing_private(stack, broker, merchant, rec
     merchant.request("GET", "/events", params={"order_id": PRIVATE, "since": PRIVATE})
     with Celery(broker=broker.url(), set_as_current=False) as checkout:
         checkout.send_task("webhooks.pubilsh", kwargs=event, queue="webhooks")
-        checkout.send_task("webhooks.reconcile", kwargs={PRIVATE: 1}, queue="webhooks")
+        checkout.send_task("webhooks.pubilsh", kwargs=event, queue="webhooks.jobs")
+        checkout.send_task("webhooks.reconcile", kwargs={PRIVATE: 1}, queue="webhooks.jobs")
         with checkout.producer_or_acquire() as producer:
             for body in (json.dumps(event), json.dumps(event)[:-1]):  # No task; not even JSON.
                 producer.publish(
                     body,
-                    routing_key="webhooks",
+                    routing_key="webhooks.jobs",
                     content_type="application/json",
                     content_encoding="utf-8",
                 )

@@ -40,13 +40,27 @@ def press(page, name):
     page.wait_for_load_state()
 
 
-def furnish(merchant, receiver):
+def furnish(stack, merchant, receiver):
     """One record of each kind, with long names for a narrow screen to cope with."""
     mark = f"private_to_{merchant.id}".replace("-", "_") * 3
     endpoint = merchant.create_endpoint(receiver.url(f"/{mark}"), description=mark)
     event_id = merchant.publish(data=payment(order_id=mark))
     [delivery] = wait_until(lambda: merchant.deliveries(status="DELIVERED"), interval=POLL_SECONDS)
-    return {"endpoint_id": endpoint["id"], "event_id": event_id, "delivery_id": delivery["id"]}
+    # A job such as a recovery of over 10,000 events leaves behind.
+    [(job_id,)] = stack.query(
+        "INSERT INTO webhooks_bulkjob (kind, selection, requested_by, merchant_id, public_id,"
+        " status, total, examined, sent, cursor, error, created_at, finished_at)"
+        " SELECT 'recovery', jsonb_build_object('endpoint', id), '', merchant_id,"
+        " gen_random_uuid(), 'FINISHED', 1, 1, 1, '', '', now(), now()"
+        " FROM webhooks_endpoint WHERE merchant_id = %s RETURNING public_id::text",
+        [merchant.id],
+    )
+    return {
+        "job_id": job_id,
+        "endpoint_id": endpoint["id"],
+        "event_id": event_id,
+        "delivery_id": delivery["id"],
+    }
 
 
 def test_register_test_fail_be_suspended_verify_drain_and_recover(stack, merchant, receiver, page):
@@ -168,7 +182,7 @@ def test_conditions_are_added_tried_and_removed_and_enter_saves(stack, merchant,
 
 def test_no_page_shows_or_changes_another_merchants_records(stack, merchant, receiver, page):
     other = stack.platform.create_merchant()
-    own, others = furnish(merchant, receiver), furnish(other, receiver)
+    own, others = furnish(stack, merchant, receiver), furnish(stack, other, receiver)
     before = other.all("/endpoints"), other.deliveries()
     # The same browser has just been the other merchant's.
     enter(page, other)
@@ -193,7 +207,7 @@ def test_no_page_shows_or_changes_another_merchants_records(stack, merchant, rec
 
 
 def test_every_page_fits_a_phone_in_the_dark_and_names_its_fields(stack, merchant, receiver, page):
-    ids = furnish(merchant, receiver)
+    ids = furnish(stack, merchant, receiver)
     page.set_viewport_size(PHONE)
     page.emulate_media(color_scheme="dark")
     enter(page, merchant)

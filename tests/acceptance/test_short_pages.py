@@ -34,6 +34,7 @@ def test_a_delivery_is_shown_with_attempts_that_take_several_answers(stack, merc
         " generate_series(2, 100) number",
         [delivery["id"]],
     )
+    stack.query("UPDATE webhooks_delivery SET attempt_count = 100 WHERE id = %s", [delivery["id"]])
     variables = {"PAYMENT_WEBHOOKS_URL": stack.url, "PAYMENT_WEBHOOKS_KEY": merchant.key}
 
     shown = CliRunner().invoke(pwh, ["deliveries", "show", delivery["id"], "--json"], env=variables)

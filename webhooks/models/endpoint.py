@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from django.db import models
 from django.db.models import Case, Q, Value, When
 from django.utils import timezone
-from django.utils.functional import cached_property
 
 from merchants.models import Merchant
 from webhooks.contract import event_filters, message, urls
@@ -101,15 +100,11 @@ class Endpoint(models.Model):
         """Only an active endpoint counts as paused. Lists need `select_related("state")`."""
         return self.state.paused_since if self.status == self.Status.ACTIVE else None
 
-    @cached_property
-    def latest_misses(self) -> "list[Miss]":
-        """At most one. A list of endpoints prefetches into this attribute."""
-        return list(self.misses.order_by("-created_at")[:1])
-
     @property
     def last_miss(self) -> "Miss | None":
         """The newest event that it lacks because the publisher left its version out."""
-        return next(iter(self.latest_misses), None)
+        newest = getattr(self, "prefetched_misses", self.misses.order_by("-created_at")[:1])
+        return next(iter(newest), None)
 
     def wants(self, event_type: str) -> bool:
         return event_filters.matches(self.events, event_type)

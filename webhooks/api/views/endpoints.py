@@ -35,7 +35,7 @@ class Endpoints(MerchantView):
     def get(self, request: Request) -> Response:
         """List endpoints."""
         owned = Endpoint.objects.existing().filter(merchant_id=self.merchant_id)
-        misses = Prefetch("misses", Miss.objects.order_by("-created_at")[:1], "latest_misses")
+        misses = Prefetch("misses", Miss.objects.order_by("-created_at")[:1], "prefetched_misses")
         whole = owned.select_related("state").prefetch_related("secrets", misses)
         return paging.page(
             request, self.query, shapes.Endpoint, lambda window: window.of(whole, "created_at")
