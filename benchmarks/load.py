@@ -79,8 +79,8 @@ class StagedTasks:
     def __init__(self, site: Site, numbers: range) -> None:
         say(f"encoding {len(numbers):,} events as tasks")
         tasks, size = Tasks(site, key_prefix="staged:"), site.lab.options.batch
-        for place in range(0, len(numbers), size):
-            tasks.batch(numbers[place : place + size])
+        for index in range(0, len(numbers), size):
+            tasks.batch(numbers[index : index + size])
         self._redis = site.lab.redis.client()
 
     def batch(self, numbers: range) -> None:
@@ -119,17 +119,17 @@ class Load:
         return self._clock.is_alive()
 
     def planned(self, number: int) -> float:
-        place = number - self._numbers.start
-        return self.started_at + (place - place % self._batch) / self._rate
+        index = number - self._numbers.start
+        return self.started_at + (index - index % self._batch) / self._rate
 
     def _run(self) -> None:
         with ThreadPoolExecutor(32) as publishers:
-            for place in range(0, len(self._numbers), self._batch):
-                batch = self._numbers[place : place + self._batch]
+            for index in range(0, len(self._numbers), self._batch):
+                batch = self._numbers[index : index + self._batch]
                 if self._ending.wait(self.planned(batch.start) - time.time()):
                     break
                 publishers.submit(self._publish, batch).add_done_callback(self._note)
-                self.offered = self._numbers[: place + self._batch]
+                self.offered = self._numbers[: index + self._batch]
 
     def _note(self, call: Future[None]) -> None:
         if error := call.exception():

@@ -10,6 +10,6 @@ urlpatterns = [
     path("", include("webhooks.api.urls")),
 ]
 
-handler400 = "webhooks.api.problems.bad_request"
-handler404 = "webhooks.api.problems.not_found"
-handler500 = "webhooks.api.problems.server_error"
+handler400 = "webhooks.http.problems.bad_request"
+handler404 = "webhooks.http.problems.not_found"
+handler500 = "webhooks.http.problems.server_error"

@@ -29,12 +29,12 @@ def second(**fields):
 def put(version, **fields):
     """Change a version that exists, or add one like the second."""
     from merchants import audit
-    from webhooks import catalogue_edits
+    from webhooks.catalogue import editing
     from webhooks.models import EventType
 
     stored = EventType.objects.filter(name=TYPE, version=version)
     content = stored.values("schema", "example", "description").first() or second()
-    return catalogue_edits.put(audit.SYSTEM, TYPE, version, **content | fields)[0]
+    return editing.put(audit.SYSTEM, TYPE, version, **content | fields)[0]
 
 
 def predicate(field, op, value=None, **more):

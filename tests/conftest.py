@@ -14,7 +14,7 @@ from testbed import Authority, Mailbox, MissingProgramError, Postgres, Receiver,
 
 TESTS = Path(__file__).parent
 
-pytest_plugins = ["tests.browser", "tests.fixtures"]
+pytest_plugins = ["tests.browser", "tests.fixtures", "tests.sending"]
 
 
 def pytest_addoption(parser):

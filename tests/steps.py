@@ -7,7 +7,8 @@ from collections import Counter
 from django.utils import timezone
 
 from merchants import audit
-from webhooks import endpoints, publishing, replay
+from webhooks import endpoints, publishing
+from webhooks.history import replay
 from webhooks.models import Delivery
 from webhooks.support import jobs
 

@@ -18,7 +18,8 @@ def _install(plan: Sequence[tuple[object, bool]] = (), **signal: Any) -> None:
     # After going back to an earlier migration, the tables no longer fit the models.
     if any(backwards for _, backwards in plan):
         return
-    from webhooks import beat_jobs, shipped_types  # noqa: PLC0415 - needs the models loaded
+    from webhooks.catalogue import shipped_types  # noqa: PLC0415 - needs the models loaded
+    from webhooks.operations import beat_jobs  # noqa: PLC0415 - needs the models loaded
 
     shipped_types.install()
     beat_jobs.install()

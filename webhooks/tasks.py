@@ -14,23 +14,17 @@ from celery import shared_task
 from celery.exceptions import Reject
 from django import db
 
-from webhooks import (
-    database_errors,
-    endpoint_notices,
-    holding,
-    notices,
-    request_options,
-    retention,
-    rotation,
-    sunsets,
-    suspension,
-    task_intake,
-    task_messages,
-    token_rotation,
-    wakeups,
-)
+from webhooks.deliveries import holding
 from webhooks.dispatch import process
-from webhooks.operations import counters
+from webhooks.endpoints import request_options, rotation, sunsets
+from webhooks.health import endpoint_notices, suspension
+from webhooks.history import retention
+from webhooks.keys import token_rotation
+from webhooks.messaging import notices, wakeups
+from webhooks.operations import housekeeping
+from webhooks.publishing import task_intake, task_messages
+from webhooks.reporting import counters
+from webhooks.sql import database_errors
 from webhooks.support import jobs
 
 logger = logging.getLogger(__name__)
@@ -111,7 +105,7 @@ def run_sunsets() -> None:
 
 @shared_task(name="webhooks.tidy")
 def tidy() -> None:
-    retention.tidy()
+    housekeeping.tidy()
 
 
 @shared_task(name=jobs.TASK)

@@ -86,13 +86,13 @@ WHITENOISE_USE_FINDERS = True
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["merchants.authentication.BearerKey"],
-    # This only names the media type in the docs. `webhooks.api.json_body` reads the bodies.
+    # This only names the media type in the docs. `webhooks.http.json_body` reads the bodies.
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
-    "DEFAULT_RENDERER_CLASSES": ["webhooks.api.json_body.JsonRenderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "webhooks.api.json_body.AlwaysJson",
+    "DEFAULT_RENDERER_CLASSES": ["webhooks.http.json_body.JsonRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "webhooks.http.json_body.AlwaysJson",
     "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_SCHEMA_CLASS": "webhooks.api.openapi.routes.RouteSchema",
-    "EXCEPTION_HANDLER": "webhooks.api.problems.handle",
+    "EXCEPTION_HANDLER": "webhooks.http.problems.handle",
     "UNAUTHENTICATED_USER": None,
     "URL_FORMAT_OVERRIDE": None,
 }

@@ -3,7 +3,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-if TYPE_CHECKING:  # A field is generic only in the stubs.
+# Django's fields take type arguments only in the type stubs, not at run time.
+if TYPE_CHECKING:
     _Set_contra = TypeVar("_Set_contra", contravariant=True)
     _Get_co = TypeVar("_Get_co", covariant=True)
 

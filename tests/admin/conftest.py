@@ -7,8 +7,8 @@ from django.test import Client
 from merchants import api_keys, audit, rate_limits
 from testbed import Answer
 from tests.admin.pages import PRIVATE_DATA, PRIVATE_RESPONSE, Staff, order
-from webhooks import task_intake
 from webhooks.models import Delivery, RejectedPublish
+from webhooks.publishing import task_intake
 
 
 @pytest.fixture(autouse=True)

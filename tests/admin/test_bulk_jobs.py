@@ -3,13 +3,14 @@ from django.db import OperationalError
 
 from tests import races, steps
 from tests.admin.pages import last_change
-from webhooks import endpoints, replay
+from webhooks import endpoints
 from webhooks.admin.display import list_url
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.pages import dead_letters as dead_letter_pages
+from webhooks.history import dead_letters, replay
+from webhooks.history.selections import Selection
 from webhooks.models import BulkJob, Delivery, Event, RejectedPublish
-from webhooks.support import dead_letters, jobs
-from webhooks.support.selections import Selection
+from webhooks.support import jobs
 
 
 @pytest.fixture

@@ -7,8 +7,9 @@ from django.db import connection
 from testbed import Answer, wait_until
 from tests import races, steps
 from tests.admin.pages import last_change
-from webhooks import endpoints, probes
+from webhooks import endpoints
 from webhooks.admin.display import list_url
+from webhooks.health import pings
 from webhooks.models import BulkJob, Endpoint, Secret
 from webhooks.support import jobs, verification
 
@@ -127,7 +128,7 @@ def test_a_stopped_job_pings_no_more(support, suspended, receiver, monkeypatch):
 def test_slow_endpoints_are_pinged_together_once_and_in_no_transaction(
     suspended, receiver, monkeypatch
 ):
-    gate, real, in_transaction = threading.Event(), probes.ping_all, []
+    gate, real, in_transaction = threading.Event(), pings.ping_all, []
     for number in range(18):
         suspended(f"/{number}", Answer(gate=gate))
     jobs.verify(steps.STAFF, Endpoint.objects.all())
@@ -136,7 +137,7 @@ def test_slow_endpoints_are_pinged_together_once_and_in_no_transaction(
         in_transaction.append(connection.in_atomic_block)
         return real(targets)
 
-    monkeypatch.setattr(probes, "ping_all", noting)
+    monkeypatch.setattr(pings, "ping_all", noting)
     run = races.elsewhere(jobs.run)
     # No ping is answered until all of them have arrived.
     wait_until(lambda: len(receiver.requests) == 18 or run.done())

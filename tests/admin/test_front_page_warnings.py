@@ -6,7 +6,7 @@ from django.utils import timezone
 from django_celery_beat.models import PeriodicTask
 
 from webhooks.models import EndpointState, Heartbeat, Outage, Tally
-from webhooks.tallies import Tallies
+from webhooks.reporting.tallies import Tallies
 
 
 def test_a_paused_job_has_a_line_until_it_is_resumed(viewer):

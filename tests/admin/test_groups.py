@@ -10,9 +10,9 @@ from webhooks.admin.display import list_url, url_of
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
+from webhooks.history.selections import Selection
 from webhooks.models import Delivery, Event, Notice, RejectedPublish, Secret
 from webhooks.support import jobs
-from webhooks.support.selections import Selection
 
 
 @pytest.fixture

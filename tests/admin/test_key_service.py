@@ -1,7 +1,7 @@
 from django.utils import timezone
 
 from webhooks.models import Heartbeat
-from webhooks.operations import key_faults
+from webhooks.reporting import key_faults
 
 
 def test_the_front_page_names_the_key_service_and_what_is_wrong_with_it(viewer, settings):

@@ -23,8 +23,8 @@ def traffic(merchant, make_merchant, make_endpoint):
         make_endpoint(merchant=shop)
     for shop in shops * 3:
         steps.publish_many(shop, 1)
-    for place, delivery in enumerate(Delivery.objects.order_by("id")):
-        if status := (None, "DELIVERED", "DEAD", None, "HELD")[place % 5]:
+    for index, delivery in enumerate(Delivery.objects.order_by("id")):
+        if status := (None, "DELIVERED", "DEAD", None, "HELD")[index % 5]:
             Delivery.objects.filter(id=delivery.id).update(status=status, due_at=None)
 
 

@@ -7,7 +7,8 @@ from django.utils import timezone
 
 from tests import steps
 from tests.admin.pages import order
-from webhooks import catalogue_edits, endpoints, publishing
+from webhooks import endpoints, publishing
+from webhooks.catalogue import editing
 from webhooks.models import Delivery, Event, EventType
 
 CAPTURED = "payment.captured"
@@ -19,7 +20,7 @@ LARGE = {"field": "amount", "op": "gt", "value": 100, "type": CAPTURED}
 def put(db):
     first = EventType.objects.get(name=CAPTURED)
     content = {"schema": first.schema, "example": first.example, "description": "Captured."}
-    return lambda n, **terms: catalogue_edits.put(steps.STAFF, CAPTURED, n, **content, **terms)
+    return lambda n, **terms: editing.put(steps.STAFF, CAPTURED, n, **content, **terms)
 
 
 def test_an_endpoint_shows_its_versions_and_filters(viewer, make_endpoint, put):

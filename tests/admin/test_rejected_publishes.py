@@ -7,9 +7,10 @@ from django.utils import timezone
 
 from merchants.models import AuditEntry
 from tests.admin.pages import PRIVATE_DATA, last_change, order
-from webhooks import retention, task_intake, task_messages
 from webhooks.admin.display import list_url, url_of
 from webhooks.models import Event, RejectedPublish
+from webhooks.operations import housekeeping
+from webhooks.publishing import task_intake, task_messages
 
 
 def receive(raw):
@@ -70,14 +71,14 @@ def test_a_body_that_decompresses_past_the_limit_is_rejected(db, monkeypatch):
 
 
 def test_a_bug_that_one_event_triggers_rejects_only_that_event(merchant, monkeypatch):
-    from webhooks import drafts
+    from webhooks.publishing import validation
 
-    def read(event, *rest, original=drafts.read, **options):
+    def read(event, *rest, original=validation.read, **options):
         if event["data"]["order_id"] == "2":
             raise KeyError(PRIVATE_DATA)
         return original(event, *rest, **options)
 
-    monkeypatch.setattr(drafts, "read", read)
+    monkeypatch.setattr(validation, "read", read)
     events = [{"merchant": merchant.id, "type": "payment.failed", "data": order(n)} for n in "123"]
 
     task_intake.accept_batch("task-1", [events], {})
@@ -123,7 +124,7 @@ def test_only_what_was_replayed_or_dismissed_is_pruned(reject, settled):
     RejectedPublish.objects.filter(id=reject("task-2").id).update(**{settled: timezone.now()})
     RejectedPublish.objects.update(created_at=timezone.now() - timedelta(days=400))
 
-    retention.tidy()
+    housekeeping.tidy()
 
     assert list(RejectedPublish.objects.all()) == [waiting]
 

@@ -2,7 +2,7 @@ import pytest
 
 from merchants import api_keys, audit, rate_limits
 from tests.api.calls import MERCHANT, PLATFORM, Caller, answer
-from webhooks.dispatch import resolver
+from webhooks.transport import resolver
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from tests.api.calls import answer
 from webhooks import history, publishing
+from webhooks.history.paging import Window
 from webhooks.models import Attempt, Delivery, EventType
 from webhooks.portal import searching
 from webhooks.support import search
@@ -87,7 +88,7 @@ def test_a_full_page_of_small_events_is_not_cut(shop, publish):
 def test_pages_that_show_no_bodies_load_none(merchant, endpoint, large):
     blank = {"type": None, "since": None, "until": None, "before": None}
     with bytes_read() as sizes:
-        assert history.events(merchant.id, history.Window(30))
+        assert history.events(merchant.id, Window(30))
         assert searching.events(merchant.id, 30, q="pay_1", **blank)
         search.find(" ".join(str(delivery.id) for delivery in Delivery.objects.all()[:3]))
 

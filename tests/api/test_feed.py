@@ -7,8 +7,10 @@ from django.utils import timezone
 
 from tests.api.calls import answer, event, refusal
 from tests.races import at_once, committing, elsewhere, uncommitted
-from webhooks import feed, publishing, retention
+from webhooks import publishing
+from webhooks.history import feed, retention
 from webhooks.models import Acceptance, Delivery, Event, Feed, FeedSample
+from webhooks.operations import housekeeping
 
 DAY = timedelta(days=1)
 
@@ -232,7 +234,7 @@ def test_a_sample_is_never_delivered_recovered_or_counted(shop, endpoint, clock)
     assert not Acceptance.objects.exists()
 
     clock.shift(31 * DAY)
-    retention.tidy()
+    housekeeping.tidy()
     assert not FeedSample.objects.exists()
 
 

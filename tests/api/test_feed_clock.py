@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tests.api.test_feed import Reader
-from webhooks import feed
+from webhooks.history import feed
 from webhooks.models import Event, Feed
 
 HOUR = timedelta(hours=1)

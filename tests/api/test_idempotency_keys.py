@@ -16,8 +16,9 @@ from merchants.models import AuditEntry
 from testbed import Answer, wait_until
 from tests.api.calls import MERCHANT, PLATFORM, Caller, answer, event, refusal
 from tests.races import at_once, committing, elsewhere
-from webhooks import stored_answers, tasks
+from webhooks import tasks
 from webhooks.api import urls
+from webhooks.http import stored_answers
 from webhooks.models import Endpoint, Event
 from webhooks.models.stored_answer import StoredAnswer
 

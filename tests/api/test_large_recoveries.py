@@ -10,7 +10,8 @@ from testbed import wait_until
 from tests import races, steps
 from tests.api.calls import answer, refusal
 from tests.portal.visitor import Visitor
-from webhooks import endpoints, replay
+from webhooks import endpoints
+from webhooks.history import replay
 from webhooks.models import BulkJob, Delivery
 from webhooks.support import job_leases, jobs, merchant_recovery
 

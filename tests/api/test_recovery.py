@@ -6,8 +6,9 @@ from django.utils import timezone
 from standardwebhooks import Webhook
 
 from tests.api.calls import answer, refusal
-from webhooks import endpoints, slow_calls
-from webhooks.dispatch import resolver
+from webhooks import endpoints
+from webhooks.http import slow_calls
+from webhooks.transport import resolver
 
 
 def ago(**period):

@@ -7,7 +7,7 @@ from merchants.models import AuditEntry
 from testbed import Authority
 from tests.api.calls import answer, refusal
 from tests.certificates import pem, root_pem
-from webhooks import request_options
+from webhooks.endpoints import request_options
 from webhooks.models import Credential, Endpoint, Notice
 
 URL = "https://shop.test/webhooks"

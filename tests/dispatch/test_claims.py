@@ -11,11 +11,13 @@ from django.utils import timezone
 from testbed import Close
 from webhooks.contract.message import Message
 from webhooks.contract.outcomes import Outcome
-from webhooks.dispatch import claiming, recorder, recording, sender
+from webhooks.dispatch import claiming, recorder, recording
 from webhooks.dispatch.agenda import Agenda
-from webhooks.dispatch.exchange import Exchange, Request, Target
 from webhooks.dispatch.slots import Slots
+from webhooks.endpoints.targets import target_of
 from webhooks.models import Attempt, Delivery, EndpointState, Tally
+from webhooks.transport import sender
+from webhooks.transport.exchange import Exchange, Request
 
 
 @pytest.fixture
@@ -132,7 +134,7 @@ def test_an_answer_is_kept_until_the_database_takes_it(
 
 @pytest.fixture
 def send(endpoint):
-    target, sending = Target.of(endpoint), sender.Sender(4)
+    target, sending = target_of(endpoint), sender.Sender(4)
 
     def send(done, **options):
         sending.send([Request(target, Message("id", "type", 1, b"{}"), done, **options)])

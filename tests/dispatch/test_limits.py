@@ -13,11 +13,12 @@ from testbed import Answer
 from webhooks.contract.message import Message
 from webhooks.contract.outcomes import Outcome
 from webhooks.dispatch import agenda, slots
-from webhooks.dispatch.exchange import Exchange, Request, Target
 from webhooks.dispatch.leeway import Leeway
-from webhooks.dispatch.sender import Sender
 from webhooks.dispatch.slots import Lane, Slots
+from webhooks.endpoints.targets import target_of
 from webhooks.models import Attempt, Delivery, EndpointState
+from webhooks.transport.exchange import Exchange, Request
+from webhooks.transport.sender import Sender
 
 
 def age(deliveries):
@@ -232,42 +233,46 @@ def many_merchants(count):
 
 
 def test_what_gives_way_starts_after_what_was_queued_behind_it(endpoint):
-    target, finished = Target.of(endpoint), Queue()
+    target, finished = target_of(endpoint), Queue()
     requests = [
         Request(
             target,
             Message(str(uuid4()), "payment.captured", 1, b"{}"),
-            lambda exchange, gives_way=gives_way: finished.put((exchange.started_at, gives_way)),
-            gives_way=gives_way,
+            lambda exchange, low_priority=low_priority: finished.put(
+                (exchange.started_at, low_priority)
+            ),
+            low_priority=low_priority,
         )
-        for gives_way in (True, True, False, False)
+        for low_priority in (True, True, False, False)
     ]
 
     with closing(Sender(8)) as sender:
         sender.send(requests)
         starts = sorted(finished.get(timeout=30) for _ in requests)
 
-    assert [gives_way for _, gives_way in starts] == [False, False, True, True]
+    assert [low_priority for _, low_priority in starts] == [False, False, True, True]
 
 
 def test_what_gives_way_is_not_kept_out_by_a_long_queue(endpoint, closed_port):
-    target = replace(Target.of(endpoint), url=f"https://127.0.0.1:{closed_port()}/")
+    target = replace(target_of(endpoint), url=f"https://127.0.0.1:{closed_port()}/")
     message, finished = Message(str(uuid4()), "payment.captured", 1, b"{}"), Queue()
     requests = [
         Request(
             target,
             message,
-            lambda exchange, gives_way=gives_way: finished.put((exchange.started_at, gives_way)),
-            gives_way=gives_way,
+            lambda exchange, low_priority=low_priority: finished.put(
+                (exchange.started_at, low_priority)
+            ),
+            low_priority=low_priority,
         )
-        for gives_way in [True] + [False] * 200
+        for low_priority in [True] + [False] * 200
     ]
 
     with closing(Sender(256)) as sender:
         sender.send(requests)
         starts = sorted(finished.get(timeout=30) for _ in requests)
 
-    assert 0 < [gives_way for _, gives_way in starts].index(True) < 200
+    assert 0 < [low_priority for _, low_priority in starts].index(True) < 200
 
 
 def granted_in_a_round(leeway, lane, **round_):

@@ -71,7 +71,7 @@ def sender(request, make_sender):
 def rejection(monkeypatch):
     """Sends a delivery that must be turned away without a trace, and returns the counted reason."""
     messages = []
-    monkeypatch.setattr("webhooks.wakeups.after_commit", messages.append)
+    monkeypatch.setattr("webhooks.messaging.wakeups.after_commit", messages.append)
 
     def send(delivery):
         counts.take()

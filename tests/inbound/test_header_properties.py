@@ -39,11 +39,11 @@ def believed(sender, request):
     """What verifies, if anything. An exception other than a rejection fails the test."""
     scheme = SCHEMES[sender.scheme]
     try:
-        claim = scheme.read(request)
-        for signature in claim.signatures:
+        parsed = scheme.read(request)
+        for signature in parsed.signatures:
             if scheme.matches(signature, scheme.read_key(sender.secret)):
                 scheme.check_body(request)
-                return claim.event_id, signature.timestamp, signature.expires, signature.message
+                return parsed.event_id, signature.timestamp, signature.expires, signature.message
     except Rejected:
         pass
     return None

@@ -10,7 +10,7 @@ from merchants.models import AuditEntry, Merchant
 from tests.inbound.conftest import STAFF, add_rule, allow_late
 from tests.inbound.senders import CAPTURED, payment_intent
 from webhooks.contract.refusals import Busy, Conflict
-from webhooks.inbound import pruning, reruns, review, vitals
+from webhooks.inbound import monitoring, pruning, reruns, review
 from webhooks.inbound.handlers.publish import PublishEvent
 from webhooks.inbound.models import Provider, Receipt, Rule, Transition
 from webhooks.models import Event, EventType
@@ -56,7 +56,7 @@ def test_an_event_that_does_not_fit_its_rule_is_acknowledged_and_kept(stripe, in
     assert (receipt.outcome, bytes(receipt.body)) == ("unfit", delivery.body)
     assert cause in receipt.detail
     assert (Event.objects.count(), Transition.objects.count()) == (0, 0)
-    assert vitals.awaiting_a_fix() == "Waiting for a person: acquirer (1)."
+    assert monitoring.awaiting_a_fix() == "Waiting for a person: acquirer (1)."
 
 
 def test_a_cause_that_quotes_awkward_text_is_stored_as_one_line(stripe):
@@ -96,7 +96,7 @@ def test_it_runs_once_when_the_rule_is_right(unfit):
     unfit.refresh_from_db()
     assert (unfit.outcome, unfit.body, unfit.reviewed_by) == ("handled", None, "operator")
     assert Event.objects.get().payment_id == "pi_1"
-    assert vitals.awaiting_a_fix() == ""
+    assert monitoring.awaiting_a_fix() == ""
     entries = AuditEntry.objects.filter(action="inbound.run_again").order_by("id")
     assert [entry.detail for entry in entries] == [
         {"event_id": "evt_odd", "outcome": outcome} for outcome in ("unfit", "handled")
@@ -112,7 +112,7 @@ def test_running_it_again_does_not_repeat_a_change_made_meanwhile(stripe, unfit)
 
 def test_an_event_that_matches_no_rule_is_kept_without_an_alert(stripe):
     stripe.sign(payment_intent(type="charge.captured")).send()
-    assert vitals.awaiting_a_fix() == ""
+    assert monitoring.awaiting_a_fix() == ""
     add_rule(stripe, "charge.captured")
     assert reruns.run_again(Receipt.objects.get(), STAFF).outcome == "handled"
     assert Event.objects.count() == 1

@@ -10,7 +10,7 @@ from merchants import audit
 from merchants.models import AuditEntry
 from testbed.stack import CHECKOUT
 from testbed.vault import KEY
-from webhooks import stored_answers
+from webhooks.http import stored_answers
 from webhooks.inbound import keyring
 from webhooks.inbound.models import Key, Provider
 from webhooks.keys import data_keys, reencryption, ring
@@ -114,7 +114,7 @@ def test_from_vault_to_the_ring(vault, fill, configure):
     configure(VAULT_ADDR="")
     data_keys.preload()
     assert opened() == before
-    assert data_keys.running_keeper() is None
+    assert data_keys.running_cache() is None
 
 
 def test_to_a_new_version_of_the_transit_key(vault, fill, configure):
@@ -127,7 +127,7 @@ def test_to_a_new_version_of_the_transit_key(vault, fill, configure):
     configure()
     data_keys.preload(wait=True)
     assert opened() == before
-    assert (DataKey.objects.count(), data_keys.keeper().trouble()) == (2, "")
+    assert (DataKey.objects.count(), data_keys.key_cache().trouble()) == (2, "")
 
 
 def test_to_another_transit_key(vault, fill, configure):

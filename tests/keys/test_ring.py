@@ -22,8 +22,8 @@ def test_a_change_to_any_byte_is_noticed():
     label, _, encoded = ring.seal("plain", "record").rpartition(":")
     box = base64.b64decode(encoded)
 
-    for place in range(len(box)):
-        altered = box[:place] + bytes([box[place] ^ 1]) + box[place + 1 :]
+    for index in range(len(box)):
+        altered = box[:index] + bytes([box[index] ^ 1]) + box[index + 1 :]
         with pytest.raises(ring.KeyUnavailable, match="was altered"):
             ring.unseal(f"{label}:{base64.b64encode(altered).decode()}", "record")
 

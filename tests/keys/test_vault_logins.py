@@ -35,7 +35,7 @@ def test_an_idle_dispatcher_keeps_its_token_alive(vault, configure, dispatch):
 
     first = wait_until(lambda: renewals(vault, token))
     wait_until(lambda: renewals(vault, token) > first)
-    assert works(data_keys.keeper().vault)
+    assert works(data_keys.key_cache().vault)
 
 
 def test_an_approle_token_is_renewed_and_then_replaced_before_its_maximum_age(server):

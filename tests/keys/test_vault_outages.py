@@ -5,7 +5,7 @@ import pytest
 from merchants import api_keys, audit
 from testbed import wait_until
 from webhooks.dispatch import claiming
-from webhooks.keys import data_keys, keeper, ring
+from webhooks.keys import data_key_cache, data_keys, ring
 from webhooks.keys import vault as vault_client
 from webhooks.models import Attempt, DataKey, Delivery, Endpoint, EndpointState, Secret
 from webhooks.operations import alerts
@@ -65,7 +65,7 @@ def test_sealing_vault_stops_sending_once_the_cache_ends_and_costs_no_attempt(
     assert (delivered(), findings()) == (1, "")
 
     vault.seal()
-    wait_until(lambda: data_keys.keeper().lost)
+    wait_until(lambda: data_keys.key_cache().lost)
     publish()
     dispatch()
     claims = counting(monkeypatch, claiming, "claim")
@@ -87,7 +87,7 @@ def test_a_frozen_vault_holds_up_only_endpoints_whose_key_is_not_in_memory(
 ):
     # Whoever waited for Vault would now outlast the test.
     monkeypatch.setattr(vault_client, "TIMEOUT_SECONDS", 3600)
-    monkeypatch.setattr(keeper, "WAIT_SECONDS", 3600)
+    monkeypatch.setattr(data_key_cache, "WAIT_SECONDS", 3600)
     dispatch()
     vault.process.freeze()
     new, cold = make_endpoint(), make_endpoint()

@@ -5,7 +5,7 @@ import time_machine
 from django.utils import timezone
 from django_celery_beat.models import PeriodicTask
 
-from webhooks import beat_jobs, notices, task_intake
+from webhooks.messaging import notices
 from webhooks.models import (
     Bookmark,
     Delivery,
@@ -15,8 +15,10 @@ from webhooks.models import (
     RejectedPublish,
     Tally,
 )
-from webhooks.operations import alerts, heartbeats, incidents, watchdog
-from webhooks.tallies import Tallies
+from webhooks.operations import alerts, beat_jobs, incidents, watchdog
+from webhooks.publishing import task_intake
+from webhooks.reporting import heartbeats
+from webhooks.reporting.tallies import Tallies
 
 
 @pytest.fixture(autouse=True)
@@ -244,11 +246,11 @@ def test_a_broken_condition_does_not_silence_the_others(monkeypatch, mailoutbox)
 
 def test_watchdogs_take_turns_and_mail_by_themselves(mailoutbox):
     last_seen("beat", hours=1)
-    watchdog.look()
-    watchdog.look()
+    watchdog.check()
+    watchdog.check()
     assert mailoutbox == []
 
     Bookmark.objects.update(started_at=timezone.now() - timedelta(hours=1))
-    watchdog.look()
+    watchdog.check()
 
     assert len(mailoutbox) == 1

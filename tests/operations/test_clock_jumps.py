@@ -9,10 +9,11 @@ from django.utils import timezone
 from django_celery_beat.models import PeriodicTask
 from kombu.utils import symbol_by_name
 
-from webhooks import beat_jobs, notices
+from webhooks.messaging import notices
 from webhooks.models import Bookmark, Heartbeat, Incident, KeyFault, Tally
-from webhooks.operations import counters, heartbeats, incidents, key_faults, vitals, watchdog
-from webhooks.tallies import Tallies
+from webhooks.operations import beat_jobs, incidents, service_status, watchdog
+from webhooks.reporting import counters, heartbeats, key_faults
+from webhooks.reporting.tallies import Tallies
 
 pytestmark = pytest.mark.django_db
 HOUR = timedelta(hours=1)
@@ -30,7 +31,7 @@ def after(time):
 def test_a_process_that_died_is_not_alive_and_is_forgotten():
     Heartbeat.objects.create(role="dispatcher", process="a:1", seen_at=timezone.now() + HOUR)
 
-    assert not vitals.heartbeats()["dispatcher"].alive
+    assert not service_status.heartbeats()["dispatcher"].alive
 
     heartbeats.forget_departed()
     assert not Heartbeat.objects.exists()
@@ -45,7 +46,7 @@ def test_a_key_fault_of_a_process_that_died_is_not_believed():
 def test_the_watchdog_goes_on_looking():
     Bookmark.objects.create(job="watchdog", started_at=timezone.now() + HOUR)
 
-    watchdog.look()
+    watchdog.check()
 
     assert Incident.objects.filter(alert="WebhooksBeatStalled").exists()
 

@@ -5,7 +5,8 @@ from django.db import connection
 from django.utils import timezone
 
 from webhooks.models import Heartbeat
-from webhooks.operations import heartbeats, vitals
+from webhooks.operations import service_status
+from webhooks.reporting import heartbeats
 
 pytestmark = pytest.mark.django_db
 
@@ -22,7 +23,7 @@ def seen(role, process, **ago):
 def test_a_pulse_shows_its_role_alive_and_no_other():
     heartbeats.pulse("dispatcher")
 
-    roles = vitals.heartbeats()
+    roles = service_status.heartbeats()
     assert [name for name, role in roles.items() if role.alive] == ["dispatcher"]
     assert roles["beat"].silent_for is None
 
@@ -42,7 +43,7 @@ def test_a_process_keeps_one_row(monkeypatch):
 
     heartbeats.pulse("beat")
 
-    assert Heartbeat.objects.count() == vitals.heartbeats()["beat"].processes == 1
+    assert Heartbeat.objects.count() == service_status.heartbeats()["beat"].processes == 1
 
 
 def test_a_failed_pulse_neither_raises_nor_spoils_the_transaction(caplog):
@@ -52,7 +53,7 @@ def test_a_failed_pulse_neither_raises_nor_spoils_the_transaction(caplog):
     heartbeats.pulse("dispatcher")
 
     assert "was not recorded" in caplog.text
-    assert vitals.suspended_endpoints() == 0
+    assert service_status.suspended_endpoints() == 0
 
 
 def test_a_silent_process_is_not_counted():
@@ -60,7 +61,7 @@ def test_a_silent_process_is_not_counted():
     seen("dispatcher", "b:1", seconds=0)
     seen("beat", "a:2", minutes=5)
 
-    roles = vitals.heartbeats()
+    roles = service_status.heartbeats()
 
     assert (roles["dispatcher"].processes, roles["beat"].processes) == (1, 0)
     assert timedelta(minutes=4) < roles["beat"].silent_for < timedelta(minutes=10)

@@ -8,9 +8,11 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from merchants import api_keys, audit
-from webhooks import retention, suspension
+from webhooks.health import suspension
+from webhooks.history import retention
 from webhooks.models import Acceptance, Delivery, Event, Tally
-from webhooks.operations import counters
+from webhooks.operations import housekeeping
+from webhooks.reporting import counters
 
 ACCEPTED = "webhooks_events_accepted_total"
 
@@ -105,7 +107,7 @@ def test_counters_keep_their_values_as_history_is_pruned(
         with time_machine.travel(start + timedelta(days=days)):
             counters.tally_acceptances()
             retention.prune_events()
-            retention.tidy()
+            housekeeping.tidy()
         assert cumulative(scrape()) == pytest.approx(before)
         rows.append(Tally.objects.filter(metric=Tally.Metric.ATTEMPTS).count())
 

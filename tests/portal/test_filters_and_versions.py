@@ -7,8 +7,10 @@ from merchants import audit
 from merchants.models import AuditEntry
 from testbed import payment
 from tests.portal.visitor import ENDPOINT_FORM
-from webhooks import catalogue_edits, pins, publishing
+from webhooks import publishing
+from webhooks.catalogue import editing
 from webhooks.models import Endpoint, EventType
+from webhooks.subscriptions import pins
 
 CAPTURED = "payment.captured"
 VERSION = f"version-{CAPTURED}"
@@ -42,7 +44,7 @@ def edit(owner):
 @pytest.fixture
 def release_second(db):
     content = {"schema": SECOND, "example": {"total": 1}, "description": "Only a total."}
-    return lambda: catalogue_edits.put(audit.SYSTEM, CAPTURED, 2, live=True, **content)
+    return lambda: editing.put(audit.SYSTEM, CAPTURED, 2, live=True, **content)
 
 
 @pytest.mark.parametrize("typed", ["EUR,GBP", " EUR ,  GBP, ", '"EUR", "GBP"', "“EUR”, “GBP”"])

@@ -52,11 +52,11 @@ def test_paging_shows_each_row_once_while_more_arrive(owner, merchant, endpoint,
     first = owner.open(name, q=q)
     publish_many(merchant, 2)
 
-    [older] = first.links("before=")
+    [older] = first.links("cursor=")
     second = owner.open(first.path + older)
 
     assert len({*listed(first), *listed(second)}) == ROWS + 3
-    assert (len(listed(second)), second.links("before=")) == (3, [])
+    assert (len(listed(second)), second.links("cursor=")) == (3, [])
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_paging_shows_each_row_once_while_more_arrive(owner, merchant, endpoint,
         ({"since": "2026-02-02", "until": "2026-02-01"}, "before the end"),
         ({"q": "x" * 3000}, "over 2,500 characters"),
         ({"q": "a\0"}, "Null characters"),
-        ({"before": "junk"}, "not whole"),
+        ({"cursor": "junk"}, "not whole"),
     ],
 )
 def test_a_bad_filter_is_explained_and_lists_nothing(owner, endpoint, publish, query, reason):

@@ -13,7 +13,7 @@ from django.utils.html import strip_tags
 
 from testbed import Process, find_program, free_port
 from tests.steps import OWNER, statuses
-from webhooks import rotation
+from webhooks.endpoints import rotation
 from webhooks.portal.views.reference import SNIPPETS
 
 pytestmark = pytest.mark.acceptance

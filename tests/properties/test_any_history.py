@@ -26,10 +26,14 @@ from hypothesis.stateful import (
 from testbed import Answer
 from tests.properties.ledger import Ledger
 from tests.steps import OWNER, publish_many
-from webhooks import endpoints, holding, probes, replay, rotation, suspension
+from webhooks import endpoints
 from webhooks.contract.refusals import Conflict
+from webhooks.deliveries import holding
 from webhooks.dispatch import recording
 from webhooks.dispatch.loop import Loop
+from webhooks.endpoints import rotation
+from webhooks.health import pings, suspension
+from webhooks.history import replay
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState
 
 SUSPEND_AFTER = 3
@@ -76,9 +80,9 @@ class History(RuleBasedStateMachine):
         if at_once:
             self.wait(0, beat=False)
 
-    @rule(place=PLACES, answer=ANSWERS)
-    def answer(self, place, answer):
-        self.live[place].answer = answer
+    @rule(index=PLACES, answer=ANSWERS)
+    def answer(self, index, answer):
+        self.live[index].answer = answer
 
     @rule(seconds=st.sampled_from([0, 31, 1000, 7300, 90_000]), beat=st.booleans())
     def wait(self, seconds, beat=True):
@@ -110,35 +114,35 @@ class History(RuleBasedStateMachine):
                 assert ledger.suspended == earned or (earned and self.crashed), "suspended by rule"
                 assert earned or not self.paused(ledger), "paused by rule"
 
-    @rule(place=PLACES, answer=ANSWERS)
-    def verify(self, place, answer):
-        with self.changing(place) as ledger:
+    @rule(index=PLACES, answer=ANSWERS)
+    def verify(self, index, answer):
+        with self.changing(index) as ledger:
             ledger.answer = answer
             paused = self.paused(ledger)
-            probes.verify(OWNER, ledger.endpoint)
+            pings.verify(OWNER, ledger.endpoint)
             if (ledger.suspended or paused) and answer.status == 200:
                 ledger.suspended, ledger.counting_from = False, timezone.now()
 
-    @rule(place=PLACES)
-    def send_a_sample(self, place):
-        probes.send_sample(OWNER, self.live[place].endpoint, "payment.failed")
+    @rule(index=PLACES)
+    def send_a_sample(self, index):
+        pings.send_sample(OWNER, self.live[index].endpoint, "payment.failed")
 
-    @rule(place=PLACES, enabled=st.booleans())
-    def switch(self, place, enabled):
-        with self.changing(place) as ledger:
+    @rule(index=PLACES, enabled=st.booleans())
+    def switch(self, index, enabled):
+        with self.changing(index) as ledger:
             endpoints.update(OWNER, ledger.endpoint, enabled=enabled)
             ledger.disabled = not enabled
 
-    @rule(place=PLACES, seconds=st.sampled_from([31, 90_000]))
-    def pause(self, place, seconds):
-        self.switch(place, enabled=False)
+    @rule(index=PLACES, seconds=st.sampled_from([31, 90_000]))
+    def pause(self, index, seconds):
+        self.switch(index, enabled=False)
         self.wait(seconds, beat=False)
-        self.switch(place, enabled=True)
+        self.switch(index, enabled=True)
         self.wait(0)
 
-    @rule(place=PLACES, overlap=st.sampled_from([0, 5000, 200_000]))
-    def rotate(self, place, overlap):
-        ledger, now = self.live[place], timezone.now()
+    @rule(index=PLACES, overlap=st.sampled_from([0, 5000, 200_000]))
+    def rotate(self, index, overlap):
+        ledger, now = self.live[index], timezone.now()
         if overlap and ledger.overlapping(now.timestamp()):
             with pytest.raises(Conflict):
                 rotation.rotate(OWNER, ledger.endpoint, overlap)
@@ -146,11 +150,11 @@ class History(RuleBasedStateMachine):
             ledger.old_secret = ledger.secret, now + timedelta(seconds=overlap)
             ledger.secret = rotation.rotate(OWNER, ledger.endpoint, overlap).key.secret
 
-    @rule(place=PLACES)
-    def delete_and_register_another(self, place):
-        endpoints.delete(OWNER, self.live[place].endpoint)
-        self.live[place].deleted = True
-        self.live[place] = self.register()
+    @rule(index=PLACES)
+    def delete_and_register_another(self, index):
+        endpoints.delete(OWNER, self.live[index].endpoint)
+        self.live[index].deleted = True
+        self.live[index] = self.register()
 
     @rule(answer=ANSWERS, wakes=st.booleans())
     def crash(self, answer, wakes):
@@ -170,9 +174,9 @@ class History(RuleBasedStateMachine):
     @rule()
     def put_everything_right(self):
         """Whatever has happened, a merchant can get every event by its own means."""
-        for place in range(len(self.live)):
-            self.verify(place, Answer(200))
-            self.switch(place, enabled=True)
+        for index in range(len(self.live)):
+            self.verify(index, Answer(200))
+            self.switch(index, enabled=True)
         self.wait(90_000)
         for ledger in self.live:
             if since := replay.missed(ledger.endpoint).since:
@@ -208,9 +212,9 @@ class History(RuleBasedStateMachine):
             self.ledgers[request.path].check_request(request)
 
     @contextmanager
-    def changing(self, place):
+    def changing(self, index):
         """Becoming active starts the count of failures again, and each held schedule."""
-        ledger = self.live[place]
+        ledger = self.live[index]
         before = ledger.status
         held = ledger.endpoint.deliveries.filter(status="HELD")
         attempts = {delivery.id: delivery.attempts.count() for delivery in held}

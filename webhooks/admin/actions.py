@@ -1,4 +1,4 @@
-"""The buttons on a record's page. Each calls one use case, which has the last word."""
+"""The buttons on a record's page. Each calls one use case, which may still refuse."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -16,7 +16,7 @@ MOST_TO_TICK = 500
 def confirm_or_start(page: RecordAdmin[Endpoint], request: HttpRequest) -> HttpResponse:
     form = page.filters(request.GET)
     if not form.is_valid():
-        return page.show_list(request)
+        return page.changelist_view(request)
     suspended = page.matching(request, form.wanted).filter(
         deleted_at=None, suspended_at__isnull=False
     )

@@ -1,4 +1,4 @@
-"""A record's part of the audit log."""
+"""The audit log's entries about one record, as its page shows them."""
 
 import re
 from typing import Any

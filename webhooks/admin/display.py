@@ -24,7 +24,7 @@ from webhooks.support.wording import (
     tone_of,
 )
 
-# A page gets the wording that it shares with the portal from here too.
+# These are shared with the portal, and imported here so that a page needs only this module.
 __all__ = [
     "NOTHING",
     "badge",
@@ -83,7 +83,7 @@ def lines(parts: Iterable[object]) -> str:
     return format_html_join("", "<div>{}</div>", ((part,) for part in parts))
 
 
-def whereabouts(event: Event) -> str:
+def delivery_badges(event: Event) -> str:
     """The status of an event's latest delivery to each endpoint."""
     by_age = sorted(event.deliveries.all(), key=lambda delivery: delivery.id)
     latest = {delivery.endpoint_id: delivery for delivery in by_age}

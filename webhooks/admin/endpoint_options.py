@@ -6,11 +6,11 @@ from cryptography import x509
 from django.utils import timezone
 from django.utils.html import format_html
 
-from webhooks import content_filters, pins
 from webhooks.admin import display
 from webhooks.contract import certificates
+from webhooks.endpoints.request_options import WARN_DAYS_BEFORE
 from webhooks.models import Endpoint, EventType
-from webhooks.request_options import WARN_DAYS_BEFORE
+from webhooks.subscriptions import content_filters, pins
 
 Facts = list[tuple[str, object]]
 

@@ -8,16 +8,16 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.utils import timezone
 
-from webhooks import beat_jobs, trends
 from webhooks.admin import display
 from webhooks.admin.display import list_url
 from webhooks.admin.models import DeadLetter
-from webhooks.charts import health
 from webhooks.inbound.models import Receipt
 from webhooks.models import Delivery, Endpoint, Heartbeat, Outage, RejectedPublish
 from webhooks.models.attempt_count import period_of
-from webhooks.operations import alerts, key_faults, vitals
-from webhooks.operations.heartbeats import BEAT, DISPATCHER, WORKER
+from webhooks.operations import alerts, beat_jobs, service_status
+from webhooks.reporting import key_faults, trends
+from webhooks.reporting.heartbeats import BEAT, DISPATCHER, WORKER
+from webhooks.support import health_charts
 from webhooks.support.wording import capped
 
 PERMISSIONS = ("webhooks.view_delivery", "webhooks.view_endpoint")
@@ -33,8 +33,8 @@ _WITHOUT = {
     WORKER: "No worker is running, so replays, emails and enqueued events wait.",
     BEAT: "Beat is not running, so suspensions and pruning wait.",
 }
-# Alerts that no figure on the page would show.
-_TOLD = ("WebhooksVersionMissed", "WebhooksAttemptsReduced")
+# These alerts get a line on the page, because none of its figures would show them.
+_SHOWN_AS_LINES = ("WebhooksVersionMissed", "WebhooksAttemptsReduced")
 # Receipts that wait for a person, with the label and tone of their figure.
 _INBOUND = {
     Receipt.Outcome.IN_REVIEW: ("In review", "warn"),
@@ -51,14 +51,14 @@ class Tile(NamedTuple):
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
-    span = health.chosen(request, trends.SERVICE_SPANS)
+    span = health_charts.chosen(request, trends.SERVICE_SPANS)
     trend = trends.of_service(span)
     suspended = Endpoint.objects.filter(status=SUSPENDED).select_related("merchant")
-    roles = vitals.heartbeats().values()
+    roles = service_status.heartbeats().values()
     faults = sorted({fault.reason for fault in key_faults.current()})
     since = f"{trend.times[0]:%Y-%m-%d %H:%M}"
     failed_url = partial(list_url, Endpoint, failed_since=since)
-    return health.attempts(trend, lambda outcome: failed_url(failure=outcome)) | {
+    return health_charts.attempts(trend, lambda outcome: failed_url(failure=outcome)) | {
         "title": "Overview",
         "tiles": _tiles() + _inbound_tiles(request),
         "roles": roles,
@@ -89,15 +89,22 @@ def _other_warnings() -> list[str]:
             "is probably in our own network. Nothing is lost, and nobody is suspended for it."
         )
     return warnings + [
-        f"{alert.summary}." for alert in alerts.ALERTS if alert.name in _TOLD and alert.find()
+        f"{alert.summary}."
+        for alert in alerts.ALERTS
+        if alert.name in _SHOWN_AS_LINES and alert.find()
     ]
 
 
 def _tiles() -> list[Tile]:
-    backlog, overdue, held = vitals.pending(), vitals.oldest_due_age(), vitals.held()
-    unreplayed = vitals.unreplayed_dead_letters()
-    suspended, rejected = vitals.suspended_endpoints(), vitals.rejected_publishes()
-    paused = vitals.paused_endpoints()
+    backlog, overdue, held = (
+        service_status.pending(),
+        service_status.oldest_due_age(),
+        service_status.held(),
+    )
+    unreplayed = service_status.unreplayed_dead_letters()
+    suspended, rejected = service_status.suspended_endpoints(), service_status.rejected_publishes()
+    paused = service_status.paused_endpoints()
+    at_limit = unreplayed >= service_status.DEAD_LETTERS_EXAMINED
     pending_url = list_url(Delivery, status=Status.PENDING)
     return [
         Tile("Backlog", backlog, "due or to be retried", pending_url, ""),
@@ -117,8 +124,8 @@ def _tiles() -> list[Tile]:
         ),
         Tile(
             "Dead letters",
-            vitals.dead_letters(),
-            f"{unreplayed:,}{'+' * (unreplayed >= vitals.DEAD_LETTERS_EXAMINED)} not replayed",
+            service_status.dead_letters(),
+            f"{service_status.CappedCount(unreplayed, at_limit)} not replayed",
             list_url(DeadLetter),
             "bad" if unreplayed else "",
         ),

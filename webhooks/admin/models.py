@@ -1,4 +1,4 @@
-"""Names for admin to hang pages and permissions on. Neither has a table."""
+"""Models with no table of their own, which exist to give admin a page and some permissions."""
 
 from django.db import models
 

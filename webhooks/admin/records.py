@@ -1,29 +1,25 @@
-"""The base of every page about a record that staff can read and act on, but never edit.
-
-Django's own list counts its rows and pages by offset, so both cost more as a table grows. These
-lists page by cursor, newest first, and count nothing.
-"""
+"""The base of every page about a record that staff can read and act on, but never edit."""
 
 from collections.abc import Callable
-from datetime import datetime
 from typing import Any, ClassVar, Generic, TypeVar
 
 from django.contrib import admin, messages
 from django.contrib.admin.utils import label_for_field, lookup_field, unquote
-from django.core.exceptions import BadRequest, PermissionDenied, ValidationError
+from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
 from django.utils.text import capfirst
 
+from merchants.models import AuditEntry
 from webhooks.admin import display, payloads
 from webhooks.admin.actions import actions_of, actor_of
+from webhooks.admin.change_list import KeysetChangeList
 from webhooks.admin.fields import Filters
 from webhooks.admin.site import desk
-from webhooks.contract import typed_input
 from webhooks.contract.refusals import Refusal
-from webhooks.history import Window
+from webhooks.history.paging import Window
 
 Row = TypeVar("Row", bound=Model)
 
@@ -32,7 +28,7 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     """`list_display` names a list's columns, and `fields` the facts on a record's page."""
 
     section = "Support"
-    place = 99
+    menu_order = 99
     title = ""
     intro = ""
     # An indexed time to sort by. With none, the order is that of the primary key.
@@ -45,7 +41,9 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     # Whether `list_buttons` act on the rows, and so are left off an empty list.
     buttons_need_rows = False
     list_per_page = 50
-    template = "desk/record.html"
+    change_list_template = "desk/list.html"
+    change_form_template = "desk/record.html"
+    actions = None
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -57,11 +55,25 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         return False
 
     def get_urls(self) -> list[URLPattern]:
-        return [
-            self.route("", self.show_list, "changelist"),
-            self.route("<str:id>/change/", self.show_record, "change"),
-            self.route("<str:id>/do/<slug:name>/", self.act, "act"),
-        ]
+        return [self.route("<str:id>/do/<slug:name>/", self.act, "act"), *super().get_urls()]
+
+    def get_changelist(self, request: HttpRequest, **options: Any) -> type[KeysetChangeList]:
+        return KeysetChangeList
+
+    def get_list_display(self, request: HttpRequest) -> Any:
+        return self._visible(request, self.list_display)
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return self._visible(request, self.fields or ())
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Row:
+        record: Row | None = super().get_object(request, object_id)
+        if record is None:
+            raise Http404(f"There is no such {self.opts.verbose_name}. It may have been pruned.")
+        return record
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
+        return redirect(display.list_url(AuditEntry, target=unquote(object_id)))
 
     def route(self, pattern: str, view: Any, name: str) -> URLPattern:
         def permitted(request: HttpRequest, **arguments: str) -> Any:
@@ -88,7 +100,7 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         return display.name_of(record)
 
     def about(self, request: HttpRequest, record: Row) -> dict[str, Any]:
-        """Whatever more `template` needs."""
+        """What else the record's template needs."""
         return {}
 
     def list_buttons(self, request: HttpRequest) -> dict[str, str]:
@@ -101,38 +113,22 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         query.pop("after", None)
         return f"{display.list_url(self.model)}{page}/?{query.urlencode()}"
 
-    def show_list(self, request: HttpRequest) -> HttpResponse:
-        form = self.filters(request.GET)
-        rows: list[Row] = []
-        if form.is_valid():
-            wanted = form.wanted
-            since, until = wanted.pop("since", None), wanted.pop("until", None)
-            window = Window(self.list_per_page + 1, self._cursor(request), since, until)
-            rows = self.rows(request, wanted, window)
-        page = rows[: self.list_per_page]
-        columns = self._visible(request, self.list_display)
-        return self.render(
-            request,
-            "desk/list.html",
-            title=self.list_title,
-            form=form,
-            columns=[self._label(name) for name in columns],
-            rows=[[self._cell(name, row) for name in columns] for row in page],
-            older=self._cursor_after(page[-1]) if len(rows) > len(page) else None,
-            buttons=self.list_buttons(request) if page or not self.buttons_need_rows else {},
-        )
-
-    def show_record(self, request: HttpRequest, id: str) -> HttpResponse:
-        record = self._record(request, id)
-        fields = self._visible(request, self.fields or ())
-        context = {
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **options: Any
+    ) -> HttpResponse:
+        record, fields = options["obj"], self.get_fields(request)
+        context |= {
             "title": self.heading(record),
+            "subtitle": None,
+            "page": self,
+            "list_url": display.list_url(self.model),
             "record": record,
-            "facts": [(self._label(name), self._cell(name, record)) for name in fields],
+            "facts": [(self.label(name), self.cell(name, record)) for name in fields],
             "withheld": len(fields) < len(self.fields or ()),
             "buttons": self.buttons(request, record),
+            **self.about(request, record),
         }
-        return self.render(request, self.template, **context | self.about(request, record))
+        return super().render_change_form(request, context, *args, **options)
 
     def buttons(self, request: HttpRequest, record: Row) -> list[tuple[str, Any]]:
         return [
@@ -147,7 +143,7 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
             raise Http404
         if not request.user.has_perm(action.permission):
             raise PermissionDenied
-        record = self._record(request, id)
+        record = self.get_object(request, unquote(id))
         if request.method == "POST":
             form = action.form(request.POST, label_suffix="")
         else:
@@ -182,34 +178,16 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     def list_title(self) -> str:
         return str(capfirst(self.title or self.opts.verbose_name_plural))
 
-    def _record(self, request: HttpRequest, id: str) -> Row:
-        record: Row | None = self.get_object(request, unquote(id))
-        if record is None:
-            raise Http404(f"There is no such {self.opts.verbose_name}. It may have been pruned.")
-        return record
-
     def _visible(self, request: HttpRequest, names: Any) -> list[str]:
         everything = request.user.has_perm(payloads.PERMISSION)
         return [name for name in names if everything or name not in self.payload_fields]
 
-    def _label(self, name: str) -> str:
+    def label(self, name: str) -> str:
         label = self.labels.get(name) or label_for_field(name, self.model, self, return_attr=False)
         return capfirst(str(label))
 
-    def _cell(self, name: str, record: Row) -> object:
+    def cell(self, name: str, record: Row) -> object:
         field, _, value = lookup_field(name, record, self)
         if field and field.choices:
             value = dict(field.flatchoices).get(value, value)
         return display.value(value)
-
-    def _cursor_after(self, row: Row) -> str:
-        time = getattr(row, self.newest_by) if self.newest_by else datetime.now().astimezone()
-        return f"{time.isoformat()}_{row.pk}"
-
-    def _cursor(self, request: HttpRequest) -> tuple[datetime, Any] | None:
-        time, _, pk = request.GET.get("after", "").partition("_")
-        try:
-            key = self.opts.pk.to_python(typed_input.line(pk, "")) if time else None
-            return (typed_input.moment(time, ""), key) if time else None
-        except (Refusal, ValidationError):
-            raise BadRequest("This link to a further page is not whole.") from None

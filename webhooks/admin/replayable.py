@@ -18,10 +18,10 @@ from webhooks.admin.actions import actor_of
 from webhooks.admin.records import RecordAdmin, Row
 from webhooks.contract import typed_input
 from webhooks.contract.refusals import Refusal
-from webhooks.history import Window
+from webhooks.history.paging import Window
+from webhooks.history.selections import Selection
 from webhooks.models import Endpoint
 from webhooks.support import export, jobs
-from webhooks.support.selections import Selection
 
 EXPORT_PERMISSION = "desk.export"
 EXPORT_STEP = 500
@@ -76,7 +76,7 @@ class ReplayableAdmin(RecordAdmin[Row]):
             raise PermissionDenied
         form = self.filters(request.GET)
         if not form.is_valid():
-            return self.show_list(request)
+            return self.changelist_view(request)
         # Rows that arrive while the question is on the screen were not in its count.
         try:
             counted_at = typed_input.moment(request.POST.get("counted_at"), "")
@@ -101,7 +101,7 @@ class ReplayableAdmin(RecordAdmin[Row]):
             raise PermissionDenied
         form = self.filters(request.GET)
         if not form.is_valid():
-            return self.show_list(request)
+            return self.changelist_view(request)
         merchant = form.wanted.get("merchant")
         action = f"{self.job_kind}.exported"
         audit.record(actor_of(request), action, self.list_title, merchant, **form.wanted)

@@ -89,13 +89,13 @@ class Desk(admin.AdminSite):
                 menu[getattr(page, "section", SECTIONS[-1])].append(
                     {
                         "title": getattr(page, "title", "") or model._meta.verbose_name_plural,
-                        "place": getattr(page, "place", 99),
+                        "menu_order": getattr(page, "menu_order", 99),
                         "url": url,
                         "current": request.path.startswith(url),
                     }
                 )
         return {
-            section: sorted(entries, key=lambda entry: entry["place"])
+            section: sorted(entries, key=lambda entry: entry["menu_order"])
             for section, entries in menu.items()
             if entries
         }

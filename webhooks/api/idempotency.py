@@ -14,13 +14,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from webhooks.contract import typed_input
-from webhooks.stored_answers import KEY_HEADER, Answer
+from webhooks.http.stored_answers import KEY_HEADER, Answer
 
 REPLAYED_HEADER = "Idempotent-Replayed"
 
 
 class Storing(Enum):
-    """When a `POST` route stores its answer. `webhooks.stored_answers` explains the first two."""
+    """When a `POST` route stores its answer. See `http.stored_answers` for the first two."""
 
     WITH_THE_EFFECT = auto()
     AFTER_THE_EFFECT = auto()

@@ -1,8 +1,6 @@
-"""Lists, newest first. A cursor names the last row seen, so new rows never shift a page."""
+"""The API's lists: their query parameters, and one page as an answer."""
 
-import base64
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -12,11 +10,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from webhooks import page_size
-from webhooks.api.shapes.base import Input, Line, Moment, Shape
-from webhooks.contract import typed_input
+from webhooks.api.serializers.base import Input, Line, Moment, Output
 from webhooks.contract.refusals import Invalid
-from webhooks.history import Row, Window
+from webhooks.history.paging import Row, Window, read_cursor, write_cursor
+from webhooks.http import page_size
 
 DEFAULT_LIMIT = 50
 MAX_LIMIT = 250
@@ -47,16 +44,16 @@ class Period(Paging):
 
 
 @cache
-def page_of(shape: type[Shape]) -> type[Shape]:
+def page_of(serializer: type[Output]) -> type[Output]:
     following = serializers.URLField(allow_null=True, help_text="The next page, if there is one.")
-    fields = {"results": shape(many=True), "next": following}
-    return type(f"{shape.__name__}Page", (Shape,), fields)
+    fields = {"results": serializer(many=True), "next": following}
+    return type(f"{serializer.__name__}Page", (Output,), fields)
 
 
 def page(
     request: Request,
     query: dict[str, Any],
-    shape: type[Shape],
+    serializer: type[Output],
     fetch: Callable[[Window], Sequence[Row]],
     *,
     time: str = "created_at",
@@ -69,22 +66,12 @@ def page(
     `load` then completes only the rows that are shown.
     """
     limit = query["limit"]
-    after = _position(query["cursor"], id_type) if query.get("cursor") else None
+    after = read_cursor(query.get("cursor"), id_type)
     # One row more than is shown tells whether another page follows.
     rows = fetch(Window(limit + 1, after, query.get("since"), query.get("until")))
     shown = rows[: page_size.rows_that_fit(measure(rows[:limit]))]
     following = None
     if len(rows) > len(shown):
-        last = shown[-1]
-        position = f"{getattr(last, time).isoformat()}|{last.pk}"
-        cursor = base64.urlsafe_b64encode(position.encode()).decode().rstrip("=")
+        cursor = write_cursor(getattr(shown[-1], time), shown[-1].pk)
         following = replace_query_param(request.build_absolute_uri(), "cursor", cursor)
-    return Response({"results": shape(load(shown), many=True).data, "next": following})
-
-
-def _position(cursor: str, id_type: Callable[[str], object]) -> tuple[datetime, object]:
-    try:
-        time, id = base64.urlsafe_b64decode(cursor + "==").decode().split("|", 1)
-        return typed_input.moment(time, "cursor"), id_type(typed_input.line(id, "cursor"))
-    except (ValueError, Invalid):
-        raise Invalid("is not one of this list's. Follow `next` as it is.", "cursor") from None
+    return Response({"results": serializer(load(shown), many=True).data, "next": following})

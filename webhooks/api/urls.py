@@ -14,8 +14,8 @@ from webhooks.api.views import (
     keys,
     liveness,
     merchants,
+    pings,
     portal,
-    probes,
     publishing,
     reference,
     replay,
@@ -52,10 +52,10 @@ MERCHANT: dict[str, type[KeyedView]] = {
     "endpoints": endpoints.Endpoints,
     "endpoints/<id:endpoint_id>": endpoints.OneEndpoint,
     "endpoints/<id:endpoint_id>/rotate-secret": endpoints.RotateSecret,
-    "endpoints/<id:endpoint_id>/test": probes.SendSample,
+    "endpoints/<id:endpoint_id>/test": pings.SendSample,
     "endpoints/<id:endpoint_id>/try-filters": endpoints.TryFilters,
     "endpoints/<id:endpoint_id>/stats": endpoints.EndpointStatistics,
-    "verify": probes.Verify,
+    "verify": pings.Verify,
     "endpoints/<id:endpoint_id>/recover": replay.Recover,
     "jobs/<id:job_id>": replay.OneJob,
     "events": history.Events,
@@ -70,7 +70,7 @@ MERCHANT: dict[str, type[KeyedView]] = {
 }
 
 
-def either_way(route: str, view: Callable[..., Any]) -> list[URLPattern]:
+def with_optional_slash(route: str, view: Callable[..., Any]) -> list[URLPattern]:
     return [path(route, view), path(f"{route}/", view)]
 
 
@@ -79,12 +79,12 @@ urlpatterns = [
         pattern
         for prefix, views in (("v1/platform", PLATFORM), ("v1/merchants/webhooks", MERCHANT))
         for route, view in views.items()
-        for pattern in either_way(f"{prefix}/{route}", view.as_view())
+        for pattern in with_optional_slash(f"{prefix}/{route}", view.as_view())
     ),
-    *either_way(".well-known/jwks.json", trust.KeySet.as_view()),
-    *either_way("healthz", liveness.healthz),
-    *either_way("openapi.json", reference.OpenApiDocument.as_view()),
-    *either_way("asyncapi.json", reference.AsyncApiDocument.as_view()),
-    *either_way("catalogue", reference.catalogue),
-    *either_way("docs", reference.docs),
+    *with_optional_slash(".well-known/jwks.json", trust.KeySet.as_view()),
+    *with_optional_slash("healthz", liveness.healthz),
+    *with_optional_slash("openapi.json", reference.OpenApiDocument.as_view()),
+    *with_optional_slash("asyncapi.json", reference.AsyncApiDocument.as_view()),
+    *with_optional_slash("catalogue", reference.catalogue),
+    *with_optional_slash("docs", reference.docs),
 ]

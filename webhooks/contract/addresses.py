@@ -44,7 +44,8 @@ def is_permitted(address: Address, allowed: Iterable[Network]) -> bool:
     return _is_public(address) or any(address in network for network in allowed)
 
 
-@lru_cache(maxsize=2**15)  # It is asked for every request.
+# Cached, because the sender calls it for every request.
+@lru_cache(maxsize=2**15)
 def _is_public(address: Address) -> bool:
     if isinstance(address, IPv6Address):
         if address in _NAT64:

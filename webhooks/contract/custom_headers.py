@@ -11,7 +11,8 @@ MAX_VALUE = 2048
 
 _NAME = re.compile(r"[A-Za-z0-9-]+")
 _VALUE = re.compile(r"[ -~]+")
-# Ours, and those that decide how a request is framed, routed or understood.
+# A merchant cannot set our own headers, or those that decide how a request is framed, routed or
+# decoded.
 _RESERVED = re.compile(
     r"(x-)?webhook-.*|content-.*|proxy-.*|ce-.*|user-agent|deprecation|sunset|host|connection"
     r"|keep-alive|transfer-encoding|te|trailer|upgrade|expect|accept-encoding|http2-settings"

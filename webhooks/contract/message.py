@@ -19,7 +19,8 @@ class Message(msgspec.Struct, frozen=True):
     type: str
     version: int
     body: bytes
-    # Header lines. These do follow the catalogue, so a retry can gain them.
+    # The `Deprecation` and `Sunset` header lines. They follow the catalogue, so a retry can have
+    # them although the first attempt did not.
     deprecation: tuple[str, ...] = ()
 
     def headers(

@@ -26,7 +26,7 @@ class Payload(msgspec.Struct, frozen=True):
 
 def read(data: object, field: str = "data") -> Payload:
     """Take JSON text, whose digits and key order are kept, or Python values."""
-    with naming_the_cause(field):
+    with refusing_bad_json(field):
         plain = type(data) is dict and _is_plain(data)
         raw = _encode(data) if plain else _as_json(data)
         if len(raw) > MAX_BYTES:
@@ -39,7 +39,7 @@ def read(data: object, field: str = "data") -> Payload:
 
 def write(event: object) -> bytes:
     """A whole event as JSON, with the values in its `data` spelt as `read` spells them."""
-    with naming_the_cause("event"):
+    with refusing_bad_json("event"):
         # The event and its `versions` are two levels above the data, and do not count as depth.
         _check_values(event, depth=-1)
         return _encode(event)
@@ -49,7 +49,7 @@ def members(given: object, field: str) -> list[tuple[object, object]]:
     """The members of an object. If it is JSON text, each value stays the publisher's own bytes."""
     if isinstance(given, Mapping):
         return list(given.items())
-    with naming_the_cause(field):
+    with refusing_bad_json(field):
         if isinstance(given, str | bytes | msgspec.Raw):
             raw = _as_json(given)
             # Parsed in full as well, because msgspec lets the last of two equal keys win.
@@ -61,7 +61,8 @@ def members(given: object, field: str) -> list[tuple[object, object]]:
 def parse(raw: bytes) -> Any:
     """Parse JSON that every receiver will read the same way. Fractions become Decimals."""
     value = _decoder.decode(raw.decode())
-    # Counting is much cheaper than walking, and ordinary events stop here.
+    # Only JSON with this many brackets can be too deep, and counting them is much cheaper than
+    # walking it.
     if raw.count(b"{") + raw.count(b"[") > MAX_DEPTH:
         _check_values(value)
     if b"\\" in raw and b"\\u" in raw:  # One byte is much quicker to look for than two.
@@ -70,7 +71,7 @@ def parse(raw: bytes) -> Any:
 
 
 @contextmanager
-def naming_the_cause(field: str) -> Iterator[None]:
+def refusing_bad_json(field: str) -> Iterator[None]:
     """Turn each way that reading JSON can fail into a refusal of `field`."""
     try:
         yield
@@ -106,7 +107,7 @@ def _as_json(data: object) -> bytes:
 
 
 def _is_plain(members: dict[Any, Any], depth: int = 1) -> bool:
-    """Whether parsing its JSON would only give it back. Skipping that makes `read` 3x faster."""
+    """Whether encoding and parsing it would give the same values, so that `read` can skip that."""
     for key, value in members.items():
         kind = type(value)
         nested = kind is dict and depth < MAX_DEPTH and _is_plain(value, depth + 1)

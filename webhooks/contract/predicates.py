@@ -46,7 +46,7 @@ class Predicate:
     field: str
     op: str
     value: Any = None
-    # A type or a family, to which it is confined.
+    # If set, the predicate applies only to this event type or family of types.
     type: str | None = None
 
     def __str__(self) -> str:
@@ -101,16 +101,16 @@ def read(given: object) -> list[Predicate]:
     if len(given) > MOST:
         raise Invalid(f"has {len(given):,} predicates; the limit is {MOST}.", "filters")
     found = []
-    for place, one in enumerate(given):
+    for index, one in enumerate(given):
         try:
             found.append(_read_one(one))
         except Refusal as refusal:
-            raise refusal.within(f"filters[{place}]") from None
+            raise refusal.within(f"filters[{index}]") from None
     return found
 
 
 def as_number(value: object) -> int | Decimal | None:
-    """Metadata and ids often hold their numbers as text."""
+    """The value as a number, or None. Text counts, since metadata often holds numbers as text."""
     if isinstance(value, bool):
         return None
     if isinstance(value, int | Decimal):
@@ -121,7 +121,7 @@ def as_number(value: object) -> int | Decimal | None:
 
 
 def _key(value: object) -> object:
-    """What equality looks at. Case is ignored, since `eur` and `EUR` are both published."""
+    """The form in which values are compared. Case is ignored, so `eur` equals `EUR`."""
     if (number := as_number(value)) is not None:
         return number
     return str(value).casefold() if isinstance(value, str | bool) else None

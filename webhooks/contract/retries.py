@@ -53,7 +53,10 @@ def retry_after_seconds(header: str | None, now: datetime) -> float | None:
 
 
 def pause_seconds(status_code: int | None, retry_after: float | None) -> float:
-    """How long a failure holds back the whole endpoint. The full wait is that delivery's alone."""
+    """For how many seconds this answer stops all requests to its endpoint.
+
+    A longer `Retry-After` applies in full only to the delivery that got it.
+    """
     if retry_after:
         return min(retry_after, LONGEST_PAUSE_SECONDS)
     return SHORTEST_PAUSE_SECONDS if status_code == 429 else 0.0

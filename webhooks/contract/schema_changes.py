@@ -25,7 +25,8 @@ def _changes(old: Field, new: Field, parent: Path) -> Iterator[Change]:
         path = (*parent, name)
         field, before, after = spell(path), old.members.get(name), new.members.get(name)
         if name == OTHERS and not (before and after):
-            # Receivers ignore the fields that they do not know, unless a type was promised.
+            # A new field breaks no receiver, unless the old schema promised a type for unnamed
+            # fields.
             if before and before != Field():
                 yield Change(field, f"is no longer always {before.type_in_words}", breaking=True)
         elif after is None:

@@ -27,7 +27,7 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class Field:
-    # With `number` always comes `integer`, so that sets of types compare as their values do.
+    # A set that has `number` also has `integer`, so that a narrower type is always a subset.
     types: frozenset[str] = ANY
     # An array's items are its member ITEMS, and an object's unnamed fields its member OTHERS.
     members: Mapping[str, "Field"] = field(default_factory=dict)

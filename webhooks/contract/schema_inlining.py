@@ -64,10 +64,11 @@ class _Inliner:
                         self.read(rule, followed)
                     )
             elif keyword in ("$dynamicRef", "$recursiveRef"):
-                # Its target depends on the data's path, so it stands for all of the definitions.
+                # A dynamic reference's target depends on the data, so it is taken to mean any of
+                # the definitions.
                 tree[keyword] = [value, self._root.get("$defs")]
         if (reference := rules.get("$ref")) in followed:
-            # The target is being read further up, and is compared there.
+            # This reference is recursive. Its target is compared where it was first met.
             tree["$ref"] = reference
         elif reference:
             target = self.read(schema_fields.target(self._root, reference), (*followed, reference))

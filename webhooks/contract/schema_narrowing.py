@@ -92,9 +92,9 @@ class _Comparison:
 
     def _items(self, old: list[Schema], new: Schema, path: Path) -> Iterator[str]:
         longest = max(len(part.get("prefixItems", ())) for part in [*old, new])
-        for place in range(longest + 1):
-            if rule := _item(new, place):
-                yield from self.of([_item(part, place) for part in old], rule, (*path, ITEMS))
+        for index in range(longest + 1):
+            if rule := _item(new, index):
+                yield from self.of([_item(part, index) for part in old], rule, (*path, ITEMS))
 
     def _choices(self, old: list[Schema], new: Schema, path: Path) -> Iterator[str]:
         former = [branches for keyword in _CHOICES for branches in _all(old, keyword)]
@@ -116,9 +116,9 @@ class _Comparison:
         """
         kept = branches if len(branches) >= len(was) else []
         return all(
-            any(self.accepts([*old, former], same) for same in kept[place : place + 1])
+            any(self.accepts([*old, former], same) for same in kept[index : index + 1])
             or any(_EXACT.accepts([*old, former], branch) for branch in branches)
-            for place, former in enumerate(was)
+            for index, former in enumerate(was)
         )
 
     def _still_exclusive(self, old: list[Schema], branches: list[Schema]) -> bool:
@@ -174,13 +174,14 @@ def _within(narrow: Schema, wide: Schema) -> bool:
 def _impossible(schemas: list[Schema]) -> bool:
     try:
         together = jsonschema_rs.canonicalize({"allOf": schemas}, offline=True)
-    except ValueError:  # A recursive reference leads nowhere once it is out of its document.
+    # A recursive reference cannot be resolved outside its own document.
+    except ValueError:
         return False
     return together.satisfiability() == Satisfiability.NO
 
 
 def _same(one: object, other: object) -> bool:
-    """Compared as text, because Python takes true for 1."""
+    """Values are compared as JSON text, because in Python `True == 1`."""
     return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
 
 
@@ -214,7 +215,7 @@ def _reach(schema: Schema) -> set[tuple[str, object]]:
         reach |= {
             (key, name) for key in ("properties", "patternProperties") for name in part.get(key, ())
         }
-        reach |= {("prefixItems", place) for place in range(len(part.get("prefixItems", ())))}
+        reach |= {("prefixItems", index) for index in range(len(part.get("prefixItems", ())))}
         reach |= {(key, "") for key in ("additionalProperties", "items", "contains") if key in part}
     return reach
 
@@ -233,9 +234,9 @@ def _rules_for(schema: Schema, name: str) -> list[Schema]:
     return _described(schema, name) or _all([schema], "additionalProperties")
 
 
-def _item(schema: Schema, place: int) -> Schema:
+def _item(schema: Schema, index: int) -> Schema:
     leading = schema.get("prefixItems", ())
-    rule: Schema = leading[place] if place < len(leading) else schema.get("items", {})
+    rule: Schema = leading[index] if index < len(leading) else schema.get("items", {})
     return rule
 
 

@@ -22,8 +22,10 @@ class TokenSigner:
 
 @dataclass(frozen=True, slots=True)
 class Bearer:
-    """One key signs for every merchant, so the audience is something that none of them chooses:
-    the endpoint's id. A URL would not do, since anyone can register someone else's.
+    """Makes the tokens for one endpoint.
+
+    One key signs for every merchant, so the audience must be something that no merchant can choose.
+    It is the endpoint's id and not its URL, since anyone can register someone else's URL.
     """
 
     issuer: str

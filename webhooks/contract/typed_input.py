@@ -33,7 +33,7 @@ def optional_line(value: object, field: str) -> str | None:
     """None for a blank."""
     if value is None:
         return None
-    # Publishing asks six times for each event, and nearly always about clean text.
+    # A short cut for clean text, because publishing calls this six times for each event.
     if type(value) is str and value.isprintable() and len(value) <= MAX_TEXT:
         return value.strip() or None
     return None if is_blank(value) else line(value, field)

@@ -64,7 +64,7 @@ class Healthy(Shop):
         return HTTPStatus.OK
 
     def news(self) -> Iterator[Arrival]:
-        """What has arrived and has not been looked at yet."""
+        """The requests that have arrived since the last call."""
         while not self._arrivals.empty():
             yield self._arrivals.get()
 

@@ -65,10 +65,12 @@ class Agenda:
 
     def refresh(self, now: datetime) -> None:
         since = min(max(self._looked_at, now - FRESH), now) - COMMIT_LAG
-        with sql.brief_reading():
+        with sql.indexed_read():
             if sweeping := time.monotonic() >= self._next_sweep:
                 self._sweep(now)
-            unsent = {r.endpoint_id: r.count for r in sql.fetch("unsent", _Unsent, since=since)}
+            unsent = {
+                r.endpoint_id: r.count for r in sql.fetch("dispatch/unsent", _Unsent, since=since)
+            }
         # The count leaves out those that have been waiting since before `since`.
         self._fresh |= {id: max(count, self._fresh.get(id, 0)) for id, count in unsent.items()}
         self.arrivals = len(unsent)
@@ -129,7 +131,10 @@ class Agenda:
 
     def _sweep(self, now: datetime) -> None:
         began = time.monotonic()
-        heads = {row.endpoint_id: row.due_at for row in sql.fetch("queue_heads", _Head, now=now)}
+        heads = {
+            row.endpoint_id: row.due_at
+            for row in sql.fetch("deliveries/queue_heads", _Head, now=now)
+        }
         due = {id: due_at for id, due_at in heads.items() if due_at <= now}
         # Newcomers go first, in an order that no other dispatcher has. The rest keep their turns.
         newcomers = [id for id in due if id not in self._due]
@@ -139,7 +144,7 @@ class Agenda:
         self._fresh = {id: count for id, count in self._fresh.items() if id in due}
         self._resting = {
             row.endpoint_id: datetime.fromtimestamp(pacing.opens_at(row.next_slot), UTC)
-            for row in sql.fetch("slowed_endpoints", _Slowed, now=now.timestamp())
+            for row in sql.fetch("dispatch/slowed_endpoints", _Slowed, now=now.timestamp())
         }
         gap = min((time.monotonic() - began) / SWEEP_SHARE, LONGEST_SWEEP_GAP_SECONDS)
         self._next_sweep = began + max(gap, SWEEP_SECONDS)

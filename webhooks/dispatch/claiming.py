@@ -95,12 +95,14 @@ class _Spent(msgspec.Struct):
 def claim(wants: dict[sql.Id, Want], agenda: Agenda, slots: Slots) -> Batch:
     token = random.getrandbits(62)
     # Not durable: if the database crashes, what is in flight is sent twice in any case.
-    with sql.brief_transaction(durable=False):
-        limits = {row.id: row for row in sql.fetch("lock_limits", _Limits, list(map(_Id, wants)))}
+    with sql.indexed_transaction(durable=False):
+        limits = {
+            row.id: row for row in sql.fetch("dispatch/lock_limits", _Limits, list(map(_Id, wants)))
+        }
         now = datetime.now(UTC)
         allowances = _allow(wants, limits, agenda, slots, now)
         claims = sql.fetch(
-            "claim",
+            "dispatch/claim",
             Claim,
             allowances,
             now=now,
@@ -119,7 +121,7 @@ def claim(wants: dict[sql.Id, Want], agenda: Agenda, slots: Slots) -> Batch:
         spent = [_Spent(id, limits[id].next_slot_after(clock, n)) for id, n in counts.items()]
         # Most slots have passed while we held the lock, and then make no difference to anyone.
         passed = datetime.now(UTC).timestamp()
-        sql.execute("spend_slots", [row for row in spent if row.next_slot > passed])
+        sql.execute("dispatch/spend_slots", [row for row in spent if row.next_slot > passed])
     for row in allowances:
         emptied = counts[row.endpoint_id] == found[row.endpoint_id] < row.allowance
         agenda.claimed(row.endpoint_id, counts[row.endpoint_id], emptied=emptied)

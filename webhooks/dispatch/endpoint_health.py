@@ -8,7 +8,7 @@ import msgspec
 from webhooks import sql
 from webhooks.contract import pacing, retries
 from webhooks.contract.outcomes import Outcome
-from webhooks.dispatch.exchange import Exchange
+from webhooks.transport.exchange import Exchange
 
 
 class Health(msgspec.Struct):
@@ -59,9 +59,9 @@ def lock(outcomes: Iterable[tuple[sql.Id, Outcome]]) -> dict[sql.Id, Health]:
     failed: dict[sql.Id, bool] = {}
     for endpoint_id, outcome in outcomes:
         failed[endpoint_id] = outcome is not Outcome.DELIVERED or failed.get(endpoint_id, False)
-    rows = sql.fetch("lock_health", Health, [_Touched(*pair) for pair in failed.items()])
+    rows = sql.fetch("dispatch/lock_health", Health, [_Touched(*pair) for pair in failed.items()])
     return {row.endpoint_id: row for row in rows}
 
 
 def save(health: dict[sql.Id, Health]) -> None:
-    sql.execute("save_health", list(health.values()))
+    sql.execute("dispatch/save_health", list(health.values()))

@@ -16,14 +16,14 @@ from webhooks.contract.outcomes import ATTEMPT_SECONDS, CLAIM_SECONDS, Outcome
 from webhooks.dispatch import claiming, recording
 from webhooks.dispatch.agenda import Agenda
 from webhooks.dispatch.deprecations import Deprecations
-from webhooks.dispatch.exchange import Exchange, Request
 from webhooks.dispatch.leeway import Leeway
+from webhooks.dispatch.periodic_checks import PeriodicChecks
 from webhooks.dispatch.recorder import Answer, Recorder
-from webhooks.dispatch.sender import Sender
 from webhooks.dispatch.slots import SLOTS, Hold, Slots
-from webhooks.dispatch.targets import Targets
-from webhooks.dispatch.upkeep import Upkeep
+from webhooks.dispatch.target_cache import TargetCache
 from webhooks.models.delivery import FRESH
+from webhooks.transport.exchange import Exchange, Request
+from webhooks.transport.sender import Sender
 
 # A round has a fixed cost of a few milliseconds, so shorter ones would spend a core on nothing.
 ROUND_SECONDS = pacing.BURST_SECONDS / 2
@@ -52,8 +52,8 @@ class Loop:
     ) -> None:
         self._round_seconds, self._each_round = round_seconds, each_round
         self._sender = Sender(CONNECTIONS)
-        self._agenda, self._slots, self._targets = Agenda(), Slots(), Targets()
-        self._deprecations, self._leeway, self._upkeep = Deprecations(), Leeway(), Upkeep()
+        self._agenda, self._slots, self._targets = Agenda(), Slots(), TargetCache()
+        self._deprecations, self._leeway, self._checks = Deprecations(), Leeway(), PeriodicChecks()
         self._last_round_seconds = 0.0
         self._recorder = Recorder(self.hurry)
         self._hurry = threading.Event()
@@ -79,7 +79,7 @@ class Loop:
                     return self._agenda.next_due(datetime.now(UTC))
                 # Replays, releases and slow commits are found only by a sweep.
                 self._agenda.sweep_next()
-                self._upkeep.review_next()
+                self._checks.review_next()
                 swept = True
                 continue
             self._last_round_seconds = time.monotonic() - began
@@ -111,7 +111,7 @@ class Loop:
     def _try_round(self) -> int:
         try:
             self._record()
-            self._upkeep.run()
+            self._checks.run()
             claimed = 0 if self._stopping else self._claim()
         except db.Error as error:
             # The answers stay in memory, and are recorded as soon as the database is back.
@@ -132,7 +132,7 @@ class Loop:
             answer.hold.lane.adapt(answer.result.exchange)
             self._slots.release(answer.hold)
             if recording.unanswered(answer.result.exchange):
-                self._upkeep.note_unanswered_request()
+                self._checks.note_unanswered_request()
         for endpoint_id, due_at in retries:
             self._agenda.expect(endpoint_id, due_at)
 
@@ -164,8 +164,8 @@ class Loop:
             if target := targets.get(claim.endpoint_id):
                 deprecation = deprecations.get((claim.type, claim.version), ())
                 message = Message(claim.event_id, claim.type, claim.version, body, deprecation)
-                gives_way = lane.slow or not lane.answered or not is_fresh
-                requests.append(Request(target, message, done, start_by, gives_way))
+                low_priority = lane.slow or not lane.answered or not is_fresh
+                requests.append(Request(target, message, done, start_by, low_priority))
             else:
                 self._agenda.rest(claim.endpoint_id, now + recording.INTERRUPTION_WAIT)
                 done(Exchange(Outcome.INTERRUPTED, "", now, now, error="It could not be signed."))

@@ -1,4 +1,4 @@
-"""The dispatch task's side of a Celery worker: one loop, its countdown, its timer and its end."""
+"""Running the dispatch loop in a Celery worker: its task, countdown, timer and shutdown."""
 
 import atexit
 import logging
@@ -13,9 +13,9 @@ from celery import signals
 from django import db
 from django.conf import settings
 
-from webhooks import wakeups
 from webhooks.dispatch.loop import CONNECTIONS, Loop
-from webhooks.operations import heartbeats
+from webhooks.messaging import wakeups
+from webhooks.reporting import heartbeats
 
 # Longer than the gap between wake-ups, so that steady traffic never waits for one.
 LINGER_SECONDS = 1.0
@@ -35,7 +35,8 @@ class _Dispatcher:
         self._armed_for = 0.0
 
     def dispatch(self) -> None:
-        # A call that finds the loop running leaves word, in case that run is just ending.
+        # If the loop is running in another thread, this flag makes that thread run it once more, in
+        # case it was just about to stop.
         self._wanted = True
         self.loop.hurry()
         while self._wanted and self.running.acquire(blocking=False):
@@ -48,7 +49,7 @@ class _Dispatcher:
                 self.running.release()
 
     def _arm(self, due: float) -> None:
-        """One countdown, for the earliest due time. A far one is reached in several."""
+        """Start one countdown for the earliest due time. A distant time takes several in a row."""
         now = time.time()
         at = min(max(due, now + 0.1), now + LONGEST_COUNTDOWN_SECONDS)
         if not now < self._armed_for <= at:
@@ -108,6 +109,6 @@ def _begin_shutdown(**signal: Any) -> None:
 
 
 def _finish() -> None:
-    """Celery waits for its own threads. The run in progress may be the timer's."""
+    """Wait for a run that the timer's thread started, since Celery waits only for its own threads."""
     _dispatcher().loop.stop()
     _dispatcher().running.acquire(timeout=SHUTDOWN_SECONDS)

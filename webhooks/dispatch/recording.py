@@ -10,15 +10,18 @@ from uuid import UUID
 import msgspec
 from django.conf import settings
 
-from webhooks import attempt_counts, database_errors, outages, pauses, sql
+from webhooks import sql
 from webhooks.contract import retries
 from webhooks.contract.outcomes import FINAL_STATUSES, Outcome
 from webhooks.dispatch import endpoint_health
 from webhooks.dispatch.claiming import Claim
 from webhooks.dispatch.endpoint_health import Health
-from webhooks.dispatch.exchange import Exchange
+from webhooks.health import outages, pauses
 from webhooks.models import Delivery, Outage, Tally, delivery
-from webhooks.tallies import Tallies
+from webhooks.reporting import attempt_counts
+from webhooks.reporting.tallies import Tallies
+from webhooks.sql import database_errors
+from webhooks.transport.exchange import Exchange
 
 # After a fault of ours, which is seldom over at once.
 INTERRUPTION_WAIT = timedelta(seconds=2)
@@ -62,6 +65,7 @@ class _Verdict(msgspec.Struct):
     first_attempt_at: datetime | None = None
     due_at: datetime | None = None
     settled_at: datetime | None = None
+    reason: str | None = None
 
 
 class _Settled(msgspec.Struct):
@@ -123,17 +127,19 @@ def _one_each(results: Sequence[Result]) -> list[Result]:
 
 
 def _store(results: list[Result], detail: _Detail) -> list[Retry]:
-    with sql.brief_transaction(durable=True):
+    with sql.indexed_transaction(durable=True):
         health = endpoint_health.lock((r.claim.endpoint_id, r.exchange.outcome) for r in results)
         outage = outages.latest() if any(unanswered(r.exchange) for r in results) else None
         verdicts = [_judge(r, health.get(r.claim.endpoint_id), outage) for r in results]
-        numbers = {row.id: row.attempt_count for row in sql.fetch("settle", _Settled, verdicts)}
+        numbers = {
+            row.id: row.attempt_count for row in sql.fetch("dispatch/settle", _Settled, verdicts)
+        }
         # The others' claims had run out, and someone else has taken those deliveries over.
         accepted = [pair for pair in zip(results, verdicts, strict=True) if pair[1].id in numbers]
         recorded = [pair for pair in accepted if pair[1].recorded]
         if detail is not _Detail.NONE:
             rows = [_attempt_row(r, numbers[r.claim.id], detail) for r, _ in recorded]
-            sql.execute("insert_attempts", rows)
+            sql.execute("dispatch/insert_attempts", rows)
             attempt_counts.add(rows)
         _update_health(accepted, health)
         _tally(recorded, detail)
@@ -179,7 +185,15 @@ def _judge(result: Result, health: Health | None, outage: Outage | None) -> _Ver
         verdict.due_at = due_at
     elif verdict.status != Delivery.Status.HELD:
         verdict.settled_at = exchange.finished_at
+        verdict.reason = _reason(verdict.status, exchange)
     return verdict
+
+
+def _reason(status: str, exchange: Exchange) -> str | None:
+    if status == _DEAD:
+        final = exchange.status_code in FINAL_STATUSES
+        return (Delivery.Reason.FINAL_STATUS if final else Delivery.Reason.OUT_OF_ATTEMPTS).value
+    return None if status == _DELIVERED else Delivery.Reason.ENDPOINT_DELETED.value
 
 
 def _our_fault(exchange: Exchange, outage: Outage | None) -> bool:

@@ -8,7 +8,7 @@ import msgspec
 
 from webhooks import sql
 from webhooks.contract.outcomes import Outcome
-from webhooks.dispatch.exchange import Exchange
+from webhooks.transport.exchange import Exchange
 
 SLOTS = 4096
 # A request takes one slot for each part of its body this long, which bounds them all at 64 MiB.

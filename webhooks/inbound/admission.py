@@ -1,4 +1,8 @@
-"""Whether to believe a request. Cheap checks come first, parsing last, and nothing is written."""
+"""Deciding whether a request is authentic and fresh.
+
+Cheap checks come first and parsing last, and nothing is written, so that forged requests cost
+little.
+"""
 
 import time
 from dataclasses import dataclass, field
@@ -14,7 +18,7 @@ from webhooks.inbound import counts, keyring, paths
 from webhooks.inbound.models import Key, LateException, Provider
 from webhooks.inbound.models.receipt import MAX_EVENT_ID
 from webhooks.inbound.rejections import Reason, Rejected
-from webhooks.inbound.schemes import SCHEMES, Claim, Incoming, Signature
+from webhooks.inbound.schemes import SCHEMES, Incoming, Signature, SignatureHeaders
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,25 +30,25 @@ class Admitted:
     event_type: str
     body: bytes = field(repr=False)
     event: dict[str, Any] = field(repr=False)
-    # What lets it wait for review, if it is late.
+    # If it is late, the exception that lets it wait for review.
     exception: LateException | None
 
 
 def admit(provider: Provider, request: Incoming) -> Admitted:
     """Return the authentic event in `request`, or raise `Rejected`."""
     scheme = SCHEMES[provider.scheme]
-    claim = scheme.read(request)
-    if claim.unknown_versions:
-        counts.unknown_version(provider.name, claim.unknown_versions)
-    if not claim.signatures:
+    parsed = scheme.read(request)
+    if parsed.unknown_versions:
+        counts.unknown_version(provider.name, parsed.unknown_versions)
+    if not parsed.signatures:
         raise Rejected(Reason.UNKNOWN_VERSION)
-    signature, key = _verify(provider, claim)
+    signature, key = _verify(provider, parsed)
     scheme.check_body(request)
     exceptions = _exceptions_needed(provider, signature)
 
     try:
         event = parse(request.body)
-        given_id = claim.event_id or paths.find(event, provider.event_id_path)
+        given_id = parsed.event_id or paths.find(event, provider.event_id_path)
         event_id = paths.identifier(given_id, "the id", MAX_EVENT_ID)
         event_type = paths.identifier(paths.find(event, provider.event_type_path), "the type", 255)
     except Refusal as refusal:
@@ -57,7 +61,7 @@ def admit(provider: Provider, request: Incoming) -> Admitted:
 
 
 def parse(body: bytes) -> dict[str, Any]:
-    with payloads.naming_the_cause("the JSON"):
+    with payloads.refusing_bad_json("the JSON"):
         event = payloads.parse(body)
     if not isinstance(event, dict):
         raise Invalid("must be an object.", "the JSON")
@@ -65,15 +69,15 @@ def parse(body: bytes) -> dict[str, Any]:
 
 
 @sensitive_variables()
-def _verify(provider: Provider, claim: Claim) -> tuple[Signature, Key]:
-    named = {key_id for signature in claim.signatures for key_id in signature.key_ids}
+def _verify(provider: Provider, parsed: SignatureHeaders) -> tuple[Signature, Key]:
+    named = {key_id for signature in parsed.signatures for key_id in signature.key_ids}
     keys = keyring.live(provider, named)
     if not keys:
         retired = provider.keys.filter(key_id__in=named).exists()
         raise Rejected(Reason.RETIRED_KEY if retired else Reason.UNKNOWN_KEY)
     for key in keys:
         material = keyring.material(provider, key)
-        for signature in claim.signatures:
+        for signature in parsed.signatures:
             meant = not signature.key_ids or key.key_id in signature.key_ids
             if meant and SCHEMES[provider.scheme].matches(signature, material):
                 return signature, key
@@ -81,7 +85,7 @@ def _verify(provider: Provider, claim: Claim) -> tuple[Signature, Key]:
 
 
 def _exceptions_needed(provider: Provider, signature: Signature) -> dict[str, LateException]:
-    """None for a fresh signature; for a late one, those in force, by event type."""
+    """For a late signature, the exceptions in force by event type. Empty for a fresh one."""
     now = int(time.time())
     age = now - signature.timestamp
     if age < -provider.tolerance_seconds:

@@ -14,7 +14,7 @@ from django import db
 from webhooks.inbound.models import Receipt
 from webhooks.inbound.rejections import Reason
 from webhooks.models import Tally
-from webhooks.tallies import Tallies
+from webhooks.reporting.tallies import Tallies
 
 FLUSH_SECONDS = 2
 NO_PROVIDER = "(none)"

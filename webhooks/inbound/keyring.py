@@ -1,4 +1,4 @@
-"""A provider's keys: one current, and at most two more that are on their way out."""
+"""A provider's keys: the current one, and at most two older ones that still verify for a while."""
 
 import hashlib
 import re

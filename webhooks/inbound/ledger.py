@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 from django.db import IntegrityError, connection, transaction
 
-from webhooks import database_errors
 from webhooks.contract import event_filters
 from webhooks.contract.refusals import Busy, Refusal
 from webhooks.inbound import handlers, paths
 from webhooks.inbound.admission import Admitted
 from webhooks.inbound.models import Receipt, Rule, Transition
+from webhooks.sql import database_errors
 
 # Providers are answered within 2 s. One that would wait longer, for a lock or for the first copy
 # of its event, is told to retry.

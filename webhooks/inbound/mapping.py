@@ -33,7 +33,7 @@ def apply(template: object, find: Find) -> Any:
         filled = {name: _member(name, member, find) for name, member in template.items()}
         return {name: value for name, value in filled.items() if value is not None}
     if isinstance(template, list):
-        return [_member(str(place), member, find) for place, member in enumerate(template)]
+        return [_member(str(index), member, find) for index, member in enumerate(template)]
     return _value(template.strip(), find) if isinstance(template, str) else template
 
 

@@ -11,7 +11,8 @@ from webhooks.contract.refusals import Conflict, Invalid, Refusal
 from webhooks.inbound import handlers, paths
 from webhooks.inbound.models import Provider, Rule
 
-# Idempotency keys hold the name. Under another scheme, a public key could become a shared secret.
+# The name cannot change, because idempotency keys contain it. The scheme cannot change, because a
+# public key could then be read as a shared secret.
 FIXED = ("name", "scheme")
 
 

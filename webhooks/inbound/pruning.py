@@ -6,9 +6,9 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from webhooks.history.retention import delete_in_steps
 from webhooks.inbound import keyring
 from webhooks.inbound.models import Forward, Provider, Receipt
-from webhooks.retention import delete_in_steps
 
 # Keeps the statement that erases bodies short. The next run takes the rest.
 BODIES_PER_RUN = 20_000

@@ -12,9 +12,9 @@ from django.utils import timezone
 from kombu import Connection
 
 from merchants import audit
-from webhooks import wakeups
 from webhooks.contract.refusals import Conflict
 from webhooks.inbound.models import Forward, Receipt
+from webhooks.messaging import wakeups
 
 TASK = "webhooks.inbound.relay"
 # Longer than the broker's time-outs, 2 s to connect and 5 s to answer.

@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from merchants import audit
 from webhooks.contract.refusals import Conflict
+from webhooks.history.selections import Selection, Step
 from webhooks.inbound import admission, ledger
 from webhooks.inbound.models import Receipt
-from webhooks.support.selections import Selection, Step
 
 # A step is one transaction, and a new event about an object in it waits until it commits.
 STEP = 20

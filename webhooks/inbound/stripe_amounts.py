@@ -26,7 +26,7 @@ def _converted(event: object, steps: list[str], value: object) -> object:
     if isinstance(value, dict):
         return {name: _converted(event, [*steps, name], inner) for name, inner in value.items()}
     if isinstance(value, list):
-        return [_converted(event, [*steps, str(place)], item) for place, item in enumerate(value)]
+        return [_converted(event, [*steps, str(index)], item) for index, item in enumerate(value)]
     if type(value) is not int or not _MONEY.fullmatch(steps[-1]):
         return value
     currency = _currency(event, steps)

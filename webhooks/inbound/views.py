@@ -8,9 +8,9 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from webhooks.api import json_body
-from webhooks.api.problems import problem
 from webhooks.contract.refusals import Invalid, Refusal, TooLarge
+from webhooks.http import json_body
+from webhooks.http.problems import problem
 from webhooks.inbound import admission, counts, ledger
 from webhooks.inbound.models import Provider
 from webhooks.inbound.models.provider import NAME_PATTERN

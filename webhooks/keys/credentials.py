@@ -1,4 +1,4 @@
-"""Keeping and opening what an endpoint's requests carry besides their signatures."""
+"""Storing and decrypting an endpoint's custom headers and client key."""
 
 import json
 
@@ -44,7 +44,8 @@ def owner(credential: Credential) -> str:
 
 
 def _open(endpoint: Endpoint, kind: str) -> str:
-    # The revision keeps out one that was saved, perhaps for another host, since this was read.
+    # If the endpoint has changed since it was read, the credential may be meant for another host.
+    # Matching on the revision rules that out.
     credential = endpoint.credentials.filter(
         kind=kind, endpoint__revision=endpoint.revision
     ).first()

@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from django.conf import settings
 from django.views.decorators.debug import sensitive_variables
 
-from webhooks.keys.keeper import Keeper
+from webhooks.keys.data_key_cache import DataKeyCache
 from webhooks.keys.unavailable import VaultUnavailable
 from webhooks.keys.vault import Access, Vault, Wrapped
 from webhooks.models import DataKey
@@ -22,30 +22,30 @@ from webhooks.models import DataKey
 _waiting = ContextVar("waiting", default=True)
 _starting = threading.Lock()
 # By process id, since a thread does not survive a fork.
-_keepers: dict[int, Keeper] = {}
+_caches: dict[int, DataKeyCache] = {}
 
 
-def keeper() -> Keeper:
+def key_cache() -> DataKeyCache:
     with _starting:
-        if os.getpid() not in _keepers:
+        if os.getpid() not in _caches:
             vault = Vault(Access.configured())
-            _keepers[os.getpid()] = Keeper(vault, settings.WEBHOOKS_VAULT_CACHE_SECONDS)
-        return _keepers[os.getpid()]
+            _caches[os.getpid()] = DataKeyCache(vault, settings.WEBHOOKS_VAULT_CACHE_SECONDS)
+        return _caches[os.getpid()]
 
 
-def running_keeper() -> Keeper | None:
+def running_cache() -> DataKeyCache | None:
     """None in a process that has had no need of Vault."""
-    return _keepers.get(os.getpid())
+    return _caches.get(os.getpid())
 
 
 def forget_all() -> None:
-    if running := _keepers.pop(os.getpid(), None):
+    if running := _caches.pop(os.getpid(), None):
         running.close()
 
 
 @contextmanager
 def without_waiting() -> Iterator[None]:
-    """Within this, a key that is not in memory is asked for and reported as unavailable."""
+    """Inside this block, a key that is not in memory raises at once, and is fetched meanwhile."""
     token = _waiting.set(False)
     try:
         yield
@@ -56,36 +56,36 @@ def without_waiting() -> Iterator[None]:
 def preload(*, wait: bool = False) -> None:
     """Ask for every key in use, before anything needs it, and let go of those retired."""
     if settings.WEBHOOKS_KEY_SERVICE == "vault":
-        keeper()  # Keeps the token alive, even before the first secret.
+        key_cache()  # Keeps the token alive, even before the first secret.
     for row in DataKey.objects.all():
         if row.retired_at is None:
             with suppress(VaultUnavailable):
-                keeper().key(row.id, _wrapped(row), wait=wait)
-        elif running := running_keeper():
+                key_cache().key(row.id, _wrapped(row), wait=wait)
+        elif running := running_cache():
             running.retire(row.id)
 
 
 @sensitive_variables()
 def current() -> tuple[str, bytes]:
     """The id of the key that seals, and the key."""
-    row = _newest() or _store(*keeper().vault.new_data_key(settings.WEBHOOKS_VAULT_KEY))
-    return row.id, keeper().key(row.id, _wrapped(row), wait=_waiting.get())
+    row = _newest() or _store(*key_cache().vault.new_data_key(settings.WEBHOOKS_VAULT_KEY))
+    return row.id, key_cache().key(row.id, _wrapped(row), wait=_waiting.get())
 
 
 @sensitive_variables()
 def find(id: str) -> bytes | None:
-    running = running_keeper()
+    running = running_cache()
     if (wrapped := running.knows(id) if running else None) is None:
         if (row := DataKey.objects.filter(id=id).first()) is None:
             return None
         wrapped = _wrapped(row)
-    return keeper().key(id, wrapped, wait=_waiting.get())
+    return key_cache().key(id, wrapped, wait=_waiting.get())
 
 
 @sensitive_variables()
 def follow_transit_key() -> bool:
     """Start a new data key, unless the Transit key's newest version wraps the present one."""
-    key, wrapped = keeper().vault.new_data_key(settings.WEBHOOKS_VAULT_KEY)
+    key, wrapped = key_cache().vault.new_data_key(settings.WEBHOOKS_VAULT_KEY)
     if (row := _newest()) and _wrapped(row).version == wrapped.version:
         return False
     _store(key, wrapped)
@@ -108,7 +108,7 @@ def _store(key: bytes, wrapped: Wrapped) -> DataKey:
     row = DataKey.objects.create(
         id=secrets.token_hex(6), transit_key=wrapped.transit_key, wrapped=wrapped.ciphertext
     )
-    keeper().want(row.id, wrapped, key)
+    key_cache().want(row.id, wrapped, key)
     return row
 
 

@@ -29,7 +29,7 @@ class Step(NamedTuple):
     problem: str = ""
 
 
-def census() -> Counter[tuple[str, str]]:
+def count_by_key() -> Counter[tuple[str, str]]:
     """How many values there are, by their key's label and by what they hold."""
     return Counter(
         (ring.label_of(sealed), column.holds)
@@ -61,7 +61,7 @@ def move_all(label: str) -> Iterator[Step]:
 
 def retire_unused_data_keys(label: str) -> None:
     """Dispatchers then stop asking Vault for them. One that is needed after all still opens."""
-    needed = {label, *(found for found, _ in census())}
+    needed = {label, *(found for found, _ in count_by_key())}
     ids = [each.removeprefix("vault:") for each in needed]
     DataKey.objects.filter(retired_at=None).exclude(id__in=ids).update(retired_at=timezone.now())
 

@@ -1,4 +1,8 @@
-"""A client for HashiCorp Vault: logging in, staying logged in, and Transit's data keys."""
+"""A client for HashiCorp Vault: logging in, staying logged in, and Transit's data keys.
+
+`hvac` would replace only the HTTP call. It does not renew tokens, and its errors lose the status
+code and fail on a proxy's error body, both of which operators need to see.
+"""
 
 import base64
 import math
@@ -87,7 +91,7 @@ class Vault:
     @sensitive_variables()
     def new_data_key(self, transit_key: str) -> tuple[bytes, Wrapped]:
         answer = self._transit("datakey/plaintext", transit_key, {"bits": 8 * KEY_BYTES})
-        with _expected_shape():
+        with _expecting_vaults_json():
             wrapped = Wrapped(transit_key, answer["data"]["ciphertext"])
             if not wrapped.version.startswith("v"):
                 raise ValueError
@@ -96,7 +100,7 @@ class Vault:
     @sensitive_variables()
     def unwrap(self, wrapped: Wrapped) -> bytes:
         answer = self._transit("decrypt", wrapped.transit_key, {"ciphertext": wrapped.ciphertext})
-        with _expected_shape():
+        with _expecting_vaults_json():
             return _key_in(answer)
 
     def token_facts(self) -> TokenFacts:
@@ -112,7 +116,7 @@ class Vault:
         # only a periodic token gets its usual lease, with no warning, when it asks for another.
         body = {"increment": facts.lease + 1}
         answer = self._call("POST", "auth/token/renew-self", self.stay_logged_in(), body)
-        with _expected_shape():
+        with _expecting_vaults_json():
             return bool(answer.get("warnings")) or answer["auth"]["lease_duration"] != facts.lease
 
     @sensitive_variables()
@@ -156,7 +160,7 @@ class Vault:
             return
         login = {"role_id": access.role_id, "secret_id": access.secret_id}
         answer = self._call("POST", f"auth/{access.approle_mount}/login", "", login)
-        with _expected_shape():
+        with _expecting_vaults_json():
             self._full_lease = int(answer["auth"]["lease_duration"])
             self._token = str(answer["auth"]["client_token"])
         self._leased(self._full_lease)
@@ -167,7 +171,7 @@ class Vault:
         except _Refused:
             self._log_in()
             return
-        with _expected_shape():
+        with _expecting_vaults_json():
             lease = int(answer["auth"]["lease_duration"])
         # A shorter lease means that the token is near its maximum age.
         if lease < self._full_lease:
@@ -189,7 +193,7 @@ class Vault:
     @sensitive_variables()
     def _look_up(self, token: str) -> TokenFacts:
         answer = self._call("GET", "auth/token/lookup-self", token)
-        with _expected_shape():
+        with _expecting_vaults_json():
             data = answer["data"]
             return TokenFacts(
                 data["policies"],
@@ -227,7 +231,7 @@ class Vault:
             raise VaultUnavailable(f"Vault cannot be reached at {access.address}.") from None
         if response.status_code != HTTPStatus.OK:
             raise _failure(response, path)
-        with _expected_shape():
+        with _expecting_vaults_json():
             return response.json()
 
 
@@ -246,7 +250,7 @@ def _failure(response: requests.Response, path: str) -> VaultUnavailable:
 
 
 @contextmanager
-def _expected_shape() -> Iterator[None]:
+def _expecting_vaults_json() -> Iterator[None]:
     try:
         yield
     except (ValueError, LookupError, TypeError, AttributeError):

@@ -2,9 +2,9 @@ from django.db import models
 
 
 class Acceptance(models.Model):
-    """How many events one publish accepted, until a job adds that to the tallies.
+    """How many events one transaction accepted, kept until a job adds it to the tallies.
 
-    A publisher may keep its transaction open for long, so it must not update a shared count.
+    A publisher may keep its transaction open for long, so it must not lock a shared count.
     """
 
     count = models.PositiveIntegerField()

@@ -1,9 +1,10 @@
 import random
 from datetime import datetime, timedelta
+from typing import ClassVar, Self
 from uuid import UUID
 
 from django.db import models
-from django.db.models import OuterRef, Q, Subquery
+from django.db.models import Exists, OuterRef, Q, Subquery
 from django.db.models.lookups import IsNull
 from django.utils import timezone
 
@@ -31,6 +32,19 @@ def new_id(created_at: datetime) -> UUID:
 _random_bits = random.getrandbits  # Ids are not secrets, and the module reseeds after a fork.
 
 
+class DeliveryQuerySet(models.QuerySet["Delivery"]):
+    def unreplayed(self) -> Self:
+        """Dead letters that nobody has replayed, at endpoints that still exist.
+
+        A replay is any later delivery of the same event to the same endpoint. If that died too, it
+        is the one that counts.
+        """
+        later = Delivery.objects.filter(
+            event=OuterRef("event"), endpoint=OuterRef("endpoint"), id__gt=OuterRef("id")
+        )
+        return self.filter(~Exists(later), status="DEAD", endpoint__deleted_at=None)
+
+
 class Delivery(models.Model):
     """One event on its way to one endpoint. Pending rows are the queue."""
 
@@ -47,9 +61,20 @@ class Delivery(models.Model):
         REDELIVERY = "redelivery"
         RECOVERY = "recovery"
 
+    class Reason(models.TextChoices):
+        """Why a delivery is dead or cancelled."""
+
+        FINAL_STATUS = "final_status"
+        OUT_OF_ATTEMPTS = "out_of_attempts"
+        HELD_TOO_LONG = "held_too_long"
+        ENDPOINT_DELETED = "endpoint_deleted"
+        FILTERED = "filtered"
+
     id = models.UUIDField(primary_key=True)
     # No constraint: it is written with its event, or by a replay long before that is pruned.
-    event = models.ForeignKey(Event, models.CASCADE, related_name="deliveries", db_constraint=False)
+    event = models.ForeignKey(
+        Event, models.CASCADE, related_name="deliveries", db_constraint=False, db_index=False
+    )
     endpoint = unchecked(Endpoint, "deliveries")
     version = models.PositiveSmallIntegerField()
     status = ExactText(max_length=12, choices=Status)
@@ -58,6 +83,7 @@ class Delivery(models.Model):
     )
     created_at = models.DateTimeField()
     settled_at = models.DateTimeField(null=True)
+    reason = models.CharField(max_length=16, choices=Reason, null=True)
     due_at = models.DateTimeField("next attempt", null=True)
     # No index may mention these two, or each claim would have to update every index.
     claim = models.BigIntegerField(null=True)
@@ -68,6 +94,8 @@ class Delivery(models.Model):
     first_attempt_at = models.DateTimeField(null=True)
     # The event's type, while it is held because a sunset left a filter unable to judge it.
     unfiltered_type = models.CharField(max_length=100, null=True)
+
+    objects: ClassVar = DeliveryQuerySet.as_manager()
 
     class Meta:
         verbose_name_plural = "deliveries"
@@ -87,6 +115,8 @@ class Delivery(models.Model):
                 condition=Q(due_at__isnull=False),
                 name="delivery_queue",
             ),
+            # An event's deliveries, and whether one endpoint has had it.
+            models.Index(fields=["event", "endpoint"], name="delivery_of_event"),
             # Finding out which endpoints have new work.
             models.Index(
                 fields=["created_at"],

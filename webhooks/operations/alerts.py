@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from django.conf import settings
 
-from webhooks import beat_jobs
-from webhooks.inbound import vitals as inbound
+from webhooks.inbound import monitoring as inbound
 from webhooks.models import Tally
-from webhooks.operations import counters, heartbeats, key_faults, storage, vitals
+from webhooks.operations import beat_jobs, service_status, storage
+from webhooks.reporting import counters, heartbeats, key_faults
 
 SERVICE_LEVEL = 0.99
 SERVICE_LEVEL_SECONDS = 60
@@ -39,7 +39,7 @@ class Alert(NamedTuple):
 
 
 def _stalled(name: str) -> Findings:
-    role = vitals.heartbeats()[name]
+    role = service_status.heartbeats()[name]
     if role.alive:
         return {}
     if role.silent_for is None:
@@ -48,7 +48,7 @@ def _stalled(name: str) -> Findings:
 
 
 def _worker_stalled() -> Findings:
-    """Without beat a worker has no jobs to show that it is alive."""
+    """A worker's heartbeat comes from beat's jobs, so it is not reported while beat has stalled."""
     return {} if _stalled(heartbeats.BEAT) else _stalled(heartbeats.WORKER)
 
 
@@ -62,7 +62,7 @@ def _own_outages() -> Findings:
         str(outage.id): f"{outage.merchants:,} merchants stopped answering at about "
         f"{outage.started_at:%H:%M:%S} UTC."
         + (f" That ended at {outage.ended_at:%H:%M:%S}." if outage.ended_at else "")
-        for outage in vitals.recent_outages(OUTAGE_ENDED_WITHIN)
+        for outage in service_status.recent_outages(OUTAGE_ENDED_WITHIN)
     }
 
 
@@ -81,7 +81,7 @@ def _service_level_missed() -> Findings:
 
 
 def _overdue() -> Findings:
-    age = vitals.oldest_due_age()
+    age = service_status.oldest_due_age()
     if age <= OVERDUE:
         return {}
     return {"": f"A delivery has been due for {age // timedelta(minutes=1):,} minutes."}
@@ -92,19 +92,19 @@ def _nearing_suspension() -> Findings:
     return {
         str(endpoint.id): f"{endpoint} (id {endpoint.id}, merchant {endpoint.merchant_id}): "
         f"{events} of {limit} events have failed."
-        for endpoint, events in vitals.nearing_suspension().items()
+        for endpoint, events in service_status.nearing_suspension().items()
     }
 
 
 def _dead_letters() -> Findings:
-    depth = vitals.unreplayed_dead_letters()
+    depth = service_status.unreplayed_dead_letters()
     if depth < settings.WEBHOOKS_ALERT_DEAD_LETTERS:
         return {}
     return {"": f"Dead letters that nobody has replayed: {depth:,}."}
 
 
 def _rejected_publishes() -> Findings:
-    count = vitals.rejected_publishes(REJECTED_WITHIN)
+    count = service_status.rejected_publishes(REJECTED_WITHIN)
     return {"": f"Events refused in the last hour and still waiting: {count}."} if count else {}
 
 

@@ -4,8 +4,9 @@ from typing import Any
 
 from celery import signals
 
-from webhooks.beat_jobs import JOBS
-from webhooks.operations import heartbeats, watchdog
+from webhooks.operations import watchdog
+from webhooks.operations.beat_jobs import JOBS
+from webhooks.reporting import heartbeats
 
 _RECURRING = {job.task for job in JOBS}
 

@@ -10,7 +10,7 @@ from django.db.models import Q
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from webhooks import notices
+from webhooks.messaging import notices
 from webhooks.models import Incident
 from webhooks.operations import alerts
 

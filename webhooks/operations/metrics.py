@@ -18,13 +18,13 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from webhooks import beat_jobs
 from webhooks.contract.outcomes import Outcome
 from webhooks.inbound import counts as inbound_counts
-from webhooks.inbound import vitals as inbound_vitals
+from webhooks.inbound import monitoring as inbound_vitals
 from webhooks.models import Delivery, Notice, Outage, Tally
 from webhooks.models.tally import LATENCY_BOUNDS_SECONDS
-from webhooks.operations import alerts, counters, key_faults, storage, vitals
+from webhooks.operations import alerts, beat_jobs, service_status, storage
+from webhooks.reporting import counters, key_faults
 
 # A scrape may take longer than a page, and whoever watches a large backlog wants to see it move.
 BACKLOG_CEILING = 2_000_000
@@ -119,42 +119,46 @@ GAUGES = (
         "backlog",
         "Deliveries that are waiting.",
         lambda: {
-            Delivery.Status.PENDING.value: vitals.pending(BACKLOG_CEILING).value,
-            Delivery.Status.HELD.value: vitals.held(BACKLOG_CEILING).value,
+            Delivery.Status.PENDING.value: service_status.pending(BACKLOG_CEILING).value,
+            Delivery.Status.HELD.value: service_status.held(BACKLOG_CEILING).value,
         },
         "status",
     ),
     Gauge(
         "oldest_due_age_seconds",
         "For how long the most overdue delivery has been due.",
-        lambda: vitals.oldest_due_age().total_seconds(),
+        lambda: service_status.oldest_due_age().total_seconds(),
     ),
     Gauge(
         "dead_letters",
         "Dead letters that are stored, replayed or not.",
-        lambda: vitals.dead_letters(BACKLOG_CEILING).value,
+        lambda: service_status.dead_letters(BACKLOG_CEILING).value,
     ),
     Gauge(
         "dead_letters_unreplayed",
-        f"Of the newest {vitals.DEAD_LETTERS_EXAMINED:,} dead letters, those not replayed.",
-        vitals.unreplayed_dead_letters,
+        f"Of the newest {service_status.DEAD_LETTERS_EXAMINED:,} dead letters, those not replayed.",
+        service_status.unreplayed_dead_letters,
     ),
     Gauge(
         "dead_letters_alert_threshold",
         "The setting WEBHOOKS_ALERT_DEAD_LETTERS.",
         lambda: settings.WEBHOOKS_ALERT_DEAD_LETTERS,
     ),
-    Gauge("endpoints", "Endpoints that exist.", vitals.endpoints_by_status, "status"),
-    Gauge("endpoints_paused", "Active endpoints that get only probes.", vitals.paused_endpoints),
+    Gauge("endpoints", "Endpoints that exist.", service_status.endpoints_by_status, "status"),
+    Gauge(
+        "endpoints_paused",
+        "Active endpoints that get only probes.",
+        service_status.paused_endpoints,
+    ),
     Gauge(
         "endpoints_nearing_suspension",
         "Active endpoints that are most of the way to a suspension.",
-        lambda: len(vitals.nearing_suspension()),
+        lambda: len(service_status.nearing_suspension()),
     ),
     Gauge(
         "recent_rejected_publishes",
         "Publish tasks refused in the last hour, and neither replayed nor dismissed.",
-        lambda: vitals.rejected_publishes(alerts.REJECTED_WITHIN).value,
+        lambda: service_status.rejected_publishes(alerts.REJECTED_WITHIN).value,
     ),
     Gauge(
         "inbound_in_review",
@@ -194,7 +198,7 @@ GAUGES = (
     Gauge(
         "processes",
         "Processes with a heartbeat in the last WEBHOOKS_STALL_SECONDS.",
-        lambda: {name: role.processes for name, role in vitals.heartbeats().items()},
+        lambda: {name: role.processes for name, role in service_status.heartbeats().items()},
         "role",
     ),
     Gauge(
@@ -202,7 +206,7 @@ GAUGES = (
         "Since the newest heartbeat. Absent for a role that has never had one.",
         lambda: {
             name: role.silent_for.total_seconds()
-            for name, role in vitals.heartbeats().items()
+            for name, role in service_status.heartbeats().items()
             if role.silent_for is not None
         },
         "role",

@@ -8,7 +8,7 @@ from webhooks.operations import storage
 _migrated = False
 
 
-def obstacle() -> str | None:
+def problem() -> str | None:
     global _migrated  # noqa: PLW0603 - reading the migrations is slow, and they are never undone
     if fault := storage.fault():
         return fault

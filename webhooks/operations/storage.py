@@ -38,7 +38,7 @@ def _postgresql_fault() -> str | None:
             cursor.execute("SHOW transaction_read_only")
             if cursor.fetchone() == ("on",):
                 return READ_ONLY
-            sql.execute("write_temporary_file", bytes=ROOM_BYTES)
+            sql.execute("operations/write_temporary_file", bytes=ROOM_BYTES)
     except db.OperationalError as error:
         code = getattr(error.__cause__, "pgcode", None)
         if code == _DISK_FULL:

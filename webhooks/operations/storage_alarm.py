@@ -41,7 +41,7 @@ class StorageAlarm:
             self._since = self._since or timezone.now()
         else:
             self._since = None
-            self._end_after_a_calm()
+            self._end_if_over()
         self._send()
 
     def _report(self, fault: str, since: datetime) -> None:
@@ -54,7 +54,7 @@ class StorageAlarm:
                 client.set(_KEY, "", ex=incidents.OVER_AFTER)
         self._reporting_at = time.monotonic()
 
-    def _end_after_a_calm(self) -> None:
+    def _end_if_over(self) -> None:
         calm = incidents.OVER_AFTER.total_seconds()
         if self._reporting_at is not None and time.monotonic() > self._reporting_at + calm:
             self._reporting_at = None

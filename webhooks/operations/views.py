@@ -23,8 +23,8 @@ class Metrics(APIView):
 
 @require_safe
 def readyz(request: HttpRequest) -> JsonResponse:
-    if obstacle := readiness.obstacle():
-        return JsonResponse({"status": "unavailable", "detail": obstacle}, status=503)
+    if problem := readiness.problem():
+        return JsonResponse({"status": "unavailable", "detail": problem}, status=503)
     return JsonResponse({"status": "ok"})
 
 

@@ -14,7 +14,7 @@ from django.conf import settings
 from django.db.models import Q
 from django.db.models.functions import Now
 
-from webhooks import notices
+from webhooks.messaging import notices
 from webhooks.models import Bookmark
 from webhooks.operations import incidents, storage
 from webhooks.operations.storage_alarm import StorageAlarm
@@ -26,7 +26,7 @@ def start() -> None:
     threading.Thread(target=_run, name="watchdog", daemon=True).start()
 
 
-def look() -> None:
+def check() -> None:
     if _take_turn():
         incidents.review()
         notices.send_due()
@@ -44,7 +44,7 @@ def _run() -> None:
             fault = storage.fault()
             alarm.follow(fault)
             if not fault:
-                look()
+                check()
         except Exception as error:
             logger.warning("The watchdog could not look for incidents: %s", error)
         finally:
@@ -52,7 +52,7 @@ def _run() -> None:
 
 
 def _take_turn() -> bool:
-    """However many processes there are, one looks in each interval."""
+    """True for only one process in each interval, however many are running."""
     Bookmark.objects.get_or_create(job="watchdog")
     # A turn that is dated in the future was taken before the clock was put back.
     due = Q(started_at=None) | ~Q(started_at__range=(Now() - _interval(), Now() + _interval()))

@@ -7,8 +7,10 @@ from uuid import UUID
 from django.db.models import Prefetch, Q, QuerySet, prefetch_related_objects
 
 from webhooks import history
+from webhooks.history import delivery_log
+from webhooks.history.paging import Window
 from webhooks.models import Attempt, Delivery, Event
-from webhooks.support import delivery_log, search
+from webhooks.support import search
 
 
 def deliveries(
@@ -20,11 +22,9 @@ def deliveries(
     status: str | None,
     since: datetime | None,
     until: datetime | None,
-    before: UUID | None,
+    cursor: tuple[datetime, UUID] | None,
 ) -> list[Delivery]:
-    """`before` is the last row of the previous page."""
-    after = (history.find_delivery(merchant_id, before).created_at, before) if before else None
-    window = history.Window(limit, after, since, until)
+    window = Window(limit, cursor, since, until)
     if not q:
         return history.deliveries(merchant_id, window, endpoint_id=endpoint, status=status)
     terms = search.terms(q)
@@ -46,10 +46,9 @@ def events(
     type: str | None,
     since: datetime | None,
     until: datetime | None,
-    before: UUID | None,
+    cursor: tuple[datetime, UUID] | None,
 ) -> list[Event]:
-    after = (history.find_event(merchant_id, before).accepted_at, before) if before else None
-    window = history.Window(limit, after, since, until)
+    window = Window(limit, cursor, since, until)
     equal = {"type": type} if type else {}
     if not q:
         return history.events(merchant_id, window, **equal)

@@ -11,10 +11,11 @@ from django.conf import settings
 from django.utils import timezone
 from redis import Redis
 
-from webhooks import database_errors, task_intake, task_messages
-from webhooks.publish_queue import PublishQueue, Taken
-from webhooks.publish_queue.embedded import EmbeddedQueue
-from webhooks.publish_queue.on_redis import RedisQueue
+from webhooks.publishing import task_intake, task_messages
+from webhooks.publishing.task_queue import PublishQueue, Taken
+from webhooks.publishing.task_queue.embedded import EmbeddedQueue
+from webhooks.publishing.task_queue.on_redis import RedisQueue
+from webhooks.sql import database_errors
 
 THREADS = 8
 # How late a countdown, a retry or a task with a priority may be noticed.

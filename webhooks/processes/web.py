@@ -15,7 +15,7 @@ from django.urls import get_resolver
 from gunicorn import glogging
 from gunicorn.app.base import BaseApplication
 
-from webhooks import slow_calls
+from webhooks.http import slow_calls
 from webhooks.processes import STOP_SECONDS, collect_garbage_seldom
 
 EVERY_ADDRESS = "0.0.0.0"  # noqa: S104 - a platform's router connects from outside the container

@@ -14,10 +14,11 @@ from typing import Any
 from celery import current_app, signals
 from django import db
 
-from webhooks import publish_queue, wakeups
 from webhooks.dispatch import process
+from webhooks.messaging import wakeups
 from webhooks.processes import STOP_SECONDS, collect_garbage_seldom
 from webhooks.processes.publish_consumer import PublishConsumer
+from webhooks.publishing import task_queue
 
 JOBS_QUEUE = "webhooks.jobs"
 
@@ -32,7 +33,7 @@ def run_dispatcher() -> None:
 def run_worker() -> None:
     signals.worker_shutting_down.connect(_exit_by_deadline)
     worker = _worker("worker", [JOBS_QUEUE], concurrency=8)
-    publishes = PublishConsumer([publish_queue.NAME, JOBS_QUEUE, wakeups.DISPATCH])
+    publishes = PublishConsumer([task_queue.NAME, JOBS_QUEUE, wakeups.DISPATCH])
     signals.worker_shutting_down.connect(publishes.stop)
     publishes.start()
     try:

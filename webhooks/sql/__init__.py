@@ -1,8 +1,8 @@
-"""The hot path's statements, where the ORM's cost per row would halve our throughput.
+"""Running raw SQL, for the statements where the ORM's cost per row would halve our throughput.
 
-A statement is `NAME.sql` here or, where the databases differ, in `postgresql/` and `sqlite/`.
-It reads the rows passed to it from a table called `given`, whose columns are the fields of
-their `msgspec.Struct`.
+The statement "dispatch/claim" is the file `webhooks/dispatch/sql/claim.sql` or, where the
+databases differ, `claim.postgresql.sql` and `claim.sqlite.sql`. It reads the rows that are passed
+to it from a table called `given`, whose columns are the fields of their `msgspec.Struct`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,11 +19,11 @@ from django.db import connection, transaction
 from webhooks.sql import tables
 from webhooks.sql.tables import Id, Utf8
 
-__all__ = ["Id", "Utf8", "brief_reading", "brief_transaction", "execute", "fetch"]
+__all__ = ["Id", "Utf8", "execute", "fetch", "indexed_read", "indexed_transaction"]
 
 Row = TypeVar("Row")
 
-_FOLDER = Path(__file__).parent
+_WEBHOOKS = Path(__file__).parent.parent
 
 
 def execute(name: str, given: Sequence[msgspec.Struct] | None = None, **values: object) -> None:
@@ -42,17 +42,22 @@ def fetch(
 
 
 @contextmanager
-def brief_transaction(*, durable: bool) -> Iterator[None]:
-    """A dispatcher's transaction. One that is not durable commits without waiting for the disk."""
+def indexed_transaction(*, durable: bool) -> Iterator[None]:
+    """A short transaction in which PostgreSQL must plan every statement by an index.
+
+    One that is not `durable` commits without waiting for the disk.
+    """
     with transaction.atomic():
         if connection.vendor == "postgresql":
-            execute("brief_transaction", durable=durable)
+            execute("indexed_transaction", durable=durable)
         yield
 
 
-def brief_reading() -> AbstractContextManager[None]:
-    """The same for reading alone. SQLite's transactions all take its one write lock."""
-    return brief_transaction(durable=False) if connection.vendor == "postgresql" else nullcontext()
+def indexed_read() -> AbstractContextManager[None]:
+    """The same for reading. It opens no transaction on SQLite, where each takes the write lock."""
+    return (
+        indexed_transaction(durable=False) if connection.vendor == "postgresql" else nullcontext()
+    )
 
 
 def _run(
@@ -79,8 +84,9 @@ def _query(statement: str, values: dict[str, Any]) -> list[tuple[Any, ...]]:
 
 @cache
 def _statement(name: str, vendor: str) -> str:
-    shared = _FOLDER / f"{name}.sql"
-    return (shared if shared.exists() else _FOLDER / vendor / shared.name).read_text()
+    package, _, file = name.rpartition("/")
+    shared = _WEBHOOKS / package / "sql" / f"{file}.sql"
+    return (shared if shared.exists() else shared.with_suffix(f".{vendor}.sql")).read_text()
 
 
 def _from_sqlite(kind: type, value: Any) -> object:

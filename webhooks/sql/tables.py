@@ -75,7 +75,7 @@ def _array(kind: object, values: Sequence[Any]) -> list[Any] | str:
 
 def for_sqlite(given: Sequence[msgspec.Struct]) -> Iterator[Table]:
     names = given[0].__struct_fields__
-    selected = ", ".join(f"column{place} AS {name}" for place, name in enumerate(names, 1))
+    selected = ", ".join(f"column{index} AS {name}" for index, name in enumerate(names, 1))
     for start in range(0, len(given), _SQLITE_ROWS_AT_ONCE):
         rows = [
             {f"{name}_{number}": to_sqlite(getattr(row, name)) for name in names}

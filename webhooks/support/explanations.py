@@ -1,14 +1,12 @@
 """What happened to an event, in words for someone who does not read code."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 
-from webhooks import content_filters, routing
-from webhooks.contract.outcomes import FINAL_STATUSES, Outcome
+from webhooks.contract.outcomes import Outcome
 from webhooks.models import Attempt, Delivery, Endpoint, Event
+from webhooks.subscriptions import content_filters, stored_events
 
 MOST_DELIVERIES = 200
-_SURELY_HELD = timedelta(hours=12)
 
 Status = Delivery.Status
 FAILURES: dict[str, str] = {
@@ -21,6 +19,15 @@ FAILURES: dict[str, str] = {
     Outcome.TLS: "Certificate or TLS problem",
     Outcome.BLOCKED_ADDRESS: "Address not public",
 }
+_REASONS: dict[str, str] = {
+    Delivery.Reason.FINAL_STATUS: "We gave up, because a {status} answer ends the retries.",
+    Delivery.Reason.OUT_OF_ATTEMPTS: "We gave up after attempt {attempts}.",
+    Delivery.Reason.HELD_TOO_LONG: (
+        "We gave up, because it was held for longer than the retention period."
+    ),
+    Delivery.Reason.ENDPOINT_DELETED: "The endpoint was deleted before it could be delivered.",
+    Delivery.Reason.FILTERED: "It was held after a sunset, and the new filters exclude it.",
+}
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,7 @@ class Route:
 
     endpoint: Endpoint
     deliveries: list[Delivery]
-    passed_over: str
+    why_not_sent: str
 
 
 def of_outcome(outcome: str) -> str:
@@ -40,10 +47,11 @@ def of_delivery(delivery: Delivery, last: Attempt | None) -> str:
     if delivery.status == Status.DELIVERED:
         answer = f" with a {last.status_code} answer" if last and last.ok else ""
         return f"The server accepted it{answer}."
-    if delivery.status == Status.CANCELLED:
-        if delivery.unfiltered_type and not delivery.endpoint.deleted_at:
-            return "It was held after a sunset, and the endpoint's new filters exclude it."
-        return "The endpoint was deleted before it could be delivered."
+    if delivery.status in (Status.DEAD, Status.CANCELLED):
+        # One that was made just as its endpoint was deleted has no stored reason.
+        reason = delivery.reason or Delivery.Reason.ENDPOINT_DELETED
+        status = last.status_code if last and last.status_code else "401, 404 or 410"
+        return _REASONS[reason].format(status=status, attempts=delivery.attempt_count)
     if delivery.status == Status.HELD and delivery.unfiltered_type:
         return (
             "It is held until the endpoint's filters are saved again, and then goes out if it "
@@ -52,16 +60,6 @@ def of_delivery(delivery: Delivery, last: Attempt | None) -> str:
     if delivery.status == Status.HELD:
         state = of_endpoint(delivery.endpoint) or "The endpoint has just become active again."
         return f"It is held, and goes out by itself once the endpoint is active. {state}"
-    if delivery.status == Status.DEAD:
-        if last and last.status_code in FINAL_STATUSES:
-            return f"We gave up, because a {last.status_code} answer ends the retries."
-        # Giving up on a failure is recorded with that failure.
-        if (
-            last is None
-            or (delivery.settled_at or last.finished_at) - last.finished_at > _SURELY_HELD
-        ):
-            return "We gave up, because it was held for longer than the retention period."
-        return f"We gave up after attempt {delivery.attempt_count}."
     if delivery.in_flight:
         return "It is being sent at this moment."
     if delivery.endpoint.paused_since:
@@ -109,16 +107,16 @@ def routes(event: Event) -> list[Route]:
         if own:
             found.append(Route(endpoint, own, ""))
         elif not endpoint.deleted_at:
-            found.append(Route(endpoint, [], _passed_over(endpoint, event)))
+            found.append(Route(endpoint, [], _why_not_sent(endpoint, event)))
     return sorted(found, key=lambda route: not route.deliveries)
 
 
-def _passed_over(endpoint: Endpoint, event: Event) -> str:
+def _why_not_sent(endpoint: Endpoint, event: Event) -> str:
     if endpoint.created_at > event.accepted_at:
         return "This endpoint was registered after the event was published."
     if miss := event.misses.filter(endpoint=endpoint).first():
         return miss.reason
-    if predicate := routing.excluded_by(endpoint, event):
+    if predicate := stored_events.excluded_by(endpoint, event):
         return f"Filtered out: it took only events where {predicate}."
     if endpoint.wants(event.type):
         return f"Filtered out: it subscribes to {event.type} now, but did not at the time."

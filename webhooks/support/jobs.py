@@ -15,13 +15,14 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from merchants import audit
-from webhooks import replay, wakeups
 from webhooks.contract.refusals import Conflict, Refusal
+from webhooks.history import dead_letters, replay
+from webhooks.history.selections import Selection
 from webhooks.inbound import reruns
+from webhooks.messaging import wakeups
 from webhooks.models import BulkJob, Endpoint
 from webhooks.models.bulk_job import JobPing
-from webhooks.support import dead_letters, job_leases, recovery, rejected_publishes, verification
-from webhooks.support.selections import Selection
+from webhooks.support import job_leases, recovery, rejected_publishes, verification
 
 TASK = "webhooks.run_bulk_jobs"
 # Then the task starts itself again, so that other work gets a turn and a worker can shut down.
@@ -78,7 +79,7 @@ def stop(actor: audit.Actor, job: BulkJob) -> None:
 
 
 def stored(selection: Selection) -> dict[str, Any]:
-    """Rows that come later, such as replays that die again, are no part of what was asked for."""
+    """The selection, ended at this moment, so that a job never picks up its own failed replays."""
     now = timezone.now()
     until = min(selection.until or now, now)
     return dict(msgspec.to_builtins(msgspec.structs.replace(selection, until=until)))

@@ -10,11 +10,12 @@ from django.db.models import QuerySet
 
 from merchants import audit
 from merchants.models import Merchant
-from webhooks import replay, slow_calls
 from webhooks.contract.refusals import Busy, NotFound
+from webhooks.history import replay
+from webhooks.history.selections import Selection
+from webhooks.http import slow_calls
 from webhooks.models import BulkJob, Endpoint
 from webhooks.support import jobs, recovery
-from webhooks.support.selections import Selection
 
 # Counted over all the events in the range, since each has to be examined whether missed or not.
 MOST_AT_ONCE = 10_000

@@ -6,9 +6,9 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from webhooks import replay
+from webhooks.history import replay
+from webhooks.history.selections import Selection, Step
 from webhooks.models import Endpoint, Event
-from webhooks.support.selections import Selection, Step
 
 
 def matching(selection: Selection) -> QuerySet[Event]:
@@ -22,5 +22,5 @@ def replay_step(selection: Selection, cursor: str) -> Step:
     events = replay.next_step(matching(selection), after)
     if not events:
         return Step()
-    sent = replay.queue_wanted(Endpoint.objects.get(id=str(selection.endpoint)), events)
+    sent = replay.queue_missing(Endpoint.objects.get(id=str(selection.endpoint)), events)
     return Step(len(events), sent, f"{events[-1].accepted_at.isoformat()} {events[-1].id}")

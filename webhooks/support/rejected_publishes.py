@@ -14,8 +14,8 @@ from django.utils import timezone
 from merchants import audit
 from webhooks import publishing
 from webhooks.contract.refusals import Conflict, Refusal
+from webhooks.history.selections import Selection, Step
 from webhooks.models import RejectedPublish
-from webhooks.support.selections import Selection, Step
 
 STEP = 50
 

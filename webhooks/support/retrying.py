@@ -4,8 +4,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from merchants import audit
-from webhooks import wakeups
 from webhooks.contract.refusals import Conflict
+from webhooks.messaging import wakeups
 from webhooks.models import Delivery
 
 

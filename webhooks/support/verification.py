@@ -4,13 +4,14 @@ from django.db import transaction
 from django.db.models import F
 
 from merchants import audit
-from webhooks import probes
 from webhooks.contract.outcomes import Outcome
 from webhooks.contract.refusals import NotFound
-from webhooks.dispatch.exchange import Target
+from webhooks.endpoints.targets import target_of
+from webhooks.health import pings
 from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.models import Attempt, BulkJob
 from webhooks.models.bulk_job import JobPing
+from webhooks.transport.exchange import Target
 
 # These are pinged together, so a step takes about as long as its slowest endpoint.
 STEP = 50
@@ -31,10 +32,10 @@ def ping_next(job: BulkJob) -> bool:
             _record(ping, Result.SKIPPED, _DELETED)
             continue
         try:
-            targets[ping] = Target.of(ping.endpoint)
+            targets[ping] = target_of(ping.endpoint)
         except KeyUnavailable as error:
             _record(ping, Result.SKIPPED, f"We could not sign a ping: {error}")
-    attempts = probes.ping_all({ping.endpoint: target for ping, target in targets.items()})
+    attempts = pings.ping_all({ping.endpoint: target for ping, target in targets.items()})
     for ping in targets:
         _conclude(audit.Actor.staff(job.requested_by), ping, attempts[ping.endpoint])
     return waiting.exists()
@@ -45,7 +46,7 @@ def _conclude(actor: audit.Actor, ping: JobPing, attempt: Attempt) -> None:
         _record(ping, Result.SKIPPED, "A fault on our side interrupted the ping.")
         return
     try:
-        released = probes.conclude(actor, ping.endpoint, attempt)
+        released = pings.conclude(actor, ping.endpoint, attempt)
     except NotFound:
         _record(ping, Result.SKIPPED, _DELETED)
         return

@@ -66,7 +66,7 @@ def test_every_link_works_and_no_page_shows_a_key(log_in, group, stripe, late):
 def test_staff_in_no_group_see_nothing(log_in, late):
     newcomer = log_in("newcomer")
     places = (Provider, Receipt, LateException, late, late.provider, late.exception)
-    assert {newcomer.open(place).status for place in places} == {403}
+    assert {newcomer.open(index).status for index in places} == {403}
 
 
 def test_every_reason_has_advice():

@@ -17,7 +17,7 @@ class AuditFilters(fields.Filters):
 @admin.register(AuditEntry, site=desk)
 class AuditEntryAdmin(RecordAdmin[AuditEntry]):
     section = "Administration"
-    place = 1
+    menu_order = 1
     intro = "Every change made here, through the API or by the service itself."
     filters = AuditFilters
     list_display = ("what", "who", "merchant", "summary", "when")

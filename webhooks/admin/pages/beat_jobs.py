@@ -12,11 +12,11 @@ from django.http import HttpRequest
 from django_celery_beat.models import PeriodicTask
 
 from merchants import audit
-from webhooks import beat_jobs
 from webhooks.admin import changes, display
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
+from webhooks.operations import beat_jobs
 
 PERMISSION = "django_celery_beat.change_periodictask"
 
@@ -28,7 +28,7 @@ class Pace(forms.Form):
 @admin.register(PeriodicTask, site=desk)
 class BeatJobAdmin(RecordAdmin[PeriodicTask]):
     section = "Administration"
-    place = 3
+    menu_order = 3
     title = "Beat jobs"
     intro = "The recurring jobs. Beat saves the time of each one's last run every three minutes."
     list_display = ("job", "state", "pace", "last_run")

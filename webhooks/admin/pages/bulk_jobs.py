@@ -5,13 +5,13 @@ from django.db.models import Case, Count, When
 from django.http import HttpRequest
 
 from merchants import audit
-from webhooks import charts
 from webhooks.admin import display, replayable
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.models import BulkJob
 from webhooks.models.bulk_job import JobPing
+from webhooks.reporting import charts
 from webhooks.support import jobs
 
 PINGS_SHOWN = 500
@@ -20,19 +20,19 @@ PINGS_SHOWN = 500
 def _pings(job: BulkJob) -> dict[str, Any]:
     """Those that need someone's attention come first."""
     order = (JobPing.Result.FAILED, JobPing.Result.SKIPPED, JobPing.Result.WAITING)
-    place = Case(*(When(result=each, then=n) for n, each in enumerate(order)), default=len(order))
-    pings = job.pings.select_related("endpoint__merchant").order_by(place, "id")
+    index = Case(*(When(result=each, then=n) for n, each in enumerate(order)), default=len(order))
+    pings = job.pings.select_related("endpoint__merchant").order_by(index, "id")
     results = dict(job.pings.values_list("result").annotate(Count("id")))
     return {"pings": list(pings[:PINGS_SHOWN]), "results": results}
 
 
 @admin.register(BulkJob, site=desk)
 class BulkJobAdmin(RecordAdmin[BulkJob]):
-    place = 6
+    menu_order = 6
     intro = "Replays, recoveries and verifications that are too long for a web request."
     list_display = ("job", "state", "queued", "requested_by", "created_at")
     fields = ("requested_by", "created_at", "finished_at")
-    template = "desk/bulk_job.html"
+    change_form_template = "desk/bulk_job.html"
 
     def about(self, request: HttpRequest, job: BulkJob) -> dict[str, Any]:
         total = max(job.total or 0, job.examined)

@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.contrib.admin.utils import unquote
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
@@ -9,13 +10,14 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, reverse
 
 from merchants import audit
-from webhooks import catalogue_edits, catalogue_listing, sunsets
 from webhooks.admin import changes, display, fields
 from webhooks.admin.actions import Action, Done, actor_of
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
+from webhooks.catalogue import editing, listing
 from webhooks.contract.refusals import Refusal
-from webhooks.history import Window
+from webhooks.endpoints import sunsets
+from webhooks.history.paging import Window
 from webhooks.models import Endpoint, EventType
 
 PERMISSION = "webhooks.change_eventtype"
@@ -60,12 +62,12 @@ _DATES = ("deprecated_at", "sunset_at")
 @admin.register(EventType, site=desk)
 class EventTypeAdmin(RecordAdmin[EventType]):
     section = "Platform"
-    place = 2
+    menu_order = 2
     intro = "Only these types can be published. Merchants read the same at /catalogue."
     list_display = ("type", "state", "description", "endpoints", "sunset")
     # The whole catalogue is one page, in order of name.
     list_per_page = 10_000
-    template = "desk/catalogue/version.html"
+    change_form_template = "desk/catalogue/version.html"
 
     def get_urls(self) -> list[URLPattern]:
         return [
@@ -76,28 +78,28 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         ]
 
     def rows(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> list[EventType]:
-        kinds = list(EventType.objects.defer("schema", "example"))
-        pinned = sunsets.pinned_to(kinds)
-        for kind in kinds:
-            vars(kind)["endpoints"] = sum(map(len, pinned.get(kind, {}).values()))
-        return kinds
+        type_versions = list(EventType.objects.defer("schema", "example"))
+        pinned = sunsets.pinned_to(type_versions)
+        for type_version in type_versions:
+            vars(type_version)["endpoints"] = sum(map(len, pinned.get(type_version, {}).values()))
+        return type_versions
 
     def list_buttons(self, request: HttpRequest) -> dict[str, str]:
         return {"New type…": _url("new")} if request.user.has_perm(PERMISSION) else {}
 
-    def about(self, request: HttpRequest, kind: EventType) -> dict[str, Any]:
-        by_merchant = sunsets.pinned_to([kind]).get(kind, {})
+    def about(self, request: HttpRequest, type_version: EventType) -> dict[str, Any]:
+        by_merchant = sunsets.pinned_to([type_version]).get(type_version, {})
         ids = [id for merchant in sorted(by_merchant) for id in sorted(by_merchant[merchant])]
         page: Any = Paginator(ids, 100).get_page(request.GET.get("page"))
         shown = Endpoint.objects.filter(id__in=page.object_list).select_related("merchant", "state")
         page.object_list = sorted(shown, key=lambda endpoint: (endpoint.merchant_id, endpoint.id))
         links = {
-            "Edit or deprecate…" if kind.live else "Edit…": _url("edit", kind.id),
-            "New version…": _url("next", kind.id),
+            "Edit or deprecate…" if type_version.live else "Edit…": _url("edit", type_version.id),
+            "New version…": _url("next", type_version.id),
         }
-        return changes.of(request, kind) | {
-            "entry": catalogue_listing.entry(kind),
-            "badge": self.state(kind),
+        return changes.of(request, type_version) | {
+            "entry": listing.entry(type_version),
+            "badge": self.state(type_version),
             "endpoints": page,
             "totals": f"{display.counted(len(ids), 'endpoint')} of "
             f"{display.counted(len(by_merchant), 'merchant')}",
@@ -110,49 +112,57 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         return self._ask(request, form, "New event type", advice, None, 1)
 
     def new_version(self, request: HttpRequest, id: str) -> HttpResponse:
-        kind = self._record(request, id)
-        number = EventType.objects.filter(name=kind.name).latest("version").version + 1
-        form = VersionForm(request, ("type", *_DATES), **_as_typed(kind))
+        type_version = self.get_object(request, unquote(id))
+        number = EventType.objects.filter(name=type_version.name).latest("version").version + 1
+        form = VersionForm(request, ("type", *_DATES), **_as_typed(type_version))
         advice = "It starts as a draft, which publishers can send but no endpoint gets."
-        return self._ask(request, form, f"{kind.name} v{number}", advice, kind, number)
+        return self._ask(
+            request, form, f"{type_version.name} v{number}", advice, type_version, number
+        )
 
     def edit(self, request: HttpRequest, id: str) -> HttpResponse:
-        kind = self._record(request, id)
+        type_version = self.get_object(request, unquote(id))
         form = VersionForm(
-            request, ("type",) if kind.live else ("type", *_DATES), **_as_typed(kind)
+            request,
+            ("type",) if type_version.live else ("type", *_DATES),
+            **_as_typed(type_version),
         )
         advice = (
             "It is live, so a field cannot be removed, retyped, made optional or made required, "
             "and no rule can be tightened. An optional field can be added."
-            if kind.live
+            if type_version.live
             else "It is a draft, so anything can change."
         )
-        return self._ask(request, form, f"Edit {kind}", advice, kind, kind.version)
+        return self._ask(
+            request, form, f"Edit {type_version}", advice, type_version, type_version.version
+        )
 
     @Action(
         "Make live",
         PERMISSION,
-        when=lambda kind: not kind.live,
+        when=lambda type_version: not type_version.live,
         question="New endpoints will be pinned to the newest live version, so check that every "
         "publisher supplies this one. A live version cannot become a draft again.",
     )
-    def make_live(self, actor: audit.Actor, kind: EventType) -> Done:
-        content = {name: getattr(kind, name) for name in ("schema", "example", "description")}
-        catalogue_edits.put(actor, kind.name, kind.version, live=True, **content)
+    def make_live(self, actor: audit.Actor, type_version: EventType) -> Done:
+        content = {
+            name: getattr(type_version, name) for name in ("schema", "example", "description")
+        }
+        editing.put(actor, type_version.name, type_version.version, live=True, **content)
         return Done("This version is live.")
 
-    def type(self, kind: EventType) -> str:
-        return display.link(kind)
+    def type(self, type_version: EventType) -> str:
+        return display.link(type_version)
 
     @admin.display(description="Status")
-    def state(self, kind: EventType) -> str:
-        return display.badge(kind.status.label, _TONES[kind.status])
+    def state(self, type_version: EventType) -> str:
+        return display.badge(type_version.status.label, _TONES[type_version.status])
 
-    def endpoints(self, kind: EventType) -> str:
-        return f"{vars(kind)['endpoints']:,}"
+    def endpoints(self, type_version: EventType) -> str:
+        return f"{vars(type_version)['endpoints']:,}"
 
-    def sunset(self, kind: EventType) -> object:
-        return kind.sunset_at
+    def sunset(self, type_version: EventType) -> object:
+        return type_version.sunset_at
 
     def _ask(
         self,
@@ -170,12 +180,12 @@ class EventTypeAdmin(RecordAdmin[EventType]):
             name = origin.name if origin else values.pop("type")
             new = origin is None or origin.version != version
             try:
-                kind, _ = catalogue_edits.put(actor_of(request), name, version, new=new, **values)
+                type_version, _ = editing.put(actor_of(request), name, version, new=new, **values)
             except Refusal as refusal:
                 form.refuse(refusal)
             else:
-                messages.success(request, f"Saved {kind}.")
-                return redirect(display.url_of(kind))
+                messages.success(request, f"Saved {type_version}.")
+                return redirect(display.url_of(type_version))
         back = display.url_of(origin) if origin else display.list_url(EventType)
         context = {"title": title, "advice": advice, "form": form, "back": back}
         return self.render(request, "desk/catalogue/form.html", **context)
@@ -185,9 +195,13 @@ def _url(name: str, *arguments: object) -> str:
     return reverse(f"admin:webhooks_eventtype_{name}", args=arguments)
 
 
-def _as_typed(kind: EventType) -> dict[str, object]:
-    entry = catalogue_listing.alone(kind)
-    dates = {name: at.replace(tzinfo=None) for name in _DATES if (at := getattr(kind, name))}
-    return {"description": kind.description, "schema": entry.schema, "example": entry.example} | {
-        name: at.isoformat(" ") for name, at in dates.items()
+def _as_typed(type_version: EventType) -> dict[str, object]:
+    entry = listing.alone(type_version)
+    dates = {
+        name: at.replace(tzinfo=None) for name in _DATES if (at := getattr(type_version, name))
     }
+    return {
+        "description": type_version.description,
+        "schema": entry.schema,
+        "example": entry.example,
+    } | {name: at.isoformat(" ") for name, at in dates.items()}

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.utils import quote
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
 from django.shortcuts import redirect
 
 from webhooks.admin import display, fields, payloads
@@ -12,11 +12,11 @@ from webhooks.admin.models import DeadLetter
 from webhooks.admin.pages.deliveries import DeliveryColumns
 from webhooks.admin.replayable import ReplayableAdmin, selection_of
 from webhooks.admin.site import desk
-from webhooks.history import Window
+from webhooks.history import dead_letters, delivery_log
+from webhooks.history.paging import Window
+from webhooks.history.selections import Selection
 from webhooks.models import BulkJob, Delivery
-from webhooks.operations.vitals import CEILING, DEAD_LETTERS_EXAMINED
-from webhooks.support import dead_letters, delivery_log
-from webhooks.support.selections import Selection
+from webhooks.operations.service_status import CEILING, DEAD_LETTERS_EXAMINED
 from webhooks.support.wording import capped
 
 
@@ -32,7 +32,7 @@ class DeadLetterFilters(fields.Filters):
 
 @admin.register(DeadLetter, site=desk)
 class DeadLetterAdmin(DeliveryColumns, ReplayableAdmin[Delivery]):
-    place = 3
+    menu_order = 3
     intro = "Deliveries that we gave up on. Replay them once the merchant has mended the cause."
     newest_by = "created_at"
     filters = DeadLetterFilters
@@ -49,7 +49,7 @@ class DeadLetterAdmin(DeliveryColumns, ReplayableAdmin[Delivery]):
         selection = selection_of(wanted | {"since": window.since, "until": window.until})
         if wanted.get("show"):
             newest = dead_letters.matching(selection).order_by("-id")[:DEAD_LETTERS_EXAMINED]
-            open_ones = dead_letters.unreplayed(Delivery.objects.filter(id__in=newest.values("id")))
+            open_ones = Delivery.objects.filter(id__in=newest.values("id")).unreplayed()
             letters = replace(window, since=None, until=None).of(open_ones, self.newest_by)
         else:
             letters = delivery_log.page(selection, Delivery.Status.DEAD, window)
@@ -58,8 +58,8 @@ class DeadLetterAdmin(DeliveryColumns, ReplayableAdmin[Delivery]):
             vars(letter)["successor"] = successors.get(letter.id)
         return self.loaded(letters)
 
-    def show_record(self, request: HttpRequest, id: str) -> HttpResponse:
-        return redirect("admin:webhooks_delivery_change", quote(id))
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> Any:
+        return redirect("admin:webhooks_delivery_change", quote(object_id))
 
     def to_replay(self, selection: Selection) -> dict[str, Any]:
         matching = dead_letters.matching(selection)
@@ -70,7 +70,7 @@ class DeadLetterAdmin(DeliveryColumns, ReplayableAdmin[Delivery]):
         )
         if found > DEAD_LETTERS_EXAMINED:
             return {"count": f"up to {capped(found, CEILING)} dead letters", "note": skipped}
-        open_ones = dead_letters.unreplayed(matching).count()
+        open_ones = matching.unreplayed().count()
         done = f"{found:,} match, of which {found - open_ones:,} need no replay. "
         return {
             "count": open_ones and display.counted(open_ones, "dead letter"),

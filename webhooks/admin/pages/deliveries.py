@@ -6,15 +6,15 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 
 from merchants import audit
-from webhooks import replay
 from webhooks.admin import changes, display, fields
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.replayable import selection_of
 from webhooks.admin.site import desk
-from webhooks.history import Window
+from webhooks.history import dead_letters, delivery_log, replay
+from webhooks.history.paging import Window
 from webhooks.models import Attempt, Delivery, Event
-from webhooks.support import dead_letters, delivery_log, explanations, retrying
+from webhooks.support import explanations, retrying
 
 Status = Delivery.Status
 
@@ -63,13 +63,13 @@ class DeliveryColumns:
 
 @admin.register(Delivery, site=desk)
 class DeliveryAdmin(DeliveryColumns, RecordAdmin[Delivery]):
-    place = 2
+    menu_order = 2
     intro = "A delivery is one event on its way to one endpoint."
     newest_by = "created_at"
     filters = DeliveryFilters
     list_display = ("delivery", "to", "state", "outcome", "created")
     fields = ("id", "event", "merchant", "endpoint", "version", "started_by", "created")
-    template = "desk/delivery.html"
+    change_form_template = "desk/delivery.html"
 
     def rows(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> list[Delivery]:
         return self.loaded(delivery_log.page(selection_of(wanted), wanted.get("status"), window))

@@ -13,17 +13,19 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 
 from merchants import audit
-from webhooks import endpoints, probes, replay, trends
+from webhooks import endpoints
 from webhooks.admin import bulk_verification, changes, display, endpoint_options, fields, payloads
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
-from webhooks.charts import health
 from webhooks.contract import urls
+from webhooks.health import pings
+from webhooks.history import replay
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState
 from webhooks.models.attempt import FAILED
-from webhooks.support import explanations, jobs
+from webhooks.reporting import trends
+from webhooks.support import explanations, health_charts, jobs
 
 MANAGE = "desk.manage_endpoints"
 LATEST_ERRORS = 5
@@ -80,7 +82,7 @@ def _refuse_deleted(endpoint: Endpoint) -> None:
 
 @admin.register(Endpoint, site=desk)
 class EndpointAdmin(RecordAdmin[Endpoint]):
-    place = 4
+    menu_order = 4
     intro = "The URLs at which merchants receive their webhooks."
     newest_by = "created_at"
     filters = EndpointFilters
@@ -90,15 +92,13 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         *("id", "merchant", "address", "description"),
         *("limit", "key_ids", "failing_since", "paused_since", "registered"),
     )
-    template = "desk/endpoint.html"
+    change_form_template = "desk/endpoint.html"
 
     def get_urls(self) -> list[URLPattern]:
         return [self.route("verify/", self.verify_many, "verify"), *super().get_urls()]
 
     def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        query = request.GET.copy()
-        query.pop("after", None)
-        url = f"{display.list_url(Endpoint)}verify/?{query.urlencode()}"
+        url = self.filtered_url(request, "verify")
         return {"Verify suspended endpoints…": url} if request.user.has_perm(MANAGE) else {}
 
     def verify_many(self, request: HttpRequest) -> HttpResponse:
@@ -120,13 +120,15 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         return found.filter(_address_contains(address)) if address else found
 
     def about(self, request: HttpRequest, endpoint: Endpoint) -> dict[str, Any]:
-        span = health.chosen(request, trends.ENDPOINT_SPANS)
+        span = health_charts.chosen(request, trends.ENDPOINT_SPANS)
         deliveries_url = partial(display.list_url, Delivery, endpoint=endpoint.id)
         errors = Attempt.objects.filter(FAILED, endpoint=endpoint).order_by("-finished_at")
         active = endpoint.status == Endpoint.Status.ACTIVE
         return {
             **changes.of(request, endpoint.id),
-            **health.of_endpoint(endpoint, span, lambda status: deliveries_url(status=status)),
+            **health_charts.of_endpoint(
+                endpoint, span, lambda status: deliveries_url(status=status)
+            ),
             "event_options": endpoint_options.of_events(endpoint),
             "request_options": endpoint_options.of_requests(endpoint),
             "spans": trends.ENDPOINT_SPANS,
@@ -142,7 +144,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
     def verify(self, actor: audit.Actor, endpoint: Endpoint) -> Done:
         _refuse_deleted(endpoint)
         was_suspended, was_paused = endpoint.suspended_at, endpoint.paused_since
-        result = probes.verify(actor, endpoint)
+        result = pings.verify(actor, endpoint)
         attempt, missed = result.attempt, result.missed
         if not attempt.ok:
             error = payloads.answered(attempt.error or "")

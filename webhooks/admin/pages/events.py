@@ -6,13 +6,13 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from merchants import audit
-from webhooks import replay
 from webhooks.admin import changes, display, fields
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
+from webhooks.history import delivery_log, replay
 from webhooks.models import Delivery, Event
-from webhooks.support import delivery_log, explanations
+from webhooks.support import explanations
 
 
 class EventFilters(fields.Filters):
@@ -32,7 +32,7 @@ class EventFilters(fields.Filters):
 
 @admin.register(Event, site=desk)
 class EventAdmin(RecordAdmin[Event]):
-    place = 1
+    menu_order = 1
     intro = "Everything that the platform has told us about, whether or not an endpoint wanted it."
     newest_by = "accepted_at"
     filters = EventFilters
@@ -47,7 +47,7 @@ class EventAdmin(RecordAdmin[Event]):
         "idempotency_key",
         "accepted",
     )
-    template = "desk/event.html"
+    change_form_template = "desk/event.html"
 
     def matching(self, request: HttpRequest, wanted: dict[str, Any]) -> QuerySet[Event]:
         events = super().matching(request, wanted).defer("body")
@@ -92,7 +92,7 @@ class EventAdmin(RecordAdmin[Event]):
 
     @admin.display(description="Deliveries")
     def sent(self, event: Event) -> str:
-        return display.whereabouts(event)
+        return display.delivery_badges(event)
 
     def accepted(self, event: Event) -> str:
         return display.moment(event.accepted_at)

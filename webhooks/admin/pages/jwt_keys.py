@@ -6,11 +6,11 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from merchants import audit
-from webhooks import token_rotation
 from webhooks.admin import changes, display, payloads
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
+from webhooks.keys import token_rotation
 from webhooks.models import TokenKey
 
 PERMISSION = "webhooks.add_tokenkey"
@@ -19,7 +19,7 @@ PERMISSION = "webhooks.add_tokenkey"
 @admin.register(TokenKey, site=desk)
 class JwtKeyAdmin(RecordAdmin[TokenKey]):
     section = "Administration"
-    place = 2
+    menu_order = 2
     intro = (
         "They sign the tokens of endpoints that ask for a JWT. The first is made when one does. "
         "Receivers fetch the public halves from /.well-known/jwks.json."

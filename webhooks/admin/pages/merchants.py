@@ -11,6 +11,7 @@ from webhooks.admin.actions import Action, Done
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
+from webhooks.history.paging import Window
 from webhooks.models import Delivery, Endpoint, Event
 
 LATEST_EVENTS = 10
@@ -23,13 +24,13 @@ class MerchantFilters(fields.Filters):
 
 @admin.register(Merchant, site=desk)
 class MerchantAdmin(RecordAdmin[Merchant]):
-    place = 5
+    menu_order = 5
     intro = "The platform creates and changes merchants through the API."
     newest_by = "created_at"
     filters = MerchantFilters
     list_display = ("merchant", "id", "email", "created_at")
     fields = ("id", "email", "created_at")
-    template = "desk/merchant.html"
+    change_form_template = "desk/merchant.html"
 
     def heading(self, merchant: Merchant) -> str:
         return merchant.name
@@ -41,7 +42,7 @@ class MerchantAdmin(RecordAdmin[Merchant]):
             .filter(merchant=merchant)
             .select_related("state")
             .order_by("created_at"),
-            "events": history.events(merchant.id, history.Window(LATEST_EVENTS)),
+            "events": history.events(merchant.id, Window(LATEST_EVENTS)),
             "lists": {
                 model._meta.verbose_name_plural: display.list_url(model, merchant=merchant.id)
                 for model in lists
@@ -60,7 +61,7 @@ class KeyFilters(fields.Filters):
 @admin.register(ApiKey, site=desk)
 class ApiKeyAdmin(RecordAdmin[ApiKey]):
     section = "Administration"
-    place = 2
+    menu_order = 2
     intro = "Only a hash of each key is kept, so nobody can look one up."
     newest_by = "created_at"
     filters = KeyFilters

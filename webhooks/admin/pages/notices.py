@@ -14,7 +14,7 @@ class NoticeFilters(fields.Filters):
 
 @admin.register(Notice, site=desk)
 class NoticeAdmin(RecordAdmin[Notice]):
-    place = 7
+    menu_order = 7
     title = "Emails"
     intro = "What we have written to merchants and operators."
     filters = NoticeFilters

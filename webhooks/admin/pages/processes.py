@@ -4,13 +4,13 @@ from webhooks.admin import display
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.models import Heartbeat
-from webhooks.operations import heartbeats
+from webhooks.reporting import heartbeats
 
 
 @admin.register(Heartbeat, site=desk)
 class ProcessAdmin(RecordAdmin[Heartbeat]):
     section = "Platform"
-    place = 9
+    menu_order = 9
     title = "Processes"
     intro = (
         "Dispatchers send webhooks, workers run jobs, and beat starts the recurring ones. "

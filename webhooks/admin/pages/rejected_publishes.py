@@ -11,10 +11,10 @@ from webhooks.admin import changes, display, fields, payloads
 from webhooks.admin.actions import Action, Done, actor_of
 from webhooks.admin.replayable import ReplayableAdmin, selection_of
 from webhooks.admin.site import desk
+from webhooks.history.selections import Selection
 from webhooks.models import BulkJob, Event, RejectedPublish
-from webhooks.operations.vitals import CEILING
+from webhooks.operations.service_status import CEILING
 from webhooks.support import rejected_publishes
-from webhooks.support.selections import Selection
 from webhooks.support.wording import capped
 
 PERMISSION = "desk.replay_rejected"
@@ -36,7 +36,7 @@ class RejectedFilters(fields.Filters):
 @admin.register(RejectedPublish, site=desk)
 class RejectedPublishAdmin(ReplayableAdmin[RejectedPublish]):
     section = "Platform"
-    place = 1
+    menu_order = 1
     intro = (
         "Events that a platform service enqueued as tasks and that we refused. No merchant has "
         "them. Replay them once the cause, such as an unknown merchant, is gone."
@@ -53,7 +53,7 @@ class RejectedPublishAdmin(ReplayableAdmin[RejectedPublish]):
         "replayed",
         "arguments",
     )
-    template = "desk/rejected_publish.html"
+    change_form_template = "desk/rejected_publish.html"
     payload_fields = ("arguments",)
     job_kind = BulkJob.Kind.REJECTED_PUBLISHES
     replay_permission = PERMISSION

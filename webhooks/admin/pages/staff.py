@@ -22,7 +22,7 @@ from webhooks.admin.site import desk
 @admin.register(User, site=desk)
 class UserAdmin(Audited, auth.UserAdmin):  # type: ignore[type-arg]
     noun = "user"
-    place = 4
+    menu_order = 4
     list_display = ("username", "email", "member_of", "standing", "last_seen")
     list_filter = ()
     actions = None
@@ -65,7 +65,7 @@ class GroupAdmin(Audited, auth.GroupAdmin):
     """The installed groups are read-only, since the next release would undo a change."""
 
     noun = "group"
-    place = 5
+    menu_order = 5
     actions = None
 
     def get_fields(self, request: HttpRequest, obj: Group | None = None) -> Any:
@@ -85,7 +85,7 @@ class GroupAdmin(Audited, auth.GroupAdmin):
 @admin.register(AccessAttempt, site=desk)
 class FailedLoginAdmin(RecordAdmin[AccessAttempt]):
     section = "Administration"
-    place = 6
+    menu_order = 6
     title = "Failed logins"
     intro = "Too many wrong passwords lock a user name for a while."
     list_display = ("user", "failures_since_start", "ip_address", "attempt_time")

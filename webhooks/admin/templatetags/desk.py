@@ -18,7 +18,7 @@ for show in (
     display.status,
     display.tone_of,
     display.url_of,
-    display.whereabouts,
+    display.delivery_badges,
     explanations.of_outcome,
     payloads.answered,
     payloads.headers,

@@ -4,9 +4,9 @@ from typing import Any
 
 from django.conf import settings
 
-from webhooks import catalogue_listing
 from webhooks.api.openapi import outgoing
-from webhooks.catalogue_listing import Entry
+from webhooks.catalogue import listing
+from webhooks.catalogue.listing import Entry
 
 _CHANNEL = "#/channels/endpoint"
 _INTRODUCTION = """\
@@ -19,8 +19,8 @@ def build() -> dict[str, Any]:
     entries = {
         f"{entry.kind.name}.v{entry.kind.version}": entry
         for versions in [
-            *catalogue_listing.public_types().values(),
-            [catalogue_listing.alone(outgoing.PING)],
+            *listing.public_types().values(),
+            [listing.alone(outgoing.PING)],
         ]
         for entry in versions
         if entry.kind.live

@@ -68,7 +68,7 @@ def _key(kind: EventType) -> str:
 
 
 def _request(kind: EventType) -> dict[str, Any]:
-    place = f"#/webhooks/{quote(_key(kind))}/post/requestBody/content/application~1json/schema"
+    pointer = f"#/webhooks/{quote(_key(kind))}/post/requestBody/content/application~1json/schema"
     return {
         "operationId": f"{kind.name.replace('.', '_')}_v{kind.version}",
         "summary": kind.description,
@@ -89,15 +89,15 @@ def _request(kind: EventType) -> dict[str, Any]:
         "requestBody": {
             "required": True,
             "content": {
-                "application/json": {"schema": body_schema(kind, place), "example": example(kind)}
+                "application/json": {"schema": body_schema(kind, pointer), "example": example(kind)}
             },
         },
         "responses": _ANSWERS,
     }
 
 
-def body_schema(kind: EventType, place: str) -> dict[str, Any]:
-    """`place` points at where it will stand in its document."""
+def body_schema(kind: EventType, pointer: str) -> dict[str, Any]:
+    """`pointer` is the JSON pointer at which this schema will stand in its document."""
     own = {key: rule for key, rule in kind.schema.items() if key not in ("$id", "$schema")}
     always = {
         "id": {"type": "string", "format": "uuid", "description": "Deduplicate on this."},
@@ -107,7 +107,7 @@ def body_schema(kind: EventType, place: str) -> dict[str, Any]:
         "time": {"type": "string", "format": "date-time"},
         "datacontenttype": {"const": "application/json"},
         "version": {"const": kind.version},
-        "data": _moved(own, f"{place}/properties/data"),
+        "data": _moved(own, f"{pointer}/properties/data"),
     }
     sometimes = {
         "subject": {"type": "string"},
@@ -119,13 +119,13 @@ def body_schema(kind: EventType, place: str) -> dict[str, Any]:
     return {"type": "object", "required": list(always), "properties": always | sometimes}
 
 
-def _moved(part: Any, place: str) -> Any:
+def _moved(part: Any, pointer: str) -> Any:
     """A schema's references start from its own root, which is no longer the document's."""
     if isinstance(part, list):
-        return [_moved(member, place) for member in part]
+        return [_moved(member, pointer) for member in part]
     if not isinstance(part, dict):
         return part
-    moved = {key: _moved(member, place) for key, member in part.items()}
+    moved = {key: _moved(member, pointer) for key, member in part.items()}
     if isinstance(reference := part.get("$ref"), str):
-        moved["$ref"] = place + reference.removeprefix("#")
+        moved["$ref"] = pointer + reference.removeprefix("#")
     return moved

@@ -1,4 +1,4 @@
-"""Who may call a route, and the one declaration that both checks its input and documents it."""
+"""The base views, which decide who may call, and `operation`, which checks and documents input."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
@@ -13,20 +13,20 @@ from rest_framework.views import APIView
 from merchants import audit, rate_limits
 from merchants.authentication import IsMerchant, IsPlatform
 from merchants.models import ApiKey
-from webhooks import stored_answers
-from webhooks.api import idempotency, json_body
+from webhooks.api import idempotency
 from webhooks.api.idempotency import Storing
-from webhooks.api.problems import MEDIA_TYPE
-from webhooks.api.shapes.base import Input, Shape
-from webhooks.api.shapes.problem import Problem
+from webhooks.api.serializers.base import Input, Output
+from webhooks.api.serializers.problem import Problem
 from webhooks.contract.refusals import Invalid
+from webhooks.http import json_body, stored_answers
+from webhooks.http.problems import MEDIA_TYPE
 
 Handler = TypeVar("Handler", bound=Callable[..., Response])
 
 
 class KeyedView(APIView):
     query: dict[str, Any]
-    body_shape: type[Input]
+    body_serializer: type[Input]
 
     @property
     def default_response_headers(self) -> dict[str, str]:
@@ -54,7 +54,9 @@ class KeyedView(APIView):
     @cached_property
     def body(self) -> dict[str, Any]:
         """Read on first use, so that a view can answer 404 before it judges the input."""
-        return self.body_shape.read(self.given, "field", partial=self.request.method == "PATCH")
+        return self.body_serializer.read(
+            self.given, "field", partial=self.request.method == "PATCH"
+        )
 
 
 class PlatformView(KeyedView):
@@ -78,7 +80,7 @@ class SendingView(MerchantView):
 
 def operation(
     name: str,
-    answers: Mapping[int, type[Shape] | None],
+    answers: Mapping[int, type[Output] | None],
     *,
     body: type[Input] | None = None,
     query: type[Input] = Input,
@@ -98,7 +100,7 @@ def operation(
         @wraps(handler)
         def checked(view: KeyedView, request: Request, **path: Any) -> Response:
             view.query = query.read(_parameters(request), "query parameter")
-            view.body_shape = body or Input
+            view.body_serializer = body or Input
             if not (stored and (key := idempotency.key_of(request))):
                 return handler(view, request, **path)
             # The operation and its ids stand for the path, however that was spelt.

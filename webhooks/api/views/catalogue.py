@@ -1,12 +1,12 @@
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webhooks import catalogue_edits, catalogue_listing
 from webhooks.api import paging
-from webhooks.api.shapes import catalogue as shapes
+from webhooks.api.serializers import catalogue as serializers
 from webhooks.api.views.base import MerchantView, PlatformView, operation
+from webhooks.catalogue import editing, listing
 
-_PAGE = paging.page_of(shapes.EventType)
+_PAGE = paging.page_of(serializers.EventType)
 
 
 class EventTypes(MerchantView):
@@ -29,8 +29,8 @@ class PlatformEventTypes(PlatformView):
 class OneVersion(PlatformView):
     @operation(
         "put_event_type_version",
-        {201: shapes.EventTypeVersion, 200: shapes.EventTypeVersion},
-        body=shapes.NewVersion,
+        {201: serializers.EventTypeVersion, 200: serializers.EventTypeVersion},
+        body=serializers.NewVersion,
         refusals=[409],
     )
     def put(self, request: Request, type: str, version: str) -> Response:
@@ -39,14 +39,14 @@ class OneVersion(PlatformView):
         A type's first version is live at once, and later ones are drafts until `live` is true.
         A change that would break the receivers of a live version is a 409 that names the fields.
         """
-        kind, created = catalogue_edits.put(self.actor, type, version, **self.body)
-        shown = shapes.EventTypeVersion(catalogue_listing.entry(kind))
+        kind, created = editing.put(self.actor, type, version, **self.body)
+        shown = serializers.EventTypeVersion(listing.entry(kind))
         return Response(shown.data, 201 if created else 200)
 
 
 def _whole_catalogue() -> Response:
     results = []
-    for name, entries in catalogue_listing.types().items():
-        versions = [shapes.EventTypeVersion(entry).data for entry in entries]
+    for name, entries in listing.types().items():
+        versions = [serializers.EventTypeVersion(entry).data for entry in entries]
         results.append({"type": name, **versions[0], "versions": versions})
     return Response({"results": results, "next": None})

@@ -6,20 +6,23 @@ from django.utils import timezone
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webhooks import endpoints, rotation, routing, statistics
+from webhooks import endpoints
 from webhooks.api import paging
 from webhooks.api.idempotency import Storing
-from webhooks.api.shapes import endpoints as shapes
-from webhooks.api.shapes.filters import FilterTrial, NewFilterTrial
+from webhooks.api.serializers import endpoints as serializers
+from webhooks.api.serializers.filters import FilterTrial, NewFilterTrial
 from webhooks.api.views.base import MerchantView, operation
+from webhooks.endpoints import rotation
 from webhooks.models import Endpoint, Miss
+from webhooks.reporting import statistics
+from webhooks.subscriptions import stored_events
 
 
 class Endpoints(MerchantView):
     @operation(
         "create_endpoint",
-        {201: shapes.RegisteredEndpoint},
-        body=shapes.EndpointSettings,
+        {201: serializers.RegisteredEndpoint},
+        body=serializers.EndpointSettings,
         refusals=[409],
         secret=True,
     )
@@ -29,27 +32,30 @@ class Endpoints(MerchantView):
         The answer holds its signing secret, which is never shown again. You can have 20 endpoints.
         """
         endpoint, key = endpoints.register(self.actor, self.merchant_id, **self.body)
-        return Response({**shapes.Endpoint(endpoint).data, "secret": key.secret}, 201)
+        return Response({**serializers.Endpoint(endpoint).data, "secret": key.secret}, 201)
 
-    @operation("list_endpoints", {200: paging.page_of(shapes.Endpoint)}, query=paging.Paging)
+    @operation("list_endpoints", {200: paging.page_of(serializers.Endpoint)}, query=paging.Paging)
     def get(self, request: Request) -> Response:
         """List endpoints."""
         owned = Endpoint.objects.existing().filter(merchant_id=self.merchant_id)
         misses = Prefetch("misses", Miss.objects.order_by("-created_at")[:1], "prefetched_misses")
         whole = owned.select_related("state").prefetch_related("secrets", misses)
         return paging.page(
-            request, self.query, shapes.Endpoint, lambda window: window.of(whole, "created_at")
+            request, self.query, serializers.Endpoint, lambda window: window.of(whole, "created_at")
         )
 
 
 class OneEndpoint(MerchantView):
-    @operation("get_endpoint", {200: shapes.Endpoint})
+    @operation("get_endpoint", {200: serializers.Endpoint})
     def get(self, request: Request, endpoint_id: UUID) -> Response:
         """Read an endpoint."""
-        return Response(shapes.Endpoint(endpoints.find(self.merchant_id, endpoint_id)).data)
+        return Response(serializers.Endpoint(endpoints.find(self.merchant_id, endpoint_id)).data)
 
     @operation(
-        "update_endpoint", {200: shapes.Endpoint}, body=shapes.EndpointSettings, refusals=[409]
+        "update_endpoint",
+        {200: serializers.Endpoint},
+        body=serializers.EndpointSettings,
+        refusals=[409],
     )
     def patch(self, request: Request, endpoint_id: UUID) -> Response:
         """Change, disable or enable an endpoint.
@@ -57,7 +63,9 @@ class OneEndpoint(MerchantView):
         A change applies to retries that are already waiting. Enabling does not end a suspension.
         """
         endpoint = endpoints.find(self.merchant_id, endpoint_id)
-        return Response(shapes.Endpoint(endpoints.update(self.actor, endpoint, **self.body)).data)
+        return Response(
+            serializers.Endpoint(endpoints.update(self.actor, endpoint, **self.body)).data
+        )
 
     @operation("delete_endpoint", {204: None})
     def delete(self, request: Request, endpoint_id: UUID) -> Response:
@@ -72,8 +80,8 @@ class OneEndpoint(MerchantView):
 class RotateSecret(MerchantView):
     @operation(
         "rotate_secret",
-        {200: shapes.Rotation},
-        body=shapes.NewRotation,
+        {200: serializers.Rotation},
+        body=serializers.NewRotation,
         refusals=[409],
         secret=True,
     )
@@ -84,7 +92,9 @@ class RotateSecret(MerchantView):
         for a leak, is always allowed and retires every earlier secret at once.
         """
         endpoint = endpoints.find(self.merchant_id, endpoint_id)
-        return Response(shapes.Rotation(rotation.rotate(self.actor, endpoint, **self.body)).data)
+        return Response(
+            serializers.Rotation(rotation.rotate(self.actor, endpoint, **self.body)).data
+        )
 
 
 class TryFilters(MerchantView):
@@ -94,16 +104,20 @@ class TryFilters(MerchantView):
 
         It says which of the newest events of the endpoint's types would pass. Nothing is sent.
         """
-        verdicts = routing.try_filters(endpoints.find(self.merchant_id, endpoint_id), **self.body)
+        verdicts = stored_events.try_filters(
+            endpoints.find(self.merchant_id, endpoint_id), **self.body
+        )
         passed = sum(verdict.passes for verdict in verdicts)
         trial = {"tried": len(verdicts), "passed": passed, "results": verdicts}
         return Response(FilterTrial(trial).data)
 
 
 class EndpointStatistics(MerchantView):
-    @operation("get_endpoint_stats", {200: shapes.Statistics}, query=shapes.StatisticsPeriod)
+    @operation(
+        "get_endpoint_stats", {200: serializers.Statistics}, query=serializers.StatisticsPeriod
+    )
     def get(self, request: Request, endpoint_id: UUID) -> Response:
         """See how an endpoint is doing."""
         endpoint = endpoints.find(self.merchant_id, endpoint_id)
         since = self.query.get("since") or timezone.now() - timedelta(days=1)
-        return Response(shapes.Statistics(statistics.of(endpoint, since)).data)
+        return Response(serializers.Statistics(statistics.of(endpoint, since)).data)

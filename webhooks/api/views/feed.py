@@ -1,13 +1,15 @@
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webhooks import feed
-from webhooks.api.shapes import feed as shapes
+from webhooks.api.serializers import feed as serializers
 from webhooks.api.views.base import MerchantView, SendingView, operation
+from webhooks.history import feed
 
 
 class Feed(MerchantView):
-    @operation("read_feed", {200: shapes.FeedPage}, query=shapes.FeedQuery, refusals=[410])
+    @operation(
+        "read_feed", {200: serializers.FeedPage}, query=serializers.FeedQuery, refusals=[410]
+    )
     def get(self, request: Request) -> Response:
         """Poll for events.
 
@@ -17,7 +19,7 @@ class Feed(MerchantView):
         """
         if "cursor" in self.query:
             cursor = feed.Cursor.decode(self.query["cursor"], self.merchant_id)
-        elif self.query.get("since") == shapes.NOW:
+        elif self.query.get("since") == serializers.NOW:
             cursor = feed.start_now(self.merchant_id)
         else:
             cursor = feed.start_at(self.query.get("since"))
@@ -26,7 +28,7 @@ class Feed(MerchantView):
         )
         return Response(
             {
-                "results": shapes.FeedEntry(page.entries, many=True).data,
+                "results": serializers.FeedEntry(page.entries, many=True).data,
                 "cursor": page.cursor.encode(self.merchant_id),
                 "more": page.more,
             }
@@ -34,11 +36,11 @@ class Feed(MerchantView):
 
 
 class FeedSamples(SendingView):
-    @operation("add_feed_sample", {201: shapes.FeedEntry}, body=shapes.NewFeedSample)
+    @operation("add_feed_sample", {201: serializers.FeedEntry}, body=serializers.NewFeedSample)
     def post(self, request: Request) -> Response:
         """Put a sample event in the feed.
 
         It carries `"test": true`. No endpoint gets it, and it is in no list or statistic.
         """
         sample = feed.add_sample(self.actor, self.merchant_id, **self.body)
-        return Response(shapes.FeedEntry(sample).data, 201)
+        return Response(serializers.FeedEntry(sample).data, 201)

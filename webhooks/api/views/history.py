@@ -3,14 +3,12 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Prefetch, prefetch_related_objects
-from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from webhooks import history
 from webhooks.api import paging
-from webhooks.api.shapes import history as shapes
-from webhooks.api.shapes.base import Input
+from webhooks.api.serializers import history as serializers
 from webhooks.api.views.base import MerchantView, operation
 from webhooks.catalogue import Catalogue
 from webhooks.models import Event
@@ -29,7 +27,9 @@ def _payload_bytes(events: Sequence[Event]) -> list[int]:
 
 
 class Events(MerchantView):
-    @operation("list_events", {200: paging.page_of(shapes.Event)}, query=shapes.EventFilter)
+    @operation(
+        "list_events", {200: paging.page_of(serializers.Event)}, query=serializers.EventFilter
+    )
     def get(self, request: Request) -> Response:
         """List events.
 
@@ -37,11 +37,11 @@ class Events(MerchantView):
         """
         if "type" in self.query:
             # An empty list for a misspelt type would read as "no such payments".
-            Catalogue().shape(self.query["type"])
+            Catalogue().schema(self.query["type"])
         return paging.page(
             request,
             self.query,
-            shapes.Event,
+            serializers.Event,
             lambda window: history.events(self.merchant_id, window, **_filters(self.query)),
             time="accepted_at",
             measure=_payload_bytes,
@@ -50,15 +50,17 @@ class Events(MerchantView):
 
 
 class OneEvent(MerchantView):
-    @operation("get_event", {200: shapes.Event})
+    @operation("get_event", {200: serializers.Event})
     def get(self, request: Request, event_id: UUID) -> Response:
         """Read an event."""
-        return Response(shapes.Event(history.find_event(self.merchant_id, event_id)).data)
+        return Response(serializers.Event(history.find_event(self.merchant_id, event_id)).data)
 
 
 class Deliveries(MerchantView):
     @operation(
-        "list_deliveries", {200: paging.page_of(shapes.Delivery)}, query=shapes.DeliveryFilter
+        "list_deliveries",
+        {200: paging.page_of(serializers.Delivery)},
+        query=serializers.DeliveryFilter,
     )
     def get(self, request: Request) -> Response:
         """List deliveries.
@@ -68,22 +70,13 @@ class Deliveries(MerchantView):
         return paging.page(
             request,
             self.query,
-            shapes.Delivery,
+            serializers.Delivery,
             lambda window: history.deliveries(self.merchant_id, window, **_filters(self.query)),
         )
 
 
-class AttemptRange(Input):
-    attempts_before = serializers.IntegerField(
-        required=False,
-        min_value=1,
-        max_value=2**31 - 1,
-        help_text="Only attempts with a lower `number`.",
-    )
-
-
 class OneDelivery(MerchantView):
-    @operation("get_delivery", {200: shapes.DeliveryDetail}, query=AttemptRange)
+    @operation("get_delivery", {200: serializers.DeliveryDetail}, query=serializers.AttemptRange)
     def get(self, request: Request, delivery_id: UUID) -> Response:
         """Read a delivery, with each request and answer.
 
@@ -93,4 +86,4 @@ class OneDelivery(MerchantView):
         delivery = history.find_delivery(self.merchant_id, delivery_id)
         attempts = history.latest_attempts(delivery, self.query.get("attempts_before"))
         prefetch_related_objects([delivery], Prefetch("attempts", attempts))
-        return Response(shapes.DeliveryDetail(delivery).data)
+        return Response(serializers.DeliveryDetail(delivery).data)

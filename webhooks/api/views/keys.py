@@ -6,21 +6,21 @@ from rest_framework.response import Response
 from merchants import api_keys
 from merchants.models import ApiKey, Merchant
 from webhooks.api import paging
-from webhooks.api.shapes import merchants as shapes
+from webhooks.api.serializers import merchants as serializers
 from webhooks.api.views.base import PlatformView, operation
 from webhooks.api.views.merchants import find_merchant
 from webhooks.contract.refusals import NotFound
 
-KEY_PAGE = paging.page_of(shapes.Key)
+KEY_PAGE = paging.page_of(serializers.Key)
 
 
 class KeysView(PlatformView):
-    """An owner of None is the platform."""
+    """Shared by merchants' keys and the platform's. For the platform's, `owner` is None."""
 
     def list_keys(self, owner: Merchant | None) -> Response:
         keys = ApiKey.objects.filter(merchant=owner)
         return paging.page(
-            self.request, self.query, shapes.Key, lambda window: window.of(keys, "created_at")
+            self.request, self.query, serializers.Key, lambda window: window.of(keys, "created_at")
         )
 
     def revoke(self, owner: Merchant | None, key_id: UUID) -> Response:
@@ -32,11 +32,13 @@ class KeysView(PlatformView):
 
 
 class MerchantKeys(KeysView):
-    @operation("create_merchant_key", {201: shapes.IssuedKey}, body=shapes.NewKey, secret=True)
+    @operation(
+        "create_merchant_key", {201: serializers.IssuedKey}, body=serializers.NewKey, secret=True
+    )
     def post(self, request: Request, merchant_id: str) -> Response:
         """Issue a key to a merchant."""
         key, token = api_keys.issue(self.actor, find_merchant(merchant_id), **self.body)
-        return Response({**shapes.Key(key).data, "key": token}, 201)
+        return Response({**serializers.Key(key).data, "key": token}, 201)
 
     @operation("list_merchant_keys", {200: KEY_PAGE}, query=paging.Paging)
     def get(self, request: Request, merchant_id: str) -> Response:

@@ -4,7 +4,7 @@ from rest_framework.response import Response
 from merchants import accounts
 from merchants.models import Merchant
 from webhooks.api import paging
-from webhooks.api.shapes import merchants as shapes
+from webhooks.api.serializers import merchants as serializers
 from webhooks.api.views.base import PlatformView, operation
 from webhooks.contract.refusals import Conflict, NotFound
 
@@ -17,35 +17,37 @@ def find_merchant(merchant_id: str) -> Merchant:
 
 
 class Merchants(PlatformView):
-    @operation("create_merchant", {201: shapes.Merchant}, body=shapes.NewMerchant, refusals=[409])
+    @operation(
+        "create_merchant", {201: serializers.Merchant}, body=serializers.NewMerchant, refusals=[409]
+    )
     def post(self, request: Request) -> Response:
         """Create a merchant."""
         try:
             merchant = accounts.create(self.actor, **self.body)
         except accounts.MerchantExists:
             raise Conflict("is taken. Use PATCH to change that merchant.", "id") from None
-        return Response(shapes.Merchant(merchant).data, 201)
+        return Response(serializers.Merchant(merchant).data, 201)
 
-    @operation("list_merchants", {200: paging.page_of(shapes.Merchant)}, query=paging.Paging)
+    @operation("list_merchants", {200: paging.page_of(serializers.Merchant)}, query=paging.Paging)
     def get(self, request: Request) -> Response:
         """List merchants."""
         return paging.page(
             request,
             self.query,
-            shapes.Merchant,
+            serializers.Merchant,
             lambda window: window.of(Merchant.objects.all(), "created_at"),
             id_type=str,
         )
 
 
 class OneMerchant(PlatformView):
-    @operation("get_merchant", {200: shapes.Merchant})
+    @operation("get_merchant", {200: serializers.Merchant})
     def get(self, request: Request, merchant_id: str) -> Response:
         """Read a merchant."""
-        return Response(shapes.Merchant(find_merchant(merchant_id)).data)
+        return Response(serializers.Merchant(find_merchant(merchant_id)).data)
 
-    @operation("update_merchant", {200: shapes.Merchant}, body=shapes.MerchantChange)
+    @operation("update_merchant", {200: serializers.Merchant}, body=serializers.MerchantChange)
     def patch(self, request: Request, merchant_id: str) -> Response:
         """Change a merchant's name or email."""
         merchant = accounts.update(self.actor, find_merchant(merchant_id), **self.body)
-        return Response(shapes.Merchant(merchant).data)
+        return Response(serializers.Merchant(merchant).data)

@@ -1,7 +1,7 @@
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webhooks.api.shapes import portal as shapes
+from webhooks.api.serializers import portal as serializers
 from webhooks.api.views.base import PlatformView, operation
 from webhooks.api.views.merchants import find_merchant
 from webhooks.portal import visits
@@ -9,7 +9,10 @@ from webhooks.portal import visits
 
 class PortalLinks(PlatformView):
     @operation(
-        "create_portal_link", {201: shapes.PortalLink}, body=shapes.NewPortalLink, secret=True
+        "create_portal_link",
+        {201: serializers.PortalLink},
+        body=serializers.NewPortalLink,
+        secret=True,
     )
     def post(self, request: Request, merchant_id: str) -> Response:
         """Make a link to a merchant's portal.
@@ -18,4 +21,4 @@ class PortalLinks(PlatformView):
         merchant's key can. Revoking the platform key that asked for it ends both.
         """
         link = visits.invite(self.actor, find_merchant(merchant_id), self.key, **self.body)
-        return Response(shapes.PortalLink(link).data, 201)
+        return Response(serializers.PortalLink(link).data, 201)

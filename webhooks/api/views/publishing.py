@@ -4,12 +4,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from webhooks import publishing
-from webhooks.api import idempotency, json_body
+from webhooks.api import idempotency
 from webhooks.api.idempotency import Storing
-from webhooks.api.shapes import publishing as shapes
+from webhooks.api.serializers import publishing as serializers
 from webhooks.api.views.base import PlatformView, operation
 from webhooks.contract import payloads, typed_input
-from webhooks.stored_answers import KEY_HEADER
+from webhooks.http import json_body
+from webhooks.http.stored_answers import KEY_HEADER
 
 # The largest `data`, and room for the other fields with every character escaped.
 MAX_EVENT_BYTES = payloads.MAX_BYTES + 16 * 1024
@@ -18,8 +19,8 @@ MAX_EVENT_BYTES = payloads.MAX_BYTES + 16 * 1024
 class Publish(PlatformView):
     @operation(
         "publish_event",
-        {202: shapes.Receipt, 200: shapes.Receipt},
-        body=shapes.NewEvent,
+        {202: serializers.Receipt, 200: serializers.Receipt},
+        body=serializers.NewEvent,
         refusals=[409],
         storing=Storing.NEVER,
         parameters=[idempotency.parameter("Used when the body has no `idempotency_key`.")],
@@ -40,8 +41,8 @@ class Publish(PlatformView):
 class PublishBatch(PlatformView):
     @operation(
         "publish_events",
-        {202: shapes.Receipts},
-        body=shapes.NewEvents,
+        {202: serializers.Receipts},
+        body=serializers.NewEvents,
         refusals=[409],
         storing=Storing.NEVER,
         parameters=[
@@ -55,8 +56,8 @@ class PublishBatch(PlatformView):
         """
         events = json_body.events(json_body.read(request, publishing.MAX_BATCH_BYTES))
         if not typed_input.is_blank(key := request.headers.get(KEY_HEADER, "")):
-            for place, event in enumerate(events):
-                _default_key(event, f"{key}:{place}")
+            for index, event in enumerate(events):
+                _default_key(event, f"{key}:{index}")
         return Response({"results": [*map(_describe, publishing.publish_batch(events))]}, 202)
 
 

@@ -6,8 +6,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from webhooks import catalogue_listing
 from webhooks.api.openapi import asyncapi, document
+from webhooks.catalogue import listing
 
 # People paste keys into this page, so it can load and call nothing but this service.
 _ONLY_OUR_FILES = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'"
@@ -31,7 +31,7 @@ class AsyncApiDocument(APIView):
 
 @require_safe
 def catalogue(request: HttpRequest) -> HttpResponse:
-    context = {"types": catalogue_listing.public_types()}
+    context = {"types": listing.public_types()}
     response = render(request, "webhooks/catalogue/page.html", context)
     response["Content-Security-Policy"] = _ONLY_OUR_FILES
     return response

@@ -3,14 +3,15 @@ from uuid import UUID
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webhooks import endpoints, history, replay
-from webhooks.api.shapes import replay as shapes
+from webhooks import endpoints, history
+from webhooks.api.serializers import replay as serializers
 from webhooks.api.views.base import MerchantView, SendingView, operation
+from webhooks.history import replay
 from webhooks.support import merchant_recovery
 
 
 class Redeliver(SendingView):
-    @operation("redeliver_event", {202: shapes.Redelivery}, body=shapes.NewRedelivery)
+    @operation("redeliver_event", {202: serializers.Redelivery}, body=serializers.NewRedelivery)
     def post(self, request: Request, event_id: UUID) -> Response:
         """Send an event again.
 
@@ -23,7 +24,7 @@ class Redeliver(SendingView):
 
 
 class Recover(SendingView):
-    @operation("recover_endpoint", {202: shapes.Recovery}, body=shapes.NewRecovery)
+    @operation("recover_endpoint", {202: serializers.Recovery}, body=serializers.NewRecovery)
     def post(self, request: Request, endpoint_id: UUID) -> Response:
         """Send an endpoint everything that it missed.
 
@@ -34,11 +35,11 @@ class Recover(SendingView):
         endpoint = endpoints.find(self.merchant_id, endpoint_id)
         recovery = merchant_recovery.recover(self.actor, endpoint, **self.body)
         job = {"job": recovery.job} if recovery.job else {}
-        return Response(shapes.Recovery({"deliveries": recovery.deliveries, **job}).data, 202)
+        return Response(serializers.Recovery({"deliveries": recovery.deliveries, **job}).data, 202)
 
 
 class OneJob(MerchantView):
-    @operation("get_job", {200: shapes.Job})
+    @operation("get_job", {200: serializers.Job})
     def get(self, request: Request, job_id: UUID) -> Response:
         """See how far a large recovery has got."""
-        return Response(shapes.Job(merchant_recovery.find_job(self.merchant_id, job_id)).data)
+        return Response(serializers.Job(merchant_recovery.find_job(self.merchant_id, job_id)).data)

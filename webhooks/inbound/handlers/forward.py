@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from webhooks import wakeups
 from webhooks.contract.refusals import Invalid
 from webhooks.inbound import relay
 from webhooks.inbound.handlers.handler import Handler, register
 from webhooks.inbound.models import Forward, Receipt
+from webhooks.messaging import wakeups
 
 _NAME = re.compile(r"[A-Za-z][\w.:-]{0,254}", re.ASCII)
 

@@ -24,9 +24,9 @@ class PublishEvent(Handler):
     time: str | None = None
 
     def check(self) -> None:
-        shape = Catalogue().shape(self.type)
+        schema = Catalogue().schema(self.type)
         mapping.constants(self._mapped())
-        schema = EventType.objects.get(name=self.type, version=shape.version).schema
+        schema = EventType.objects.get(name=self.type, version=schema.version).schema
         for field in schema.get("required", ()):
             if field not in self.data:
                 raise Invalid(f"is required by {self.type}.", f"data.{field}")
@@ -44,6 +44,7 @@ class PublishEvent(Handler):
             {**fields, "type": self.type, "idempotency_key": receipt.idempotency_key},
             test=receipt.test,
         )
+        receipt.published_as = published.id
         return f"Published {self.type} {published.id}."
 
     def _mapped(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from webhooks.inbound.models.provider import Provider
 
 
 class LateException(models.Model):
-    """Leave, for a while, to hold late but authentic deliveries for review."""
+    """A time-limited exception: late deliveries with a valid signature wait for review."""
 
     provider = models.ForeignKey(Provider, models.PROTECT, related_name="late_exceptions")
     event_type = models.CharField(max_length=255, help_text="One type, as the provider spells it.")

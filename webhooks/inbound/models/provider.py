@@ -63,7 +63,7 @@ class Provider(models.Model):
 
     @property
     def route(self) -> str:
-        """Also its name in the audit log, where the bare name could be a merchant's too."""
+        """The audit log uses this as its name, since a merchant could have the same bare name."""
         return f"/v1/inbound/{self.name}"
 
     @property

@@ -49,6 +49,7 @@ class Receipt(models.Model):
     received_at = models.DateTimeField(default=timezone.now)
     outcome = models.CharField(max_length=16, choices=Outcome)
     detail = models.TextField(blank=True)
+    published_as = models.UUIDField(null=True, help_text="The id of the event that it became.")
     exception = models.ForeignKey(LateException, models.PROTECT, null=True, related_name="+")
     body = models.BinaryField(null=True, help_text="Kept only while it can still be run.")
     reviewed_by = models.CharField(max_length=255, blank=True)

@@ -1,7 +1,7 @@
 """How providers sign. These are pure rules, with no Django and no clock."""
 
 from webhooks.inbound.schemes.http_signatures import HttpEd25519, HttpHmac
-from webhooks.inbound.schemes.scheme import Claim, Incoming, Scheme, Signature
+from webhooks.inbound.schemes.scheme import Incoming, Scheme, Signature, SignatureHeaders
 from webhooks.inbound.schemes.standard import StandardWebhooks
 from webhooks.inbound.schemes.timestamped import PaymentWebhooks, Stripe
 

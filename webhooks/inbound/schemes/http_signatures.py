@@ -22,10 +22,10 @@ from webhooks.contract.refusals import Invalid
 from webhooks.inbound.rejections import Reason, Rejected
 from webhooks.inbound.schemes.scheme import (
     KEY_ID,
-    Claim,
     Incoming,
     Scheme,
     Signature,
+    SignatureHeaders,
     base64_key,
     malformed,
 )
@@ -44,7 +44,7 @@ class _HttpSignatures(Scheme):
     signs_route = True
     names_keys = True
 
-    def read(self, request: Incoming) -> Claim:
+    def read(self, request: Incoming) -> SignatureHeaders:
         inputs, values = _dictionary(request, "signature-input"), _dictionary(request, "signature")
         if len(inputs) > MAX_SIGNATURES:
             raise malformed(f"there are more than {MAX_SIGNATURES} signatures")
@@ -61,7 +61,7 @@ class _HttpSignatures(Scheme):
                 faults.append(fault)
         if faults and not signatures:
             raise faults[0]
-        return Claim(signatures, unknown_versions=unknown)
+        return SignatureHeaders(signatures, unknown_versions=unknown)
 
     def check_body(self, request: Incoming) -> None:
         for name, digest in _digests(request).items():

@@ -1,4 +1,4 @@
-"""What every scheme does: read a request's claim, read a key, and check one against the other."""
+"""The interface of a signature scheme: parse the headers, parse a key, and compare the two."""
 
 import base64
 import hmac
@@ -49,7 +49,7 @@ class Signature:
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class SignatureHeaders:
     """What the headers say, none of it trusted yet."""
 
     signatures: Sequence[Signature]
@@ -64,7 +64,7 @@ class Scheme(ABC):
     names_keys = False
 
     @abstractmethod
-    def read(self, request: Incoming) -> Claim:
+    def read(self, request: Incoming) -> SignatureHeaders:
         """Raise `Rejected` for headers that are not well formed. Uses no key."""
 
     @abstractmethod
@@ -76,7 +76,7 @@ class Scheme(ABC):
         return any(hmac.compare_digest(expected, value) for value in signature.values)
 
     def check_body(self, request: Incoming) -> None:  # noqa: B027 - most schemes sign all they need
-        """Tie the body to the headers, where the signature alone does not."""
+        """Check that the body belongs to the headers, if the signature alone does not show that."""
 
 
 def malformed(detail: str) -> Rejected:
@@ -94,7 +94,7 @@ def versions_besides(known: Sequence[str], names: Iterable[str]) -> list[str]:
 
 
 def base64_key(text: str) -> bytes:
-    """Either alphabet, with or without padding."""
+    """Decode standard or URL-safe base64, with or without padding."""
     try:
         key = base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
     except ValueError:

@@ -6,17 +6,17 @@ import re
 from webhooks.contract import signatures
 from webhooks.contract.refusals import Invalid
 from webhooks.inbound.schemes.scheme import (
-    Claim,
     Incoming,
     Scheme,
     Signature,
+    SignatureHeaders,
     base64_key,
     malformed,
     seconds,
     versions_besides,
 )
 
-# Full stops separate the signed parts, so an id that held one could borrow from its neighbours.
+# Full stops separate the signed parts, so an id that held one would make the signed text ambiguous.
 _ID = re.compile(r"[!-\-/-~]+")
 _DIGEST = re.compile(r"[A-Za-z0-9+/]{43}=")
 
@@ -24,7 +24,7 @@ _DIGEST = re.compile(r"[A-Za-z0-9+/]{43}=")
 class StandardWebhooks(Scheme):
     title = "Standard Webhooks"
 
-    def read(self, request: Incoming) -> Claim:
+    def read(self, request: Incoming) -> SignatureHeaders:
         event_id = request.header("webhook-id")
         if not _ID.fullmatch(event_id):
             raise malformed("webhook-id must be visible ASCII without full stops")
@@ -37,7 +37,9 @@ class StandardWebhooks(Scheme):
         if not digests and not unknown:
             raise malformed("webhook-signature has no v1 of 32 bytes in base64")
         message = signatures.standard_signed_bytes(event_id, timestamp, request.body)
-        return Claim([Signature(message, digests, timestamp)] if digests else [], event_id, unknown)
+        return SignatureHeaders(
+            [Signature(message, digests, timestamp)] if digests else [], event_id, unknown
+        )
 
     def read_key(self, text: str) -> bytes:
         # Read as a shared secret, a public key would let anyone sign.

@@ -9,10 +9,10 @@ from webhooks.contract.refusals import Invalid
 from webhooks.inbound.rejections import Reason, Rejected
 from webhooks.inbound.schemes.scheme import (
     KEY_ID,
-    Claim,
     Incoming,
     Scheme,
     Signature,
+    SignatureHeaders,
     long_enough,
     malformed,
     seconds,
@@ -57,19 +57,20 @@ class _WholeSecret(Scheme):
 class Stripe(_WholeSecret):
     title = "Stripe"
 
-    def read(self, request: Incoming) -> Claim:
-        # Stripe adds a v0 to test events. It is never to be trusted, but it is no news either.
+    def read(self, request: Incoming) -> SignatureHeaders:
+        # Stripe adds a v0 signature to test events. We ignore it, and do not report it as an
+        # unknown version.
         header = _parse(request.header("stripe-signature"), known=("v0", "v1"))
         message = b"%d.%b" % (header.timestamp, request.body)
         signed = [Signature(message, header.digests, header.timestamp)] if header.digests else []
-        return Claim(signed, unknown_versions=header.unknown_versions)
+        return SignatureHeaders(signed, unknown_versions=header.unknown_versions)
 
 
 class PaymentWebhooks(_WholeSecret):
     title = "Payment Webhooks"
     names_keys = True
 
-    def read(self, request: Incoming) -> Claim:
+    def read(self, request: Incoming) -> SignatureHeaders:
         event_id = request.header("x-webhook-id")
         if not _UUID.fullmatch(event_id):
             raise malformed("x-webhook-id is not a UUID")
@@ -82,7 +83,9 @@ class PaymentWebhooks(_WholeSecret):
             raise malformed(f"x-webhook-key-id is not a list of up to {MAX_KEY_IDS} ids")
         message = signatures.signed_bytes(header.timestamp, request.body)
         signature = Signature(message, header.digests, header.timestamp, key_ids)
-        return Claim([signature] if header.digests else [], event_id, header.unknown_versions)
+        return SignatureHeaders(
+            [signature] if header.digests else [], event_id, header.unknown_versions
+        )
 
     def check_body(self, request: Incoming) -> None:
         """The id header is not signed, but the body's first bytes repeat it."""

@@ -34,10 +34,10 @@ class Command(BaseCommand):
             raise CommandError("Stopped. Run this again to go on.", returncode=130) from None
 
     def _show_status(self) -> None:
-        census = reencryption.census()
-        for (label, holds), count in sorted(census.items()):
+        count_by_key = reencryption.count_by_key()
+        for (label, holds), count in sorted(count_by_key.items()):
             self.stdout.write(f"{count:>9,}  {holds:<32}{ring.describe(label)}")
-        if not census:
+        if not count_by_key:
             self.stdout.write("There are no secrets yet.")
 
     def _reencrypt(self, *, quiet: bool) -> None:

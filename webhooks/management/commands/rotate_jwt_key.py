@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from merchants import audit
-from webhooks import token_rotation
 from webhooks.contract.refusals import Refusal
+from webhooks.keys import token_rotation
 
 
 class Command(BaseCommand):

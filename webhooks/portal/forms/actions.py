@@ -10,7 +10,7 @@ from django.utils import timezone
 from webhooks.catalogue import Catalogue
 from webhooks.models import Endpoint
 from webhooks.models.endpoint import MAX_OVERLAP_SECONDS
-from webhooks.portal import standing
+from webhooks.portal import endpoint_summary
 from webhooks.portal.forms.base import Form, Moment, choice
 from webhooks.support import wording
 
@@ -27,7 +27,7 @@ class SampleForm(Form):
             choices=[(name, name) for name in names],
             initial=next(filter(endpoint.wants, names), None),
         )
-        numbers = sorted({number for name in names for number in catalogue.lineage(name).shapes})
+        numbers = sorted({number for name in names for number in catalogue.type(name).schemas})
         if len(numbers) > 1:
             versions = [("", "The endpoint's own"), *((n, f"Version {n}") for n in numbers)]
             self.fields["version"] = choice(versions, label="Version")
@@ -37,7 +37,7 @@ class RotationForm(Form):
     key_id = forms.CharField(widget=forms.HiddenInput, required=False)
 
     def __init__(self, endpoint: Endpoint, data: QueryDict | None = None) -> None:
-        self.secrets = standing.secrets(endpoint)
+        self.secrets = endpoint_summary.secrets(endpoint)
         super().__init__(data, initial={"key_id": str(self.secrets.current)})
         overlaps = [] if self.secrets.retiring else {*_OVERLAPS, endpoint.secret_rotation} - {0}
         choices = [(s, f"In {wording.span(timedelta(seconds=s))}") for s in sorted(overlaps)]

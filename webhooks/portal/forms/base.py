@@ -14,8 +14,8 @@ from webhooks.contract.refusals import Conflict, Invalid, Refusal, TooLarge
 
 class Form(forms.Form):
     @contextmanager
-    def taking_refusals(self) -> Iterator[None]:
-        """Show what a use case has against the input beside the field that it names."""
+    def showing_refusals(self) -> Iterator[None]:
+        """Show a refusal from a use case beside the field that it names."""
         try:
             yield
         except (Invalid, TooLarge, Conflict) as refusal:

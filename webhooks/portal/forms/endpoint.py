@@ -8,7 +8,6 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from webhooks import content_filters, pins, routing, subscriptions
 from webhooks.catalogue import Catalogue
 from webhooks.contract import predicates, schema_fields
 from webhooks.contract.event_filters import EVERYTHING
@@ -17,6 +16,7 @@ from webhooks.models import Endpoint, EventType
 from webhooks.portal.forms.base import WholeNumber, choice, sentence
 from webhooks.portal.forms.filters import FilterRow
 from webhooks.portal.forms.request_options import RequestOptions
+from webhooks.subscriptions import content_filters, pins, stored_events, updating
 
 _OWN = ("url", "description", "events", "rate_limit")
 
@@ -63,9 +63,11 @@ class EndpointForm(RequestOptions):
 
     @property
     def filterable(self) -> list[str]:
-        lineages = self.catalogue.matching([EVERYTHING])
-        shapes = (lineage.shapes[number] for lineage in lineages for number in lineage.live)
-        paths = {schema_fields.spell(path) for shape in shapes for path, *_ in shape.fields.walk()}
+        types = self.catalogue.matching([EVERYTHING])
+        schemas = (catalogued.schemas[number] for catalogued in types for number in catalogued.live)
+        paths = {
+            schema_fields.spell(path) for schema in schemas for path, *_ in schema.fields.walk()
+        }
         return sorted(path for path in paths if not re.search(r"[*\[]", path))
 
     @property
@@ -101,12 +103,12 @@ class EndpointForm(RequestOptions):
         own = {name: self.cleaned_data[name] for name in _OWN}
         return own | self._subscription() | super().options()
 
-    def trial(self) -> list[routing.Verdict]:
+    def trial(self) -> list[stored_events.Verdict]:
         """What it would have got of the latest events, had this form been saved."""
         unsaved = copy.copy(self.endpoint)
         unsaved.events = self.cleaned_data["events"]
-        subscriptions.apply(unsaved, self.former_events, self._subscription())
-        return routing.try_filters(unsaved)
+        updating.apply(unsaved, self.former_events, self._subscription())
+        return stored_events.try_filters(unsaved)
 
     def _subscription(self) -> dict[str, Any]:
         """Only what has changed, so that a new version is checked against the old filters."""
@@ -133,16 +135,16 @@ class EndpointForm(RequestOptions):
         everything.versions = pins.updated(everything, self.former_events, {}, self.catalogue)
         kinds = {(kind.name, kind.version): kind for kind in EventType.objects.all()}
         added = []
-        for lineage in self.catalogue.matching([EVERYTHING]):
-            if len(lineage.live) > 1:
-                name = f"version-{lineage.name}"
+        for catalogued in self.catalogue.matching([EVERYTHING]):
+            if len(catalogued.live) > 1:
+                name = f"version-{catalogued.name}"
                 self.fields[name] = choice(
                     [
-                        (number, _version_label(kinds[lineage.name, number]))
-                        for number in lineage.live
+                        (number, _version_label(kinds[catalogued.name, number]))
+                        for number in catalogued.live
                     ],
-                    label=lineage.name,
-                    initial=pins.version(everything, lineage),
+                    label=catalogued.name,
+                    initial=pins.version(everything, catalogued),
                 )
                 added.append(self[name])
         return added

@@ -59,7 +59,7 @@ class FilterRow(forms.Form):
         return values[0] if not listed and len(values) == 1 else values
 
     def predicate(self) -> dict[str, Any]:
-        """One that was left alone keeps the JSON types of its values."""
+        """A predicate that was not edited keeps the JSON types of its values."""
         return self.saved.stored() if self.saved and not self.has_changed() else self.cleaned_data
 
 

@@ -1,6 +1,6 @@
 """The part of an endpoint's form for headers, certificates and the JWT.
 
-What is secret is never shown again, so an empty field keeps it and a box removes it.
+Secrets are never shown again, so an empty field keeps the stored one, and a check box removes it.
 """
 
 from typing import Any

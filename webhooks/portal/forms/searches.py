@@ -1,5 +1,6 @@
 """The filters above the lists."""
 
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -7,6 +8,8 @@ from django import forms
 from django.http import QueryDict
 
 from webhooks.catalogue import Catalogue
+from webhooks.contract.refusals import Invalid
+from webhooks.history.paging import read_cursor
 from webhooks.models import Delivery, Endpoint
 from webhooks.portal.forms.base import Form, Moment, choice
 from webhooks.support import wording
@@ -22,11 +25,13 @@ class Search(Form):
     )
     since = Moment(label="From (UTC)", required=False, widget=_DAY)
     until = Moment(label="To (UTC)", end=True, required=False, widget=_DAY)
-    before = forms.UUIDField(
-        required=False,
-        widget=forms.HiddenInput,
-        error_messages={"invalid": "This link to older rows is not whole."},
-    )
+    cursor = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def clean_cursor(self) -> tuple[datetime, UUID] | None:
+        try:
+            return read_cursor(self.cleaned_data["cursor"])
+        except Invalid:
+            raise forms.ValidationError("This link to older rows is not whole.") from None
 
     def clean(self) -> dict[str, Any]:
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")

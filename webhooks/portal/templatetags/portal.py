@@ -12,7 +12,7 @@ from django.utils.safestring import mark_safe
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
-from webhooks import endpoint_notices
+from webhooks.health import endpoint_notices
 from webhooks.support import explanations, wording
 
 # Colouring takes time, and adds little to a long text.

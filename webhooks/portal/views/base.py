@@ -9,7 +9,7 @@ from django.views import View
 
 from merchants import audit, rate_limits
 from webhooks import endpoints
-from webhooks.api import problems
+from webhooks.http import problems
 from webhooks.models import Endpoint
 from webhooks.portal import visits
 from webhooks.portal.models import Visit

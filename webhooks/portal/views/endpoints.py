@@ -10,14 +10,18 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
 
-from webhooks import content_filters, endpoints, history, replay, rotation, statistics, trends
-from webhooks.charts import health
+from webhooks import endpoints, history
+from webhooks.endpoints import rotation
+from webhooks.history import replay
+from webhooks.history.paging import Window
 from webhooks.models import Endpoint
-from webhooks.portal import searching, standing
+from webhooks.portal import endpoint_summary, searching
 from webhooks.portal.forms.actions import RotationForm
 from webhooks.portal.forms.endpoint import EndpointForm
 from webhooks.portal.views.base import EndpointPage, Page
-from webhooks.support import merchant_recovery
+from webhooks.reporting import statistics, trends
+from webhooks.subscriptions import content_filters
+from webhooks.support import health_charts, merchant_recovery
 
 RECENT_DELIVERIES = 8
 
@@ -36,22 +40,24 @@ class Endpoints(Page):
 
 class Overview(EndpointPage):
     def get(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
-        span = health.chosen(request, trends.ENDPOINT_SPANS)
+        span = health_charts.chosen(request, trends.ENDPOINT_SPANS)
         log = f"{reverse('portal:deliveries')}?endpoint={endpoint_id}"
-        window = history.Window(RECENT_DELIVERIES)
+        window = Window(RECENT_DELIVERIES)
         recent = history.deliveries(self.merchant_id, window, endpoint_id=endpoint_id)
         return self.show(
             "endpoint",
             endpoint=self.endpoint,
-            secrets=standing.secrets(self.endpoint),
-            versions=standing.versions(self.endpoint),
+            secrets=endpoint_summary.secrets(self.endpoint),
+            versions=endpoint_summary.versions(self.endpoint),
             filters=content_filters.of(self.endpoint),
             lapsed=content_filters.lapsed(self.endpoint),
             backlog=statistics.backlog(self.endpoint),
-            drain=standing.drain(self.endpoint),
+            drain=endpoint_summary.drain(self.endpoint),
             recoveries=merchant_recovery.open_jobs(self.endpoint),
             missed=replay.missed(self.endpoint),
-            charts=health.of_endpoint(self.endpoint, span, lambda status: f"{log}&status={status}"),
+            charts=health_charts.of_endpoint(
+                self.endpoint, span, lambda status: f"{log}&status={status}"
+            ),
             spans=trends.ENDPOINT_SPANS,
             span=span,
             rows=searching.with_last_attempts(recent),
@@ -67,7 +73,7 @@ class Add(Page):
     def post(self, request: HttpRequest) -> HttpResponse:
         form = EndpointForm(Endpoint(merchant_id=self.merchant_id), request.POST)
         if not form.trying and form.is_valid():
-            with form.taking_refusals():
+            with form.showing_refusals():
                 endpoint, key = endpoints.register(self.actor, self.merchant_id, **form.options())
                 return self.show("secret", 201, endpoint=endpoint, key=key)
         return _show_form(self, form)
@@ -80,7 +86,7 @@ class Edit(EndpointPage):
     def post(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
         form = EndpointForm(self.endpoint, request.POST)
         if not form.trying and form.is_valid():
-            with form.taking_refusals():
+            with form.showing_refusals():
                 endpoints.update(self.actor, self.endpoint, **form.options())
                 messages.success(request, "Saved.")
                 return self.to("endpoint")
@@ -91,7 +97,7 @@ class Edit(EndpointPage):
 def _show_form(page: Page, form: EndpointForm, **context: Any) -> HttpResponse:
     verdicts = None
     if form.trying and form.is_valid():
-        with form.taking_refusals():
+        with form.showing_refusals():
             verdicts = form.trial()
     return page.show(
         "endpoint_form",
@@ -121,7 +127,7 @@ class Rotate(EndpointPage):
         form = RotationForm(self.endpoint, request.POST)
         if form.is_valid():
             overlap = form.cleaned_data["overlap_seconds"]
-            with form.taking_refusals():
+            with form.showing_refusals():
                 rotated = rotation.rotate(self.actor, self.endpoint, overlap)
                 return self.show(
                     "secret",

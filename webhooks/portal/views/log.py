@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from webhooks import history
+from webhooks.history.paging import write_cursor
 from webhooks.portal import searching
 from webhooks.portal.forms.searches import DeliverySearch, EventSearch
 from webhooks.portal.views.base import Page
@@ -26,10 +27,10 @@ class Deliveries(Page):
     def get(self, request: HttpRequest) -> HttpResponse:
         form = DeliverySearch(self.merchant_id, request.GET)
         if form.is_valid():
-            with form.taking_refusals():
+            with form.showing_refusals():
                 found = searching.deliveries(self.merchant_id, ROWS + 1, **form.cleaned_data)
                 rows = searching.with_last_attempts(found[:ROWS])
-                return self.show("deliveries", form=form, rows=rows, **_paging(found))
+                return self.show("deliveries", form=form, rows=rows, **_paging(found, "created_at"))
         return self.show("deliveries", 400, form=form)
 
 
@@ -56,10 +57,10 @@ class Events(Page):
     def get(self, request: HttpRequest) -> HttpResponse:
         form = EventSearch(request.GET)
         if form.is_valid():
-            with form.taking_refusals():
+            with form.showing_refusals():
                 found = searching.events(self.merchant_id, ROWS + 1, **form.cleaned_data)
                 rows = searching.with_latest_deliveries(found[:ROWS])
-                return self.show("events", form=form, rows=rows, **_paging(found))
+                return self.show("events", form=form, rows=rows, **_paging(found, "accepted_at"))
         return self.show("events", 400, form=form)
 
 
@@ -71,6 +72,8 @@ class OneEvent(Page):
         return self.show("event", event=event, routes=explanations.routes(event))
 
 
-def _paging(found: Sequence[Model]) -> dict[str, Any]:
+def _paging(found: Sequence[Model], time: str) -> dict[str, Any]:
     """One row more than is shown tells whether another page follows."""
-    return {"older": found[ROWS - 1].pk if len(found) > ROWS else None}
+    if len(found) <= ROWS:
+        return {}
+    return {"older": write_cursor(getattr(found[ROWS - 1], time), found[ROWS - 1].pk)}

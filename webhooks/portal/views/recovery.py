@@ -6,9 +6,10 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from webhooks import probes, replay
+from webhooks.health import pings
+from webhooks.history import replay
 from webhooks.models import Endpoint
-from webhooks.portal import standing
+from webhooks.portal import endpoint_summary
 from webhooks.portal.forms.actions import RecoveryForm
 from webhooks.portal.views.base import EndpointPage, Page
 from webhooks.support import jobs, merchant_recovery, wording
@@ -18,7 +19,7 @@ class Verify(EndpointPage):
     sends = True
 
     def post(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
-        attempt = probes.verify(self.actor, self.endpoint).attempt
+        attempt = pings.verify(self.actor, self.endpoint).attempt
         if not attempt.ok:
             return self.show("ping_failed", endpoint=self.endpoint, attempt=attempt)
         messages.success(request, f"Your server answered the ping with {attempt.status_code}.")
@@ -27,7 +28,7 @@ class Verify(EndpointPage):
 
 class Drain(EndpointPage):
     def get(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
-        drain = standing.drain(self.endpoint)
+        drain = endpoint_summary.drain(self.endpoint)
         if drain is None:
             return self.to("endpoint")
         missed = replay.missed(self.endpoint)
@@ -45,7 +46,7 @@ class Recover(EndpointPage):
     def post(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
         form = RecoveryForm(request.POST)
         if form.is_valid():
-            with form.taking_refusals():
+            with form.showing_refusals():
                 recovery = merchant_recovery.recover(self.actor, self.endpoint, **form.cleaned_data)
                 if recovery.job:
                     return redirect("portal:job", recovery.job.public_id)

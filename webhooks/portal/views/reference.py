@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from django.http import HttpRequest, HttpResponse
 
-from webhooks import catalogue_listing
+from webhooks.catalogue import listing
 from webhooks.portal.views.base import Page
 
 
@@ -32,7 +32,7 @@ class Catalogue(Page):
     section = "catalogue"
 
     def get(self, request: HttpRequest) -> HttpResponse:
-        return self.show("catalogue", types=catalogue_listing.types())
+        return self.show("catalogue", types=listing.types())
 
 
 class Signatures(Page):

@@ -6,7 +6,9 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from webhooks import history, probes, replay
+from webhooks import history
+from webhooks.health import pings
+from webhooks.history import replay
 from webhooks.portal.forms.actions import SampleForm
 from webhooks.portal.views.base import EndpointPage
 
@@ -20,8 +22,8 @@ class Sample(EndpointPage):
     def post(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
         form = SampleForm(self.endpoint, request.POST)
         if form.is_valid():
-            with form.taking_refusals():
-                attempt = probes.send_sample(self.actor, self.endpoint, **form.cleaned_data)
+            with form.showing_refusals():
+                attempt = pings.send_sample(self.actor, self.endpoint, **form.cleaned_data)
                 return self.show("test", form=form, endpoint=self.endpoint, attempt=attempt)
         return self.show("test", 400, form=form, endpoint=self.endpoint)
 

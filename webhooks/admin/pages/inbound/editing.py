@@ -1,4 +1,4 @@
-"""Pages with a form. Unlike Django's own, they save through a use case, which has the last word."""
+"""Pages with a form. Unlike Django's own, they save through a use case, which may refuse."""
 
 from collections.abc import Callable
 from typing import Any

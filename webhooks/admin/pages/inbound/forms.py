@@ -32,7 +32,10 @@ class Name(Text):
 
 
 class WriteOnly(forms.Textarea):
-    """Comes back empty when its form is shown again. Not a password box, as a PEM has lines."""
+    """A text area that is empty when its form is shown again.
+
+    A password field would do that too, but cannot hold the lines of a PEM key.
+    """
 
     def format_value(self, value: Any) -> None:
         return None
@@ -49,7 +52,7 @@ class Options(forms.CharField):
     def clean(self, value: Any) -> Any:
         text = typed_input.unpadded(super().clean(value)) or "{}"
         try:
-            with payloads.naming_the_cause(""):
+            with payloads.refusing_bad_json(""):
                 payloads.read(text)
                 # The database can keep neither a NUL nor a fraction's exact digits.
                 if "\\u0000" in text:

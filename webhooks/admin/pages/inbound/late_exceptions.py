@@ -20,7 +20,7 @@ class ExceptionFilters(fields.Filters):
 
 @admin.register(LateException, site=desk)
 class LateExceptionAdmin(EditableAdmin[LateException]):
-    place = 3
+    menu_order = 3
     intro = (
         "A late delivery is refused, however authentic. While an exception is in force, "
         "those of its type wait for review instead."

@@ -16,7 +16,7 @@ from webhooks.admin import changes, display
 from webhooks.admin.pages.inbound.editing import EditableAdmin, posted
 from webhooks.admin.pages.inbound.forms import KeyForm, ProviderForm, RuleForm
 from webhooks.admin.site import desk
-from webhooks.inbound import counts, keyring, providers, vitals
+from webhooks.inbound import counts, keyring, monitoring, providers
 from webhooks.inbound.models import Key, LateException, Provider, Receipt, Rule
 from webhooks.inbound.rejections import Reason
 from webhooks.models import Tally
@@ -42,7 +42,7 @@ ADVICE: dict[str, str] = {
 
 @admin.register(Provider, site=desk)
 class ProviderAdmin(EditableAdmin[Provider]):
-    place = 1
+    menu_order = 1
     intro = "Those who send webhooks to us. Each has its own address, keys and rules."
     list_display = ("provider", "scheme", "state", "unfit", "waiting", "last_event")
     fields = (
@@ -56,7 +56,7 @@ class ProviderAdmin(EditableAdmin[Provider]):
         "acts_on_tests",
         "success_answer",
     )
-    template = "desk/inbound/provider.html"
+    change_form_template = "desk/inbound/provider.html"
     edit_permission = "inbound.change_provider"
     add_label = "Add a provider"
 
@@ -226,8 +226,8 @@ def _lack(provider: Provider) -> str:
 
 def _requests(provider: Provider) -> list[tuple[str, str, str, int]]:
     """Rows of a badge, what happened, the metric's label for a refusal, and a count."""
-    accepted = vitals.requests_to(provider.name, Tally.Metric.INBOUND_ACCEPTED, COUNTED)
-    rejected = vitals.requests_to(provider.name, Tally.Metric.INBOUND_REJECTED, COUNTED)
+    accepted = monitoring.requests_to(provider.name, Tally.Metric.INBOUND_ACCEPTED, COUNTED)
+    rejected = monitoring.requests_to(provider.name, Tally.Metric.INBOUND_REJECTED, COUNTED)
     good, bad = display.badge("Accepted", "good"), display.badge("Refused", "bad")
     return [
         *((good, name.replace("_", " "), "", count) for name, count in accepted.most_common()),

@@ -1,4 +1,3 @@
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -20,11 +19,11 @@ from webhooks.admin.pages.inbound.forms import ProviderChoice
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.replayable import describe, selection_of
 from webhooks.admin.site import desk
+from webhooks.history.selections import Selection
 from webhooks.inbound import keyring, relay, reruns, review
 from webhooks.inbound.models import Receipt
 from webhooks.models import BulkJob, Event
 from webhooks.support import jobs
-from webhooks.support.selections import Selection
 
 Outcome = Receipt.Outcome
 REVIEW = "inbound.review_receipt"
@@ -35,7 +34,6 @@ _TONES: dict[str, str] = {
     Outcome.DECLINED: "bad",
     Outcome.UNFIT: "bad",
 }
-_EVENT_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class ReceiptFilters(fields.Filters):
@@ -81,7 +79,7 @@ def _waits(receipt: Receipt) -> bool:
 @admin.register(Receipt, site=desk)
 class ReceiptAdmin(RecordAdmin[Receipt]):
     section = "Inbound"
-    place = 2
+    menu_order = 2
     intro = (
         "Each authentic event, once. A refused request leaves no receipt; "
         "its provider's page counts those."
@@ -102,7 +100,7 @@ class ReceiptAdmin(RecordAdmin[Receipt]):
         "signed_at",
         "received_at",
     )
-    template = "desk/inbound/receipt.html"
+    change_form_template = "desk/inbound/receipt.html"
     buttons_need_rows = True
 
     def get_urls(self) -> list[URLPattern]:
@@ -115,12 +113,9 @@ class ReceiptAdmin(RecordAdmin[Receipt]):
     def list_buttons(self, request: HttpRequest) -> dict[str, str]:
         if not request.user.has_perm(REVIEW):
             return {}
-        query = request.GET.copy()
-        query.pop("after", None)
-        url = display.list_url(Receipt)
         return {
-            "Run all that match again": f"{url}replay/?{query.urlencode()}",
-            "Dismiss all that match": f"{url}dismiss/?{query.urlencode()}",
+            "Run all that match again": self.filtered_url(request, "replay"),
+            "Dismiss all that match": self.filtered_url(request, "dismiss"),
         }
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Receipt]:
@@ -130,15 +125,14 @@ class ReceiptAdmin(RecordAdmin[Receipt]):
         return reruns.selected(self.get_queryset(request), selection_of(wanted))
 
     def about(self, request: HttpRequest, receipt: Receipt) -> dict[str, Any]:
-        # A handler describes what it did in words, which name any event that it published.
-        published = Event.objects.filter(id__in=_EVENT_ID.findall(receipt.detail))
         keys = keyring.live(receipt.provider, [receipt.key_id])
         return {
             "state": self.state(receipt),
             "tone": _TONES.get(receipt.outcome, ""),
             "waits": _waits(receipt),
             "can_run": _waits(receipt) or _can_run_again(receipt),
-            "published": published.first() if receipt.outcome == Outcome.HANDLED else None,
+            "published": receipt.published_as
+            and Event.objects.filter(id=receipt.published_as).first(),
             "key_retired": not any(key.created_at <= receipt.received_at for key in keys),
         }
 
@@ -187,7 +181,7 @@ class ReceiptAdmin(RecordAdmin[Receipt]):
             raise PermissionDenied
         filters = self.filters(request.GET)
         if not filters.is_valid():
-            return self.show_list(request)
+            return self.changelist_view(request)
         wanted = filters.wanted
         if form.is_valid():
             counted_at = form.cleaned_data["counted_at"]

@@ -1,0 +1,64 @@
+"""Fixtures for tests of one request: its attempt, a fake DNS and a closed port."""
+
+import socket
+import threading
+from contextlib import ExitStack
+
+import pytest
+
+from webhooks.models import Attempt
+from webhooks.transport import resolver
+
+
+@pytest.fixture
+def attempt_at(make_endpoint, publish, dispatch):
+    """Sends one event to a new endpoint at this URL, and returns the attempt."""
+
+    def attempt_at(url):
+        endpoint = make_endpoint(url)
+        publish()
+        dispatch()
+        return Attempt.objects.get(endpoint=endpoint)
+
+    return attempt_at
+
+
+@pytest.fixture
+def answered(receiver, attempt_at):
+    """Returns the attempt that got this reply."""
+
+    def answered(reply):
+        receiver.answer(reply)
+        return attempt_at(receiver.url())
+
+    return answered
+
+
+@pytest.fixture
+def names(monkeypatch):
+    """The only DNS there is: name to addresses, or to None for a look-up that hangs."""
+    records, over = {}, threading.Event()
+
+    def look_up(host):
+        if host not in records:
+            raise OSError("no such name")
+        if records[host] is None:
+            over.wait()
+        return records[host] or []
+
+    monkeypatch.setattr(resolver, "look_up", look_up)
+    yield records
+    over.set()
+
+
+@pytest.fixture
+def closed_port():
+    """Reserves a port on which nothing listens."""
+    with ExitStack() as sockets:
+
+        def reserve(address="127.0.0.1", port=0):
+            reserved = sockets.enter_context(socket.socket())
+            reserved.bind((address, port))
+            return reserved.getsockname()[1]
+
+        yield reserve

@@ -1,0 +1,129 @@
+"""A fault inside the sender ends no process, and every request still gets exactly one answer."""
+
+import gc
+import threading
+import time
+import weakref
+from contextlib import closing
+from dataclasses import replace
+from itertools import count
+
+import pycurl
+import pytest
+
+from merchants import audit
+from testbed import Hang, wait_until
+from webhooks.contract.message import Message
+from webhooks.contract.refusals import Busy
+from webhooks.endpoints.targets import target_of
+from webhooks.health import pings
+from webhooks.transport import resolver
+from webhooks.transport.exchange import Request
+from webhooks.transport.sender import Sender
+from webhooks.transport.transfer import Transfer
+
+MESSAGE = Message("6f1c2a9e-3b4d-4c5e-8f70-1a2b3c4d5e6f", "payment.captured", 1, b"{}")
+
+
+@pytest.fixture
+def sender():
+    with closing(Sender(8)) as sender:
+        yield sender
+
+
+@pytest.fixture
+def send(sender):
+    """Sends a request, and returns the list to which each of its outcomes is added."""
+
+    def send(target):
+        outcomes = []
+        sender.send([Request(target, MESSAGE, lambda exchange: outcomes.append(exchange.outcome))])
+        return outcomes
+
+    return send
+
+
+def ended(outcomes):
+    wait_until(lambda: outcomes, "the request to end")
+    return outcomes
+
+
+def fail(*arguments, **options):
+    raise RuntimeError("a fault")
+
+
+def test_a_fault_interrupts_a_ping_and_the_next_one_is_sent(endpoint, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(Transfer, "result", fail)
+        with pytest.raises(Busy):
+            pings.verify(audit.SYSTEM, endpoint)
+
+    assert pings.verify(audit.SYSTEM, endpoint).attempt.ok
+
+
+@pytest.mark.parametrize("flaw", [{"keys": ()}, {"url": "https://shop.test/\0"}])
+def test_a_request_that_cannot_be_sent_interrupts_no_other(endpoint, receiver, send, flaw):
+    gate, target = threading.Event(), target_of(endpoint)
+    receiver.answer(lambda request: 200 if gate.wait(4) else 500)
+    sound = send(target)
+    receiver.wait_for(1)
+
+    flawed = ended(send(replace(target, **flaw)))
+    gate.set()
+
+    assert (ended(sound), flawed) == (["delivered"], ["interrupted"])
+
+
+def test_a_caller_that_fails_on_its_answer_is_called_once(endpoint, sender, send):
+    calls = []
+
+    sender.send([Request(target_of(endpoint), MESSAGE, lambda answer: fail(calls.append(answer)))])
+
+    assert ended(send(target_of(endpoint))) == ["delivered"]
+    assert [answer.outcome for answer in ended(calls)] == ["delivered"]
+
+
+def test_a_fault_of_the_thread_answers_every_request_until_it_can_start_afresh(
+    endpoint, make_endpoint, receiver, names, send, monkeypatch, caplog
+):
+    names["slow.test"] = None
+    receiver.answer(Hang(), 200)
+    target = target_of(endpoint)
+    open_requests = [send(target_of(make_endpoint(receiver.url(host="slow.test")))), send(target)]
+    receiver.wait_for(1)
+
+    with monkeypatch.context() as broken:
+        broken.setattr(pycurl, "CurlMulti", fail)
+        broken.setattr(resolver.Resolver, "addresses", fail)
+        for outcomes in open_requests:
+            ended(outcomes)
+        meanwhile = ended(send(target))
+
+    wait_until(lambda: ended(send(target)) == ["delivered"], "the sender to recover")
+    assert [*open_requests, meanwhile] == [["interrupted"]] * 3
+    assert "The sender failed" in caplog.text
+
+
+def test_the_resolver_forgets_names_that_nobody_asks_for(monkeypatch):
+    class Address:
+        def __init__(self, text):
+            kept.add(self)
+
+    kept, numbers, answered = weakref.WeakSet(), count(), threading.Semaphore(0)
+    monkeypatch.setattr(resolver, "look_up", lambda host: ["127.0.0.1"])
+    monkeypatch.setattr(resolver, "ip_address", Address)
+    monkeypatch.setattr(resolver, "FOUND_SECONDS", 0.05)
+    names = resolver.Resolver(answered.release)
+
+    def look_up_another():
+        names.addresses(f"{next(numbers)}.test")
+        assert answered.acquire(timeout=5)
+
+    for _ in range(20):
+        look_up_another()
+    expired = time.monotonic() + resolver.FOUND_SECONDS
+    wait_until(lambda: time.monotonic() > expired, "the answers to expire")
+    look_up_another()
+
+    gc.collect()
+    assert len(kept) == 1

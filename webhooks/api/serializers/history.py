@@ -1,0 +1,117 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from webhooks import models
+from webhooks.api.paging import Period
+from webhooks.api.serializers.base import Id, Input, JsonObject, Line, Output
+from webhooks.contract.outcomes import Outcome
+from webhooks.contract.refusals import Invalid
+
+STATUSES = models.Delivery.Status.values
+OUTCOMES = [outcome.value for outcome in Outcome if outcome is not Outcome.INTERRUPTED]
+
+
+class EventFilter(Period):
+    type = Line(required=False)
+    subject = Line(required=False)
+    payment_id = Line(required=False)
+    order_id = Line(required=False)
+
+
+class Miss(Output):
+    """An endpoint did not get an event, because the platform left its version out."""
+
+    event_id = serializers.UUIDField()
+    endpoint_id = serializers.UUIDField()
+    version = serializers.IntegerField(help_text="The one that the endpoint was on.")
+    reason = serializers.CharField()
+    created_at = serializers.DateTimeField()
+
+
+class Event(Output):
+    id = serializers.UUIDField()
+    type = serializers.CharField()
+    subject = serializers.CharField(allow_null=True)
+    payment_id = serializers.CharField(allow_null=True)
+    order_id = serializers.CharField(allow_null=True)
+    accepted_at = serializers.DateTimeField(help_text="What `since` and `until` compare with.")
+    payload = JsonObject(source="body", help_text="The request's body, byte for byte.")
+    payloads = serializers.DictField(
+        source="bodies",
+        child=JsonObject(),
+        help_text="The body in each version that was published. `payload` is the lowest.",
+    )
+    misses = Miss(many=True, help_text="The endpoints that lack it for want of a version.")
+
+
+class StatusInAnyCase(serializers.ChoiceField):
+    def to_internal_value(self, data: object) -> str:
+        if (status := str(data).strip().upper()) in self.choices:
+            return status
+        raise Invalid(f"must be one of {', '.join(self.choices)}.", "status")
+
+
+class DeliveryFilter(Period):
+    event_id = Id(required=False)
+    endpoint_id = Id(required=False)
+    status = StatusInAnyCase(STATUSES, required=False)
+
+
+class AttemptRange(Input):
+    attempts_before = serializers.IntegerField(
+        required=False,
+        min_value=1,
+        max_value=2**31 - 1,
+        help_text="Only attempts with a lower `number`.",
+    )
+
+
+class Milliseconds(serializers.FloatField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_null=True, **options)
+
+    def to_representation(self, value: float) -> Any:
+        return round(value, 3)
+
+
+class Attempt(Output):
+    number = serializers.IntegerField()
+    probe = serializers.BooleanField(
+        help_text="True if it was sent during a pause, and so is not one of the eight attempts."
+    )
+    outcome = serializers.ChoiceField(OUTCOMES)
+    status_code = serializers.IntegerField(allow_null=True)
+    error = serializers.CharField(allow_null=True, help_text="What went wrong, and what to fix.")
+    started_at = serializers.DateTimeField()
+    duration_ms = serializers.IntegerField()
+    dns_ms = Milliseconds(help_text="Null if the phase never finished.")
+    connect_ms = Milliseconds(help_text="0 on a reused connection.")
+    tls_ms = Milliseconds()
+    first_byte_ms = Milliseconds()
+    url = serializers.CharField()
+    request_headers = serializers.DictField(source="sent_headers", child=serializers.CharField())
+    response_headers = serializers.DictField(
+        source="received_headers", child=serializers.CharField()
+    )
+    response_excerpt = serializers.CharField(help_text="The start of the body, as text.")
+
+
+class Delivery(Output):
+    id = serializers.UUIDField()
+    event_id = serializers.UUIDField()
+    endpoint_id = serializers.UUIDField()
+    version = serializers.IntegerField(help_text="The payload version that it carries.")
+    status = serializers.ChoiceField(STATUSES)
+    trigger = serializers.ChoiceField(
+        models.Delivery.Trigger.values, help_text="What started its current schedule."
+    )
+    attempt_count = serializers.IntegerField()
+    next_attempt_at = serializers.DateTimeField(source="due_at", allow_null=True)
+    created_at = serializers.DateTimeField(help_text="What `since` and `until` compare with.")
+    settled_at = serializers.DateTimeField(allow_null=True)
+
+
+class DeliveryDetail(Delivery):
+    payload = JsonObject(source="body", help_text="The body of every attempt, byte for byte.")
+    attempts = Attempt(many=True, help_text="Oldest first.")

@@ -1,0 +1,12 @@
+from rest_framework import serializers
+
+from webhooks.api.serializers.base import Input, Line, Output
+
+
+class NewPortalLink(Input):
+    user = Line(required=False, allow_blank=True, help_text="Who will open it, for the audit log.")
+
+
+class PortalLink(Output):
+    url = serializers.URLField(help_text="Keep it whole: the token is the part after the `#`.")
+    expires_at = serializers.DateTimeField()

@@ -1,0 +1,15 @@
+from rest_framework import serializers
+
+from webhooks.api.serializers.base import Output
+
+
+class Problem(Output):
+    """An RFC 9457 problem document."""
+
+    type = serializers.CharField()
+    title = serializers.CharField()
+    status = serializers.IntegerField()
+    detail = serializers.CharField(help_text="What is wrong, and how to put it right.")
+    field = serializers.CharField(
+        required=False, help_text="The input at fault, such as `events[3].data.amount`."
+    )

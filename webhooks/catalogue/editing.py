@@ -1,0 +1,173 @@
+"""Adding a version of an event type, changing it, making it live and deprecating it."""
+
+import copy
+import json
+import re
+from datetime import datetime, timedelta
+from typing import Any
+
+import jsonschema_rs
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from merchants import audit
+from webhooks.catalogue import snapshot
+from webhooks.contract import payloads, schema_changes, schema_fields, schema_narrowing, typed_input
+from webhooks.contract.refusals import Conflict, Invalid
+from webhooks.models import EventType
+
+MAX_NAME = 80
+MAX_DESCRIPTION = 1000
+# So that today's date can be the deprecation's, in any time zone and at any hour.
+BACKDATING = timedelta(days=1)
+
+_NAME = re.compile(r"[a-z][a-z0-9_-]*(\.[a-z0-9_-]+)*")
+_BREAKS_NAMED = 10
+
+
+@transaction.atomic
+def put(
+    actor: audit.Actor,
+    name: str,
+    version: object,
+    *,
+    schema: object,
+    example: object,
+    description: str,
+    live: bool | None = None,
+    new: bool = False,
+    **dates: datetime | None,
+) -> tuple[EventType, bool]:
+    """Return the version, and whether it is new.
+
+    `dates` are `deprecated_at` and `sunset_at`. One that is left out stays, and None clears it.
+    With `new`, it refuses to change anything that exists.
+    """
+    name, number = _name(name), typed_input.version(version, "version")
+    values: dict[str, Any] = _content(schema, example, description) | dates
+    # Locking the first row locks the whole catalogue. Locking only this type's rows would let two
+    # callers add its first version at once.
+    EventType.objects.select_for_update().order_by("id").first()
+    others = {
+        type_version.version: type_version for type_version in EventType.objects.filter(name=name)
+    }
+    if new and number <= max(others, default=0):
+        raise Conflict(f"{name} v{max(others)} is in the catalogue already.", "type")
+    former = others.pop(number, None)
+    if former is None and number < max(others, default=0):
+        raise Conflict(f"a new version of {name} must be above {max(others)}.", "version")
+
+    type_version = copy.copy(former) or EventType(name=name, version=number, live=False, revision=0)
+    _compile(type_version, values["schema"]).check(values["example"], "example")
+    first = number < min(others, default=number + 1)
+    changed = audit.assign(
+        type_version, values | {"live": first or (type_version.live if live is None else live)}
+    )
+    if former and former.live:
+        _check_compatible(former, type_version)
+    if "deprecated_at" in changed:
+        announced = type_version.announced_at or timezone.now()
+        type_version.announced_at = announced if type_version.deprecated_at else None
+    if changed.keys() & {"deprecated_at", "sunset_at"}:
+        _check_dates(type_version, list(others.values()), moved="sunset_at" in changed)
+    if changed:
+        type_version.revision += 1
+        type_version.save()
+        detail = {f: "changed" if f in ("schema", "example") else changed[f] for f in changed}
+        action = "event_type.updated" if former else "event_type.created"
+        audit.record(
+            actor, action, type_version, None, **(detail if former else {"live": type_version.live})
+        )
+    return type_version, former is None
+
+
+def _name(typed: str) -> str:
+    name = typed_input.line(typed, "type", MAX_NAME)
+    if not _NAME.fullmatch(name):
+        raise Invalid("must be lower-case words joined by dots, such as refund.created.", "type")
+    if name.startswith("webhook."):
+        raise Invalid("cannot start with webhook., which is kept for our own pings.", "type")
+    return name
+
+
+def _content(schema: object, example: object, description: str) -> dict[str, Any]:
+    description = typed_input.line(description, "description", MAX_DESCRIPTION)
+    if not description:
+        raise Invalid("is required.", "description")
+    rules, sample = _storable(schema, "schema"), _storable(example, "example")
+    return {"schema": rules, "example": sample, "description": description}
+
+
+def _storable(given: object, field: str) -> dict[str, Any]:
+    """The value as the database will return it, with floats in place of Decimals."""
+    value: dict[str, Any] = json.loads(payloads.read(given, field).raw)
+    with payloads.refusing_bad_json(field):
+        if "\\u0000" in json.dumps(value, allow_nan=False).replace("\\\\", ""):
+            raise Invalid("holds U+0000, which cannot be stored.")
+    return value
+
+
+def _compile(type_version: EventType, schema: dict[str, Any]) -> snapshot.Schema:
+    if "draft-04" in str(schema.get("$schema")):
+        raise Invalid("must be draft 6 or later, as OpenAPI and AsyncAPI need.", "schema.$schema")
+    try:
+        return snapshot.compile_schema(
+            type_version.version, json.dumps(schema), type_version.checks_formats
+        )
+    except jsonschema_rs.ValidationError as error:
+        if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Referencing):
+            reason = "can refer only to parts of itself, since nothing is ever fetched"
+        else:
+            reason = "is not valid JSON Schema"
+        path = ".".join(["schema", *map(str, error.instance_path)])
+        raise Invalid(f"{reason}: {error.message[:300].rstrip('.')}.", path) from None
+    except RecursionError:
+        raise Invalid("has too long a chain of references.", "schema") from None
+
+
+def _check_compatible(former: EventType, type_version: EventType) -> None:
+    if not type_version.live:
+        raise Conflict("a live version cannot become a draft again. Deprecate it.", "live")
+    changes = schema_changes.between(
+        *(schema_fields.describe(k.schema) for k in (former, type_version))
+    )
+    if breaks := [str(change) for change in changes if change.breaking][:_BREAKS_NAMED]:
+        raise Conflict(
+            f"would break receivers of {type_version}: {'; '.join(breaks)}. Put it in a new version.",
+            "schema",
+        )
+    try:
+        stricter = schema_narrowing.between(former.schema, type_version.schema)[:_BREAKS_NAMED]
+    except RecursionError:
+        raise Invalid("has too long a chain of references.", "schema") from None
+    if stricter:
+        raise Conflict(
+            f"could refuse what publishers send as {type_version}: {'; '.join(stricter)}. "
+            "Put it in a new version.",
+            "schema",
+        )
+
+
+def _check_dates(type_version: EventType, others: list[EventType], *, moved: bool) -> None:
+    if type_version.deprecated_at and not type_version.live:
+        raise Invalid("is for live versions, and this is a draft.", "deprecated_at")
+    if type_version.sunset_at is None:
+        return
+    if type_version.deprecated_at is None or type_version.announced_at is None:
+        raise Invalid("is required beside sunset_at.", "deprecated_at")
+    days = settings.WEBHOOKS_SUNSET_NOTICE_DAYS
+    # Merchants' notice starts when they are told, however far back the deprecation is dated.
+    told = max(type_version.deprecated_at, type_version.announced_at - BACKDATING)
+    if type_version.sunset_at - told < timedelta(days=days):
+        raise Invalid(
+            f"must give merchants {days:g} days' notice, counted from {told:%Y-%m-%dT%H:%M:%SZ}.",
+            "sunset_at",
+        )
+    if moved and type_version.sunset_at < timezone.now():
+        raise Invalid("is in the past.", "sunset_at")
+    if not any(other.live and other.sunset_at is None for other in others):
+        raise Conflict(
+            f"would leave endpoints no version of {type_version.name} to move to. Make another live first.",
+            "sunset_at",
+        )

@@ -1,0 +1,144 @@
+"""The catalogue as it was read from the database at one moment, ready to check events."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+import jsonschema_rs
+import msgspec
+from django.utils import timezone
+
+from webhooks import sql
+from webhooks.contract import event_filters, schema_fields
+from webhooks.contract.refusals import Invalid
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """One version of a type, ready to check data."""
+
+    version: int
+    validator: jsonschema_rs.Validator
+    fields: schema_fields.Field
+    integers: tuple[str, ...]
+
+    def check(self, data: dict[str, Any], name: str = "data") -> None:
+        try:
+            self.validator.validate(data)
+        except jsonschema_rs.ValidationError as error:
+            raise refusal(error, name) from None
+        except ValueError as error:
+            raise Invalid(f"cannot be checked: {error}.", name) from None
+        # JSON Schema calls 10.00 an integer, but as an amount it almost surely means major units.
+        for member in self.integers:
+            if not isinstance(data.get(member, 0), int):
+                reason = "must be written as a whole number, such as 1000."
+                raise Invalid(reason, f"{name}.{member}")
+
+
+@dataclass(slots=True)
+class CataloguedType:
+    """A type's versions, lowest first."""
+
+    name: str
+    schemas: dict[int, Schema] = field(default_factory=dict)
+    drafts: set[int] = field(default_factory=set)
+    # The versions that an endpoint can be on, which are neither drafts nor past their sunset.
+    live: list[int] = field(default_factory=list)
+
+    @property
+    def first(self) -> int:
+        return next(iter(self.schemas))
+
+    def schema(self, version: int, field: str) -> Schema:
+        if version not in self.schemas:
+            known = ", ".join(map(str, self.schemas))
+            raise Invalid(f"{self.name} has no version {version}. It has {known}.", field)
+        return self.schemas[version]
+
+    def resolve(self, pin: int | None) -> int:
+        """The version that an endpoint is on. A sunset moves it at once, whatever is stored.
+
+        One with no pin subscribed before the type existed, so it is on the first version.
+        """
+        version = pin or self.first
+        return version if version in self.live or not self.live else self.live[0]
+
+    def nearest(self, wanted: int, supplied: Iterable[int]) -> int | None:
+        """The wanted version if it was supplied, or else the newest lower one. Never a draft."""
+        return max((v for v in supplied if v <= wanted and v not in self.drafts), default=None)
+
+
+class _Row(msgspec.Struct):
+    name: str
+    version: int
+    live: bool
+    sunset_at: datetime | None
+    checks_formats: bool
+    schema: str
+
+
+class Catalogue:
+    """The catalogue as it stands now."""
+
+    def __init__(self) -> None:
+        self._types: dict[str, CataloguedType] = {}
+        for row in sql.fetch("catalogue/catalogue", _Row):
+            catalogued = self._types.setdefault(row.name, CataloguedType(row.name))
+            catalogued.schemas[row.version] = compile_schema(
+                row.version, row.schema, row.checks_formats
+            )
+            if not row.live:
+                catalogued.drafts.add(row.version)
+            elif row.sunset_at is None or row.sunset_at > timezone.now():
+                catalogued.live.append(row.version)
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self._types)
+
+    def type(self, name: str, field: str = "type") -> CataloguedType:
+        if name not in self._types:
+            raise self._unknown(name, field)
+        return self._types[name]
+
+    def schema(self, name: str, field: str = "type") -> Schema:
+        """The type's first version, which is what plain `data` means."""
+        catalogued = self.type(name, field)
+        return catalogued.schemas[catalogued.first]
+
+    def matching(self, patterns: list[str]) -> list[CataloguedType]:
+        return [self._types[n] for n in self.names if event_filters.matches(patterns, n)]
+
+    def check_pattern(self, pattern: str, field: str = "events") -> None:
+        """Refuse a subscription that matches nothing, since it is almost always a typing slip."""
+        if not self.matching([pattern]):
+            raise self._unknown(pattern, field)
+
+    def _unknown(self, name: str, field: str) -> Invalid:
+        known = ", ".join(self.names)
+        return Invalid(f"{name!r} is not in the catalogue, which has {known}.", field)
+
+
+@lru_cache(maxsize=1024)
+def compile_schema(version: int, schema_text: str, checks_formats: bool) -> Schema:
+    schema = json.loads(schema_text)
+    # None leaves it to the schema's draft: drafts 6 and 7 check formats, and later ones do not.
+    formats = True if checks_formats else None
+    # The mask keeps payment data out of error messages, which get logged by their callers.
+    validator = jsonschema_rs.validator_for(
+        schema, validate_formats=formats, mask="the value", offline=True
+    )
+    fields = schema_fields.describe(schema)
+    integers = tuple(name for name, rule in fields.members.items() if rule.types == {"integer"})
+    return Schema(version, validator, fields, integers)
+
+
+def refusal(error: jsonschema_rs.ValidationError, name: str) -> Invalid:
+    path = [name, *map(str, error.instance_path)]
+    if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required):
+        return Invalid("is required.", ".".join([*path, error.kind.property]))
+    return Invalid(f"{error.message.removeprefix('the value ')}.", ".".join(path))

@@ -1,0 +1,1 @@
+"""The queue of deliveries: adding to it, holding and releasing."""

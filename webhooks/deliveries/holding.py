@@ -1,0 +1,115 @@
+"""Moving an endpoint's waiting deliveries between pending, held and cancelled as it changes.
+
+Nothing is sent to an endpoint that is not active, because every claim checks its status. So the
+rows can follow afterwards, in short transactions. The job `reconcile` finds those that a publisher
+committed while the status was changing.
+
+A delivery with an `unfiltered_type` also stays held until the merchant saves filters that fit that
+type. It is then released if it passes them, and otherwise cancelled.
+"""
+
+import time
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from webhooks.messaging import wakeups
+from webhooks.models import Delivery, Endpoint, Event, delivery
+from webhooks.subscriptions import content_filters, stored_events
+
+STEP = 2000
+# The job starts every 10 s. Each run stops before then and leaves the rest to the next.
+RECONCILE_SECONDS = 8
+_OF_THE_QUEUE = ("due_at", "claim", "claimed_until")
+
+Status = Delivery.Status
+
+
+def update_statuses(endpoint: Endpoint) -> None:
+    """Move the first deliveries now, and leave a large remainder to a worker."""
+    if _step(endpoint):
+        wakeups.after_commit(wakeups.RECONCILE)
+
+
+@transaction.atomic
+def filters_saved(endpoint: Endpoint) -> None:
+    """Judge the first of what was held for these filters, even if it cannot be sent yet."""
+    current = Endpoint.objects.select_for_update(no_key=True).get(id=endpoint.id)
+    _judge(current, _oldest(_movable(current).exclude(unfiltered_type=None)))
+    update_statuses(current)
+
+
+def reconcile() -> None:
+    pending, held = (Q(delivery.has_deliveries(status)) for status in (Status.PENDING, Status.HELD))
+    active, deleted = Q(status=Endpoint.Status.ACTIVE), Q(status=Endpoint.Status.DELETED)
+    unfinished = list(Endpoint.objects.filter((~active & pending) | ((active | deleted) & held)))
+    deadline = time.monotonic() + RECONCILE_SECONDS
+    while unfinished and time.monotonic() < deadline:
+        unfinished = [endpoint for endpoint in unfinished if _step(endpoint)]
+
+
+@transaction.atomic
+def _step(endpoint: Endpoint) -> bool:
+    """Give the oldest deliveries the status that suits the endpoint. True if more may be left."""
+    # The lock keeps the endpoint's status from changing, and keeps two releases in order.
+    current = Endpoint.objects.select_for_update(no_key=True).get(id=endpoint.id)
+    wanted = delivery.waiting_status(current.status)
+    now = timezone.now()
+    changes: dict[str, Any] = {"status": wanted, **dict.fromkeys(_OF_THE_QUEUE)}
+    if wanted == Status.PENDING:
+        changes |= {
+            "due_at": delivery.behind_fresh_events(now),
+            "trigger": Delivery.Trigger.RELEASE,
+            "failures": 0,
+            "first_attempt_at": None,
+        }
+    elif wanted == Status.CANCELLED:
+        changes |= {"settled_at": now, "reason": Delivery.Reason.ENDPOINT_DELETED}
+
+    moved = 0
+    for status in {Status.PENDING.value, Status.HELD.value} - {wanted}:
+        if wanted == Status.PENDING:
+            ids = _oldest(_movable(current))
+            moved += _judge(current, ids)
+        else:
+            ids = _oldest(current.deliveries.filter(status=status))
+        moved += Delivery.objects.filter(id__in=ids, settled_at=None).update(**changes)
+    if moved and wanted == Status.PENDING:
+        wakeups.after_commit(wakeups.DISPATCH)
+    return moved >= STEP
+
+
+def _movable(endpoint: Endpoint) -> QuerySet[Delivery]:
+    """Its held deliveries, less those that still wait for filters."""
+    held = endpoint.deliveries.filter(status=Status.HELD)
+    return held.exclude(unfiltered_type__in=list(content_filters.lapsed(endpoint)))
+
+
+def _oldest(deliveries: QuerySet[Delivery]) -> list[UUID]:
+    oldest = (
+        # A delivery that is being sent is left to the dispatcher that records its answer.
+        deliveries.exclude(claimed_until__gt=timezone.now())
+        .order_by("created_at", "id")
+        .select_for_update(no_key=True, skip_locked=True)
+    )
+    return list(oldest.values_list("id", flat=True)[:STEP])
+
+
+def _judge(endpoint: Endpoint, ids: list[UUID]) -> int:
+    """Cancel those that waited for its filters and do not pass them. Returns how many."""
+    waited = Delivery.objects.filter(id__in=ids).exclude(unfiltered_type=None)
+    events = list(Event.objects.filter(id__in=waited.values("event")).only("type", "version"))
+    if not events:
+        return 0
+    verdicts = stored_events.judge(
+        endpoint, [event for event in events if endpoint.wants(event.type)]
+    )
+    excluded = waited.exclude(event__in=[v.event.id for v in verdicts if v.passes])
+    cancelled = excluded.update(
+        status=Status.CANCELLED, reason=Delivery.Reason.FILTERED, settled_at=timezone.now()
+    )
+    waited.filter(settled_at=None).update(unfiltered_type=None)
+    return cancelled

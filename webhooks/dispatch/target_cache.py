@@ -1,0 +1,71 @@
+"""Endpoints' URLs and opened keys, kept between batches."""
+
+import time
+from collections.abc import Collection
+from itertools import islice
+from typing import NamedTuple
+from uuid import UUID
+
+from webhooks import sql
+from webhooks.dispatch.key_monitor import KeyMonitor
+from webhooks.endpoints.targets import target_of
+from webhooks.keys import data_keys, ring
+from webhooks.models import Endpoint
+from webhooks.transport.exchange import Target
+
+# How long an opened key stays in memory, at most. A change to the endpoint takes effect at once.
+KEPT_SECONDS = 900
+
+
+class _Kept(NamedTuple):
+    target: Target
+    revision: int
+    expires: float
+
+
+class TargetCache:
+    def __init__(self) -> None:
+        self._kept: dict[sql.Id, _Kept] = {}
+        self._keys = KeyMonitor()
+
+    @property
+    def waiting_for_vault(self) -> Collection[sql.Id]:
+        return self._keys.waiting
+
+    def current(self, revisions: dict[sql.Id, int]) -> dict[sql.Id, Target]:
+        """Those of these endpoints that can be sent to now."""
+        stale = [
+            id
+            for id, revision in revisions.items()
+            if (kept := self._kept.get(id)) is None or kept.revision != revision
+        ]
+        if stale:
+            with data_keys.without_waiting():
+                self._load(stale)
+        return {id: kept.target for id in revisions if (kept := self._kept.get(id))}
+
+    def forget_old(self) -> None:
+        """Drop a few expired entries.
+
+        Dropping all at once would make one round reload thousands of endpoints.
+        """
+        if self._keys.refresh():
+            self._kept.clear()
+        now = time.monotonic()
+        for id in [id for id, kept in islice(self._kept.items(), 32) if kept.expires < now]:
+            del self._kept[id]
+
+    def _load(self, ids: list[sql.Id]) -> None:
+        for id in ids:
+            self._kept.pop(id, None)
+        spelt = {UUID(id): id for id in ids}
+        active = Endpoint.objects.filter(id__in=spelt, status=Endpoint.Status.ACTIVE)
+        for endpoint in active.prefetch_related("secrets"):
+            try:
+                target = target_of(endpoint)
+            except ring.KeyUnavailable as error:
+                self._keys.failed(spelt[endpoint.id], error)
+            else:
+                self._keys.opened(spelt[endpoint.id])
+                expires = time.monotonic() + KEPT_SECONDS
+                self._kept[spelt[endpoint.id]] = _Kept(target, endpoint.revision, expires)

@@ -1,0 +1,142 @@
+"""Pings and samples: signed test events, sent while the caller waits.
+
+They go to an endpoint in any state, are not stored, and count neither for nor against it.
+"""
+
+import os
+import queue
+import uuid
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache
+
+import msgspec
+from django.utils import timezone
+
+from merchants import audit
+from webhooks import endpoints
+from webhooks.catalogue import Catalogue
+from webhooks.contract import envelope, typed_input
+from webhooks.contract.message import Message
+from webhooks.contract.outcomes import Outcome
+from webhooks.contract.refusals import Busy, Invalid, NotFound
+from webhooks.endpoints.targets import target_of
+from webhooks.history import replay
+from webhooks.http import slow_calls
+from webhooks.messaging import wakeups
+from webhooks.models import Attempt, Endpoint, EndpointState, EventType
+from webhooks.reporting import statistics
+from webhooks.subscriptions import pins, samples
+from webhooks.transport.exchange import Exchange, Request, Target
+from webhooks.transport.sender import Sender
+
+
+@dataclass(frozen=True)
+class Verification:
+    attempt: Attempt
+    status: str
+    released: int
+    missed: replay.Missed
+
+
+def send_sample(
+    actor: audit.Actor, endpoint: Endpoint, event_type: str, version: object = None
+) -> Attempt:
+    """In any version, a draft too. By default, in the one that the endpoint is on."""
+    catalogued = Catalogue().type(event_type, "event_type")
+    if version is None:
+        version = pins.version(endpoint, catalogued)
+    schema = catalogued.schema(typed_input.version(version, "version"), "version")
+    kind = EventType.objects.get(name=event_type, version=schema.version)
+    data = samples.data_for(endpoint, kind, schema)
+    attempt = _send(endpoint, _message(event_type, kind.version, data, kind.deprecation_headers))
+    endpoints.log(
+        actor, "tested", endpoint, event_type=event_type, version=kind.version, error=attempt.error
+    )
+    return attempt
+
+
+def verify(actor: audit.Actor, endpoint: Endpoint) -> Verification:
+    """Ping it, and end its pause or suspension if it answers 2xx. This never enables it."""
+    attempt = _send(endpoint, _ping(endpoint))
+    released = conclude(actor, endpoint, attempt)
+    return Verification(attempt, endpoint.status, released, replay.missed(endpoint))
+
+
+def ping_all(targets: Mapping[Endpoint, Target]) -> dict[Endpoint, Attempt]:
+    """Ping these endpoints all at once, so that together they take as long as the slowest."""
+    answers = {endpoint: queue.SimpleQueue[Exchange]() for endpoint in targets}
+    with closing(Sender(connections=len(targets) + 1)) as sender:
+        for endpoint, target in targets.items():
+            sender.send([Request(target, _ping(endpoint), answers[endpoint].put)])
+        return {endpoint: _attempt(endpoint, answer.get()) for endpoint, answer in answers.items()}
+
+
+def conclude(actor: audit.Actor, endpoint: Endpoint, attempt: Attempt) -> int:
+    """Act on the answer to a ping, and return how many held deliveries that releases."""
+    released = 0
+    with endpoints.changing(endpoint):
+        # An answer from a URL that has been replaced since says nothing about the new one.
+        working = attempt.ok and attempt.url == endpoint.url
+        paused = EndpointState.objects.paused().filter(endpoint=endpoint)
+        if working and endpoint.suspended_at is not None:
+            endpoint.suspended_at = None
+            released = statistics.backlog(endpoint).held if endpoint.enabled else 0
+            endpoints.log(actor, "resumed", endpoint, released=released)
+        elif working and paused.exists():
+            paused.start_afresh()
+            wakeups.after_commit(wakeups.DISPATCH)
+            endpoints.log(actor, "resumed", endpoint, released=released)
+        else:
+            endpoints.log(actor, "pinged", endpoint, error=attempt.error)
+    return released
+
+
+def endpoint_to_verify(merchant_id: str) -> Endpoint:
+    """The merchant's only endpoint, or else its only suspended one, or else its only paused one."""
+    existing = Endpoint.objects.existing().filter(merchant_id=merchant_id)
+    candidates = (
+        existing.exclude(suspended_at=None)
+        or existing.filter(state__in=EndpointState.objects.paused())
+        or existing
+    )
+    if not candidates:
+        raise NotFound("There is no endpoint to verify. Register one first.")
+    if len(candidates) > 1:
+        ids = ", ".join(str(endpoint.id) for endpoint in candidates)
+        raise Invalid(f"is required, since it could be any of {ids}.", "endpoint_id")
+    return candidates[0]
+
+
+def _ping(endpoint: Endpoint) -> Message:
+    return _message(envelope.PING, 1, {"endpoint_id": endpoint.id})
+
+
+def _message(
+    event_type: str, version: int, data: object, deprecation: tuple[str, ...] = ()
+) -> Message:
+    id = uuid.uuid4()
+    raw = msgspec.json.encode(data)
+    body = envelope.build(id, event_type, timezone.now(), version, raw, test=True)
+    return Message(str(id), event_type, version, body, deprecation)
+
+
+def _send(endpoint: Endpoint, message: Message) -> Attempt:
+    target = target_of(endpoint)
+    answers: queue.SimpleQueue[Exchange] = queue.SimpleQueue()
+    with slow_calls.admit(endpoint.merchant_id):
+        _sender(os.getpid()).send([Request(target, message, answers.put)])
+        exchange = answers.get()
+    if exchange.outcome is Outcome.INTERRUPTED:
+        raise Busy("A fault on our side interrupted the request. Try again.")
+    return _attempt(endpoint, exchange)
+
+
+def _attempt(endpoint: Endpoint, exchange: Exchange) -> Attempt:
+    return Attempt(endpoint=endpoint, number=1, probe=False, **exchange.stored())
+
+
+@cache
+def _sender(process_id: int) -> Sender:
+    return Sender(connections=16)

@@ -1,0 +1,66 @@
+"""Deliveries across all merchants, newest first, from whichever index suits the filters."""
+
+from datetime import UTC, datetime
+from uuid import UUID
+
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+
+from webhooks.history import lookups
+from webhooks.history.paging import Window
+from webhooks.history.selections import Selection
+from webhooks.models import Attempt, Delivery, Endpoint, delivery
+
+Status = Delivery.Status
+
+_ID_RANDOM_BITS = 62
+_FIRST, _LAST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+
+
+def page(selection: Selection, status: str | None, window: Window) -> list[Delivery]:
+    if selection.merchant or selection.endpoint:
+        return lookups.deliveries_at(endpoint_ids(selection), status, window)
+    if status in (None, Status.HELD, Status.DEAD):
+        rows = Delivery.objects.filter(made_between(window.since, window.until))
+        rows = rows.filter(status=status) if status else rows
+        rows = rows.filter(id__lt=window.after[1]) if window.after else rows
+        return list(rows.order_by("-id")[: window.limit])
+    return lookups.deliveries_at(_latest_endpoints(status, window), status, window)
+
+
+def endpoint_ids(selection: Selection) -> list[UUID]:
+    given = {"merchant": selection.merchant, "id": selection.endpoint}
+    endpoints = Endpoint.objects.filter(**{name: v for name, v in given.items() if v})
+    return list(endpoints.values_list("id", flat=True))
+
+
+def made_between(since: datetime | None, until: datetime | None) -> Q:
+    """An id starts with its delivery's time, so a range of ids needs no index on that time."""
+    bounds = {"id__gte": since, "id__lt": until}
+    return Q(**{lookup: _first_id(time) for lookup, time in bounds.items() if time})
+
+
+def last_attempts(deliveries: list[Delivery]) -> dict[UUID, Attempt]:
+    attempts: QuerySet[Attempt] = Attempt.objects.filter(delivery__in=deliveries)
+    brief = attempts.only("delivery", "outcome", "status_code", "error", "finished_at")
+    return {attempt.delivery_id: attempt for attempt in brief.order_by("delivery", "number")}
+
+
+def _first_id(time: datetime) -> UUID:
+    id = delivery.new_id(min(max(time, _FIRST), _LAST))
+    return UUID(int=id.int >> _ID_RANDOM_BITS << _ID_RANDOM_BITS)
+
+
+def _latest_endpoints(status: str | None, window: Window) -> list[UUID]:
+    """The endpoints that can be on this page.
+
+    A page of n rows comes from at most n endpoints, namely those whose own next row is newest.
+    """
+    own = window.narrow(
+        Delivery.objects.filter(endpoint=OuterRef("id"), status=status), "created_at"
+    )
+    heads = Endpoint.objects.annotate(
+        head_time=Subquery(own.values("created_at")[:1]),
+    ).values_list("head_time", "id")
+    newest = sorted(((time, id) for time, id in heads if time), reverse=True)
+    # Rows of the same instant go by id, so endpoints that tie for the last place all stay in.
+    return [id for time, id in newest if time >= newest[: window.limit][-1][0]]

@@ -1,0 +1,303 @@
+"""The polling feed: a merchant's events, in an order that a cursor can follow without a gap.
+
+No number given while publishing can be that order, since transactions commit out of turn and
+publishers must not wait for each other. So readers give the numbers. Each poll locks the merchant's
+`Feed` row and numbers the committed events that have no position yet. An event that commits late
+is numbered late, ahead of every cursor, and holds nobody up meanwhile.
+
+Positions only rise, whatever the clock does. Times are used only to say where a reader starts.
+"""
+
+import base64
+import struct
+import uuid
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+from uuid import UUID
+
+import msgspec
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+from django.db.models.functions import Length
+from django.utils import timezone
+
+from merchants import audit
+from webhooks import sql
+from webhooks.catalogue import Catalogue
+from webhooks.contract import envelope
+from webhooks.contract.refusals import Gone, Invalid
+from webhooks.history import lookups, replay, retention
+from webhooks.http import page_size
+from webhooks.models import Event, EventBody, EventType, Feed, FeedSample
+
+# Events are deleted REPLAY_MARGIN after they leave the retention period. A reader at the edge of
+# that period gets half of the margin to fetch each page. The other half covers events that
+# committed late.
+GRACE = retention.REPLAY_MARGIN / 2
+# A reader that starts now still gets new events if the clock is then set back by this much.
+CLOCK_CORRECTION = timedelta(hours=2)
+NUMBERED_AT_START = 2000
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_PACKED = struct.Struct("!qqqI")
+
+
+@dataclass(frozen=True)
+class Cursor:
+    position: int
+    # This reader skips the events that were accepted before this time.
+    since: datetime
+    # When the oldest event that it has yet to read was accepted, or when it last caught up.
+    unread_from: datetime
+
+    def encode(self, merchant_id: str) -> str:
+        numbers = self.position, _microseconds(self.since), _microseconds(self.unread_from)
+        # A mangled cursor, or another merchant's, would otherwise skip events in silence.
+        check = zlib.crc32(f"{merchant_id}{numbers}".encode())
+        return base64.urlsafe_b64encode(_PACKED.pack(*numbers, check)).decode().rstrip("=")
+
+    @classmethod
+    def decode(cls, text: str, merchant_id: str) -> "Cursor":
+        try:
+            position, *times, _ = _PACKED.unpack(base64.urlsafe_b64decode(text + "=="))
+            cursor = cls(position, *(_EPOCH + time * _MICROSECOND for time in times))
+            if position >= 0 and cursor.encode(merchant_id) == text:
+                return cursor
+        except (ValueError, OverflowError, struct.error):
+            pass
+        raise Invalid("is not from your feed. Pass the last answer's `cursor` as it is.", "cursor")
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: UUID
+    type: str
+    version: int
+    test: bool
+    accepted_at: datetime
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Page:
+    entries: list[Entry]
+    cursor: Cursor
+    more: bool
+
+
+def start_at(since: datetime | None) -> Cursor:
+    """A cursor before the events accepted from `since` on; by default, all that are kept."""
+    if since:
+        replay.check_range(since, None, None)
+    since = since or replay.window_start()
+    return Cursor(0, since, since)
+
+
+def start_now(merchant_id: str) -> Cursor:
+    """A cursor after every event that there is.
+
+    The clock may be ahead, and later events would then seem older than this moment. So the recent
+    events are numbered, and are left out by their positions rather than by their times.
+    """
+    now = timezone.now()
+    since = now - CLOCK_CORRECTION
+    recent = Event.objects.filter(merchant_id=merchant_id, accepted_at__gte=since)
+    times = recent.order_by("-accepted_at").values_list("accepted_at", flat=True)
+    if one_too_many := times[NUMBERED_AT_START:].first():
+        since = min(one_too_many + _MICROSECOND, now)
+    _number(merchant_id, since, NUMBERED_AT_START)
+    return Cursor(_head(merchant_id), since, now)
+
+
+def read(merchant_id: str, cursor: Cursor, limit: int, versions: Mapping[str, int]) -> Page:
+    """`versions` are the reader's pins, by type."""
+    if cursor.unread_from < replay.window_start() - GRACE:
+        raise Gone(
+            f"was last up to date at {cursor.unread_from:%Y-%m-%dT%H:%M:%SZ}, and events are kept "
+            f"for {settings.WEBHOOKS_RETENTION_DAYS} days, so some may be gone. Call without it "
+            "to read all that are left, and reconcile the gap with your payment records.",
+            "cursor",
+        )
+    started, catalogue = timezone.now(), Catalogue()
+    for name, version in versions.items():
+        catalogue.type(name, "versions").schema(version, "versions")
+    cursor = _after_clock_correction(merchant_id, cursor, started)
+    # One more than is shown tells whether more follow.
+    _number(merchant_id, cursor.since, limit + 1)
+    # Every position up to the head is committed, so both queries below see the same events.
+    head = max(_head(merchant_id), cursor.position)
+    unread = Q(
+        merchant_id=merchant_id,
+        feed_position__gt=cursor.position,
+        feed_position__lte=head,
+        accepted_at__gte=cursor.since,
+    )
+    rows: list[Event | FeedSample] = [
+        *Event.objects.filter(unread).defer("body").order_by("feed_position")[: limit + 1],
+        *FeedSample.objects.filter(unread).defer("body").order_by("feed_position")[: limit + 1],
+    ]
+    rows.sort(key=lambda row: row.feed_position)
+    choices = _choose_versions(rows[:limit], catalogue, versions)
+    shown = choices[: page_size.rows_that_fit(choice.size for choice in choices)]
+    entries = _load(shown)
+    if len(rows) == len(shown):
+        return Page(entries, Cursor(head, cursor.since, started), more=False)
+    position = shown[-1].row.feed_position
+    unread_from = _oldest_unread(merchant_id, position, cursor.unread_from) or started
+    return Page(entries, Cursor(position, cursor.since, unread_from), more=True)
+
+
+@transaction.atomic
+def add_sample(
+    actor: audit.Actor, merchant_id: str, event_type: str, version: int | None = None
+) -> Entry:
+    catalogue = Catalogue()
+    catalogued = catalogue.type(event_type, "event_type")
+    version = (
+        catalogued.resolve(None)
+        if version is None
+        else catalogued.schema(version, "version").version
+    )
+    example = EventType.objects.get(name=event_type, version=version).example
+    id, now = uuid.uuid4(), timezone.now()
+    audit.record(actor, "feed.sampled", id, merchant_id, event_type=event_type)
+    sample = FeedSample.objects.create(
+        id=id,
+        merchant_id=merchant_id,
+        type=event_type,
+        version=version,
+        accepted_at=now,
+        feed_position=_take_positions(_lock(merchant_id), 1)[0],
+        body=envelope.build(id, event_type, now, version, msgspec.json.encode(example), test=True),
+    )
+    return _entry(sample, version, bytes(sample.body))
+
+
+def _after_clock_correction(merchant_id: str, cursor: Cursor, now: datetime) -> Cursor:
+    """Move back a cursor that is in the future. Its reader may get an event that it has had."""
+    if cursor.since > now + replay.CLOCK_ALLOWANCE:
+        cursor = replace(cursor, since=now - CLOCK_CORRECTION)
+    # The position was given out before a restore, and new events would be numbered behind it.
+    if cursor.position > _microseconds(now) and cursor.position > _head(merchant_id):
+        cursor = replace(cursor, position=0)
+    return cursor
+
+
+class _Choice(NamedTuple):
+    row: Event | FeedSample
+    version: int
+    size: int
+
+
+def _choose_versions(
+    rows: Sequence[Event | FeedSample], catalogue: Catalogue, pins: Mapping[str, int]
+) -> list[_Choice]:
+    """The version of each row that the reader gets, and its size. No body is loaded."""
+    sizes = lookups.body_sizes([row for row in rows if isinstance(row, Event)])
+    samples = FeedSample.objects.filter(id__in=[row.id for row in rows if row.id not in sizes])
+    sample_sizes = dict(samples.values_list("id", Length("body")))
+    choices = []
+    for row in rows:
+        if isinstance(row, FeedSample):
+            choices.append(_Choice(row, row.version, sample_sizes.get(row.id, 0)))
+            continue
+        catalogued, supplied = catalogue.type(row.type), sizes[row.id]
+        # With no version that is low enough, a higher one is better than a gap.
+        version = (
+            catalogued.nearest(catalogued.resolve(pins.get(row.type)), supplied) or row.version
+        )
+        choices.append(_Choice(row, version, supplied[version]))
+    return choices
+
+
+def _load(choices: Sequence[_Choice]) -> list[Entry]:
+    bodies: dict[UUID, bytes | memoryview] = {}
+    for model in (Event, FeedSample):
+        ids = [c.row.id for c in choices if isinstance(c.row, model) and c.version == c.row.version]
+        bodies.update(model.objects.filter(id__in=ids).values_list("id", "body"))
+    later = [choice for choice in choices if choice.version != choice.row.version]
+    for version in {choice.version for choice in later}:
+        ids = [choice.row.id for choice in later if choice.version == version]
+        bodies.update(
+            EventBody.objects.filter(event__in=ids, version=version).values_list("event", "body")
+        )
+    # A row that has no body has just been pruned.
+    return [
+        _entry(row, version, bytes(bodies.pop(row.id)))
+        for row, version, _ in choices
+        if row.id in bodies
+    ]
+
+
+def _entry(row: Event | FeedSample, version: int, body: bytes) -> Entry:
+    test = isinstance(row, FeedSample) or row.test
+    return Entry(row.id, row.type, version, test, row.accepted_at, body)
+
+
+class _Unnumbered(msgspec.Struct):
+    id: UUID
+
+
+class _Numbered(msgspec.Struct):
+    id: UUID
+    feed_position: int
+
+
+def _number(merchant_id: str, since: datetime, limit: int) -> None:
+    def waiting(limit: int) -> list[_Unnumbered]:
+        return sql.fetch(
+            "history/unnumbered_events",
+            _Unnumbered,
+            merchant_id=merchant_id,
+            since=since,
+            limit=limit,
+        )
+
+    # Most polls find nothing, and then write and lock nothing.
+    if not waiting(1):
+        return
+    with transaction.atomic():
+        feed = _lock(merchant_id)
+        events = waiting(limit)
+        positions = _take_positions(feed, len(events))
+        sql.execute(
+            "history/number_events",
+            [_Numbered(e.id, p) for e, p in zip(events, positions, strict=True)],
+        )
+
+
+def _lock(merchant_id: str) -> Feed:
+    return Feed.objects.select_for_update().get_or_create(merchant_id=merchant_id)[0]
+
+
+def _take_positions(feed: Feed, count: int) -> range:
+    # Never behind the clock. A restored backup has forgotten the positions given since it was made,
+    # and counting on from its head would put new events behind the cursors that readers still hold.
+    first = max(feed.head + 1, _microseconds(timezone.now()))
+    feed.head = first + count - 1
+    feed.save(update_fields=["head"])
+    return range(first, first + count)
+
+
+def _head(merchant_id: str) -> int:
+    return Feed.objects.filter(merchant_id=merchant_id).values_list("head", flat=True).first() or 0
+
+
+def _oldest_unread(merchant_id: str, position: int, at_least: datetime) -> datetime | None:
+    """When the oldest unread event was accepted.
+
+    That need not be the next one by position, since another reader may have numbered newer events
+    first.
+    """
+    events = Event.objects.filter(merchant_id=merchant_id, accepted_at__gte=at_least)
+    unread = events.exclude(feed_position__range=(1, position))
+    return unread.order_by("accepted_at").values_list("accepted_at", flat=True).first()
+
+
+def _microseconds(time: datetime) -> int:
+    return (time - _EPOCH) // _MICROSECOND

@@ -1,0 +1,119 @@
+"""A merchant's events and deliveries, newest first, a page at a time."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from uuid import UUID
+
+import msgspec
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Length
+
+from webhooks import sql
+from webhooks.contract.refusals import NotFound
+from webhooks.history.paging import Window
+from webhooks.http import page_size
+from webhooks.models import Attempt, Delivery, Endpoint, Event, EventBody
+
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+# A receiver can answer with control characters, each of which takes six bytes in JSON.
+_LONGEST_ESCAPE = 6
+
+
+def find_event(merchant_id: str, event_id: UUID) -> Event:
+    try:
+        return Event.objects.get(merchant_id=merchant_id, id=event_id)
+    except Event.DoesNotExist:
+        raise NotFound(f"There is no event {event_id}.") from None
+
+
+def find_delivery(merchant_id: str, delivery_id: UUID) -> Delivery:
+    deliveries = Delivery.objects.select_related("event", "endpoint")
+    try:
+        return deliveries.get(endpoint__merchant_id=merchant_id, id=delivery_id)
+    except Delivery.DoesNotExist:
+        raise NotFound(f"There is no delivery {delivery_id}.") from None
+
+
+def attempts_of(delivery: Delivery) -> QuerySet[Attempt]:
+    """Oldest first, leaving out any that was recorded after the delivery's status was read."""
+    return delivery.attempts.filter(number__lte=delivery.attempt_count).order_by("number")
+
+
+def latest_attempts(delivery: Delivery, before: int | None) -> QuerySet[Attempt]:
+    """As many as fit in an answer beside the payload, of those numbered below `before`."""
+    attempts = attempts_of(delivery).filter(Q(number__lt=before) if before else Q())
+    texts = ("error", "url", "request_headers", "response_headers", "response_body")
+    lengths = list(attempts.reverse().values_list("number", *map(Length, texts)))
+    sizes = [_LONGEST_ESCAPE * sum(filter(None, row[1:])) for row in lengths]
+    count = page_size.rows_that_fit(sizes, page_size.MAX_BYTES - len(delivery.body))
+    return attempts.filter(number__gte=lengths[count - 1][0]) if count else attempts
+
+
+def events(merchant_id: str, window: Window, **equal: str) -> list[Event]:
+    """`equal` filters on `type`, `subject`, `payment_id` or `order_id`. No body is loaded."""
+    found = Event.objects.filter(merchant_id=merchant_id, **equal)
+    return window.of(found.defer("body"), "accepted_at")
+
+
+def body_sizes(events: Sequence[Event]) -> dict[UUID, dict[int, int]]:
+    """The bytes of each version of each event. Neither database reads a body to measure it."""
+    ids = [event.id for event in events]
+    sizes: dict[UUID, dict[int, int]] = {event.id: {event.version: 0} for event in events}
+    for id, version, size in (
+        *Event.objects.filter(id__in=ids).values_list("id", "version", Length("body")),
+        *EventBody.objects.filter(event__in=ids).values_list("event", "version", Length("body")),
+    ):
+        sizes[id][version] = size
+    return sizes
+
+
+def with_bodies(events: Sequence[Event]) -> list[Event]:
+    """The same events with every version loaded, less any that has just been pruned."""
+    ids = [event.id for event in events]
+    whole = Event.objects.prefetch_related("later_bodies", "misses").in_bulk(ids)
+    return [whole[event.id] for event in events if event.id in whole]
+
+
+class _Queue(msgspec.Struct):
+    endpoint_id: UUID
+    status: str
+
+
+class _Entry(msgspec.Struct):
+    id: UUID
+    created_at: datetime
+
+
+def deliveries(
+    merchant_id: str,
+    window: Window,
+    *,
+    event_id: UUID | None = None,
+    endpoint_id: UUID | None = None,
+    status: str | None = None,
+) -> list[Delivery]:
+    owned = Endpoint.objects.filter(merchant_id=merchant_id).values_list("id", flat=True)
+    endpoint_ids = [id for id in owned if endpoint_id in (None, id)]
+    if not event_id:
+        return deliveries_at(endpoint_ids, status, window)
+    of_event = Delivery.objects.filter(event=event_id, endpoint__in=endpoint_ids)
+    return window.of(of_event.filter(status=status) if status else of_event, "created_at")
+
+
+def deliveries_at(endpoint_ids: list[UUID], status: str | None, window: Window) -> list[Delivery]:
+    statuses = [status] if status else Delivery.Status.values
+    before, before_id = min(window.after or _end(None), _end(window.until))
+    entries = sql.fetch(
+        "history/delivery_log",
+        _Entry,
+        [_Queue(id, state) for id in endpoint_ids for state in statuses],
+        since=window.since or _EARLIEST,
+        before=before,
+        before_id=before_id,
+        limit=window.limit,
+    )
+    return window.of(Delivery.objects.filter(id__in=[entry.id for entry in entries]), "created_at")
+
+
+def _end(until: datetime | None) -> tuple[datetime, UUID]:
+    return until or _LATEST, UUID(int=0)

@@ -1,0 +1,60 @@
+"""Keyset paging, newest first, for every list in the API, the admin and the portal.
+
+A cursor holds the time and id of the last row that was shown, so new rows never shift a page and
+the last page costs no more than the first.
+"""
+
+import base64
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.core.exceptions import ValidationError
+from django.db.models import Model, Q, QuerySet
+
+from webhooks.contract import typed_input
+from webhooks.contract.refusals import Invalid
+
+Row = TypeVar("Row", bound=Model)
+
+
+@dataclass(frozen=True)
+class Window:
+    """Which rows to read. `after` is the time and id of the previous page's last row."""
+
+    limit: int
+    after: tuple[datetime, Any] | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def of(self, rows: QuerySet[Row], time: str) -> list[Row]:
+        return list(self.narrow(rows, time)[: self.limit])
+
+    def narrow(self, rows: QuerySet[Row], time: str) -> QuerySet[Row]:
+        bounds = {f"{time}__gte": self.since, f"{time}__lt": self.until}
+        rows = rows.filter(**{lookup: bound for lookup, bound in bounds.items() if bound})
+        if self.after:
+            moment, id = self.after
+            # The first condition is implied by the second, but it is the one an index can use.
+            rows = rows.filter(
+                Q(**{f"{time}__lte": moment}), Q(**{f"{time}__lt": moment}) | Q(pk__lt=id)
+            )
+        return rows.order_by(f"-{time}", "-pk")
+
+
+def write_cursor(time: datetime, id: object) -> str:
+    return base64.urlsafe_b64encode(f"{time.isoformat()}|{id}".encode()).decode().rstrip("=")
+
+
+def read_cursor(
+    cursor: str | None, id_type: Callable[[str], object] = UUID
+) -> tuple[datetime, Any] | None:
+    if not cursor:
+        return None
+    try:
+        time, id = base64.urlsafe_b64decode(cursor + "==").decode().split("|", 1)
+        return typed_input.moment(time, "cursor"), id_type(typed_input.line(id, "cursor"))
+    except (ValueError, ValidationError, Invalid):
+        raise Invalid("is not one of this list's. Follow `next` as it is.", "cursor") from None

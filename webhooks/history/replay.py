@@ -1,0 +1,162 @@
+"""Sending events again: one on request, or all that an endpoint missed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from merchants import audit
+from webhooks import endpoints
+from webhooks.catalogue import Catalogue
+from webhooks.contract.refusals import Conflict, Invalid
+from webhooks.deliveries import queueing
+from webhooks.models import Delivery, Endpoint, Event
+from webhooks.subscriptions import stored_events
+
+STEP = 2000
+# A caller's "30 days ago" is a little earlier than ours by the time it arrives.
+CLOCK_ALLOWANCE = timedelta(minutes=1)
+
+Status = Delivery.Status
+_NOT_MISSED = (Status.DELIVERED, Status.PENDING, Status.HELD)
+
+
+@dataclass(frozen=True)
+class Missed:
+    """The events whose deliveries to an endpoint all died, and the earliest one's time."""
+
+    count: int
+    since: datetime | None
+
+
+def window_start() -> datetime:
+    return timezone.now() - timedelta(days=settings.WEBHOOKS_RETENTION_DAYS)
+
+
+def check_replayable(event: Event) -> None:
+    if event.accepted_at < window_start():
+        raise Invalid(f"This event is older than {settings.WEBHOOKS_RETENTION_DAYS} days.")
+
+
+def check_range(since: datetime, until: datetime | None, type: str | None) -> None:
+    if since < window_start() - CLOCK_ALLOWANCE:
+        days = settings.WEBHOOKS_RETENTION_DAYS
+        raise Invalid(f"is more than {days} days ago, which is as far as replay goes.", "since")
+    if since >= (until or timezone.now() + CLOCK_ALLOWANCE):
+        raise Invalid(f"must be before {'until' if until else 'now'}.", "since")
+    if type is not None:
+        Catalogue().schema(type)
+
+
+@transaction.atomic
+def redeliver(actor: audit.Actor, event: Event, endpoint: Endpoint | None = None) -> list[UUID]:
+    """Send it again whatever happened before: to `endpoint`, or to all that it matches.
+
+    Naming an endpoint overrides its types and filters.
+    """
+    check_replayable(event)
+    candidates = Endpoint.objects.existing().filter(merchant_id=event.merchant_id)
+    if endpoint is None:
+        targets = [candidate for candidate in candidates if candidate.wants(event.type)]
+    else:
+        targets = [endpoints.find(event.merchant_id, endpoint.id, "endpoint_id")]
+    addressed = []
+    for target in targets:
+        [verdict] = stored_events.judge(target, [event])
+        if verdict.version and (verdict.passes or endpoint):
+            addressed.append(
+                queueing.Addressed(event.id, verdict.version, target.id, target.status)
+            )
+        elif endpoint:
+            reason = f"is on an older version of {event.type} than any that this event has."
+            raise Conflict(reason, "endpoint_id")
+    ids = queueing.enqueue(addressed, Delivery.Trigger.REDELIVERY)
+    event.misses.filter(endpoint__in=[each.endpoint_id for each in addressed]).delete()
+    audit.record(actor, "event.redelivered", event.id, event.merchant_id, deliveries=ids)
+    return ids
+
+
+def recover(
+    actor: audit.Actor,
+    endpoint: Endpoint,
+    since: datetime,
+    until: datetime | None = None,
+    type: str | None = None,
+    progress: Callable[[int], None] = lambda made: None,
+) -> int:
+    """Queue each event in the range that the endpoint wants and has not got, oldest first.
+
+    It commits in steps, so memory is bounded, and one that was cut short can simply be repeated.
+    """
+    check_range(since, until, type)
+    events = events_in(endpoint.merchant_id, since, until or timezone.now(), type)
+    made, after = 0, None
+    while step := next_step(events, after):
+        made += queue_missing(endpoint, step)
+        progress(made)
+        after = step[-1].accepted_at, step[-1].id
+    endpoints.log(actor, "recovered", endpoint, since=since, until=until, deliveries=made)
+    return made
+
+
+def events_in(
+    merchant_id: str, since: datetime, until: datetime, type: str | None
+) -> QuerySet[Event]:
+    events = Event.objects.filter(
+        merchant_id=merchant_id, accepted_at__gte=since, accepted_at__lt=until
+    )
+    return events if type is None else events.filter(type=type)
+
+
+def next_step(events: QuerySet[Event], after: tuple[datetime, UUID] | None) -> list[Event]:
+    """The oldest of these events, after the one with that time and id."""
+    if after:
+        time, id = after
+        events = events.filter(Q(accepted_at__gt=time) | Q(id__gt=id), accepted_at__gte=time)
+    return list(events.order_by("accepted_at", "id").only("type", "version", "accepted_at")[:STEP])
+
+
+@transaction.atomic
+def queue_missing(endpoint: Endpoint, events: list[Event]) -> int:
+    """Queue those that it wants and of which it has no delivered, pending or held delivery."""
+    # The lock makes a second recovery wait, and then see what this one has queued.
+    endpoints.lock(endpoint)
+    earlier = endpoint.deliveries.filter(event__in=events, status__in=_NOT_MISSED)
+    covered = set(earlier.values_list("event", flat=True))
+    return queue_wanted(endpoint, [event for event in events if event.id not in covered])
+
+
+def queue_wanted(endpoint: Endpoint, events: list[Event]) -> int:
+    """Queue those that its types and filters let through. The caller has locked the endpoint."""
+    subscribed = [event for event in events if endpoint.wants(event.type)]
+    wanted = [
+        queueing.Addressed(event.id, version, endpoint.id, endpoint.status)
+        for event, version, excluded_by in stored_events.judge(endpoint, subscribed)
+        if version and not excluded_by
+    ]
+    endpoint.misses.filter(event__in=[each.event_id for each in wanted]).delete()
+    return len(queueing.enqueue(wanted, Delivery.Trigger.RECOVERY, bulk=True))
+
+
+def missed(endpoint: Endpoint) -> Missed:
+    """Its unreplayed dead letters that a recovery would send."""
+    covered = endpoint.deliveries.filter(event=OuterRef("event"), status__in=_NOT_MISSED)
+    dead = Delivery.objects.unreplayed().filter(
+        ~Exists(covered),
+        endpoint=endpoint,
+        event__type__in=[name for name in Catalogue().names if endpoint.wants(name)],
+        event__accepted_at__gte=window_start(),
+    )
+    if endpoint.filters:
+        # Recovery would pass these over. Beyond one step's worth, the count may be too high.
+        events = Event.objects.filter(id__in=dead.values("event")[:STEP]).only("type", "version")
+        verdicts = stored_events.judge(endpoint, list(events))
+        dead = dead.exclude(event__in=[v.event.id for v in verdicts if not v.passes])
+    return Missed(
+        **dead.aggregate(count=Count("event", distinct=True), since=Min("event__accepted_at"))
+    )

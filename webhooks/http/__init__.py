@@ -1,0 +1,1 @@
+"""What all HTTP entry points share: reading a body, error answers, and limits on one request."""

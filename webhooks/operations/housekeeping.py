@@ -1,0 +1,30 @@
+"""Deleting or merging everything that ages, apart from events. The audit log is kept for ever."""
+
+from django.contrib.sessions.models import Session
+from django.utils import timezone
+
+from webhooks.endpoints import sunsets
+from webhooks.history import held_expiry, replay
+from webhooks.history.retention import deadline_check, delete_in_steps
+from webhooks.http import stored_answers
+from webhooks.models import AttemptCount, FeedSample, Notice, RejectedPublish
+from webhooks.reporting import counters, heartbeats
+
+
+def tidy() -> None:
+    held_expiry.warn()
+    held_expiry.expire(deadline_check())
+    counters.coarsen(deadline_check())
+    heartbeats.forget_departed()
+    stored_answers.erase_expired()
+    cutoff = replay.window_start()
+    sent = Notice.objects.filter(sent_at__lt=cutoff)
+    for rows in (
+        AttemptCount.objects.filter(period__lt=cutoff),
+        FeedSample.objects.filter(accepted_at__lt=cutoff),
+        RejectedPublish.objects.settled().filter(created_at__lt=cutoff),
+        # These two kinds of warning stay, because their rows keep them from being sent twice.
+        sent.exclude(key__startswith=held_expiry.WARNING).exclude(key__startswith=sunsets.WARNING),
+        Session.objects.filter(expire_date__lt=timezone.now()),
+    ):
+        delete_in_steps(rows)

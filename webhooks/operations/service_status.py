@@ -1,0 +1,154 @@
+"""How the service is doing right now, for the admin's front page, the metrics and the alerts.
+
+None of these reads more rows than a fixed ceiling, or than there are endpoints.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.conf import settings
+from django.db.models import Count, Exists, F, OuterRef, QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from webhooks import sql
+from webhooks.health import suspension
+from webhooks.health.failure_rule import NEARING_SUSPENSION, failed_events
+from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Outage, RejectedPublish
+from webhooks.models.attempt import FAILED
+from webhooks.reporting.heartbeats import ROLES, not_in_the_future
+
+CEILING = 100_000
+# Telling whether a dead letter has been replayed costs an index probe of its own.
+DEAD_LETTERS_EXAMINED = 10_000
+NEARING_SUSPENSION_EXAMINED = 100
+
+Status = Delivery.Status
+
+
+@dataclass(frozen=True)
+class CappedCount:
+    """A count that may have stopped at a ceiling. It prints as `1,234` or `100,000+`."""
+
+    value: int
+    capped: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.value:,}{'+' if self.capped else ''}"
+
+    def __bool__(self) -> bool:
+        return self.value > 0
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    processes: int
+    # Since the newest heartbeat, or None if there has never been one.
+    silent_for: timedelta | None
+
+    @property
+    def alive(self) -> bool:
+        return self.processes > 0
+
+
+class _Head(msgspec.Struct):
+    endpoint_id: UUID
+    due_at: datetime
+
+
+def pending(ceiling: int = CEILING) -> CappedCount:
+    """Deliveries that are due, in flight, or waiting for a retry."""
+    return _count(Delivery.objects.filter(due_at__isnull=False), ceiling, "endpoint", "due_at")
+
+
+def held(ceiling: int = CEILING) -> CappedCount:
+    return _count(Delivery.objects.filter(status=Status.HELD), ceiling, "id")
+
+
+def dead_letters(ceiling: int = CEILING) -> CappedCount:
+    """All that are stored, replayed or not."""
+    return _count(Delivery.objects.filter(status=Status.DEAD), ceiling, "id")
+
+
+def unreplayed_dead_letters() -> int:
+    """Of the newest dead letters, those whose event has not been sent to their endpoint again."""
+    newest = Delivery.objects.filter(status=Status.DEAD).order_by("-id")[:DEAD_LETTERS_EXAMINED]
+    with sql.indexed_read():
+        return Delivery.objects.filter(id__in=newest.values("id")).unreplayed().count()
+
+
+def oldest_due_age() -> timedelta:
+    """For how long the most overdue delivery has been due. Zero when dispatchers keep up.
+
+    A paused endpoint is left out, since its deliveries wait for its merchant and not for us.
+    """
+    now = timezone.now()
+    with sql.indexed_read():
+        heads = sql.fetch("deliveries/queue_heads", _Head, now=now)
+    paused = {str(id) for id in EndpointState.objects.paused().values_list("pk", flat=True)}
+    return now - min([now, *(head.due_at for head in heads if str(head.endpoint_id) not in paused)])
+
+
+def endpoints_by_status() -> dict[str, int]:
+    counts = Endpoint.objects.existing().values_list("status").annotate(count=Count("*"))
+    statuses = [status for status in Endpoint.Status.values if status != Endpoint.Status.DELETED]
+    return dict.fromkeys(statuses, 0) | dict(counts)
+
+
+def suspended_endpoints() -> int:
+    return Endpoint.objects.filter(status=Endpoint.Status.SUSPENDED_UNHEALTHY).count()
+
+
+def paused_endpoints() -> int:
+    return EndpointState.objects.paused().count()
+
+
+def recent_outages(ended_within: timedelta) -> QuerySet[Outage]:
+    """Our own outages: the one that is going on, if any, and those that have just ended."""
+    return Outage.objects.exclude(ended_at__lt=timezone.now() - ended_within)
+
+
+def nearing_suspension() -> dict[Endpoint, int]:
+    """Active endpoints that are most of the way to a suspension, with their failed events."""
+    least = max(1, round(settings.WEBHOOKS_SUSPEND_AFTER_EVENTS * NEARING_SUSPENSION))
+    window = timezone.now() - timedelta(seconds=settings.WEBHOOKS_SUSPEND_WINDOW_SECONDS)
+    # Too few failed attempts rule an endpoint out, which saves a query for each of those.
+    failures = Attempt.objects.filter(FAILED, endpoint=OuterRef("id"), finished_at__gte=window)
+    candidates = suspension.failing().filter(
+        Exists(failures[least - 1 :]), status=Endpoint.Status.ACTIVE
+    )
+    longest_failing = candidates.order_by("state__failing_since")[:NEARING_SUSPENSION_EXAMINED]
+    counts = {endpoint: failed_events(endpoint) for endpoint in longest_failing}
+    return {endpoint: count for endpoint, count in counts.items() if count >= least}
+
+
+def rejected_publishes(within: timedelta | None = None) -> CappedCount:
+    """Those that have been neither replayed nor dismissed."""
+    waiting = RejectedPublish.objects.waiting()
+    if within is not None:
+        waiting = waiting.filter(created_at__gte=timezone.now() - within)
+    return _count(waiting, CEILING, "created_at")
+
+
+def heartbeats() -> dict[str, Role]:
+    """The dispatchers, the workers and beat, by the name of their role."""
+    stall = timedelta(seconds=settings.WEBHOOKS_STALL_SECONDS)
+    silences: dict[str, list[timedelta]] = {role: [] for role in ROLES}
+    rows = not_in_the_future().filter(role__in=ROLES).annotate(silence=Now() - F("seen_at"))
+    for role, silence in rows.values_list("role", "silence"):
+        silences[role].append(max(silence, timedelta()))
+    return {
+        role: Role(role, sum(silence <= stall for silence in each), min(each, default=None))
+        for role, each in silences.items()
+    }
+
+
+def _count(rows: QuerySet[Any], ceiling: int, *index_order: str) -> CappedCount:
+    # In an index's order, or a planner that expects matches everywhere reads the whole table.
+    with sql.indexed_read():
+        count = rows.order_by(*index_order).values(*index_order)[: ceiling + 1].count()
+    return CappedCount(min(count, ceiling), count > ceiling)

@@ -1,0 +1,87 @@
+"""Which of a merchant's endpoints get a new event, and in which version."""
+
+from collections.abc import Iterable
+from uuid import UUID
+
+import msgspec
+from django.db import transaction
+
+from webhooks import sql
+from webhooks.deliveries import queueing
+from webhooks.models import Tally
+from webhooks.publishing.validation import CheckedEvent
+from webhooks.reporting.tallies import Tallies
+from webhooks.subscriptions import routing
+
+
+class Route(msgspec.Struct):
+    merchant_id: str
+    endpoint_id: sql.Id
+    status: str
+    # These stay JSON text, which makes a cache key, so that no event pays for parsing them.
+    events: str
+    versions: str
+    filters: str
+
+
+class Plan(msgspec.Struct):
+    # Each with its version, and whether it is held because its filters have lapsed.
+    recipients: list[tuple[Route, int, bool]] = []
+    # The predicate that excluded it, in words, by endpoint.
+    exclusions: dict[UUID, str] = {}
+    # The version of each endpoint that can be sent none of those supplied.
+    misses: dict[UUID, int] = {}
+    # For each recipient that gets a lower version than its own, its own.
+    not_supplied: list[int] = []
+
+    def addressed(self, event_id: UUID, type: str) -> list[queueing.Addressed]:
+        return [
+            queueing.Addressed(event_id, version, to.endpoint_id, to.status, type if held else None)
+            for to, version, held in self.recipients
+        ]
+
+
+class _Merchant(msgspec.Struct):
+    id: str
+
+
+def routes(merchants: Iterable[str]) -> dict[str, list[Route]]:
+    """The endpoints of each of these merchants that exists."""
+    found: dict[str, list[Route]] = {}
+    for route in sql.fetch("publishing/routes", Route, [_Merchant(id) for id in merchants]):
+        known = found.setdefault(route.merchant_id, [])
+        if route.endpoint_id:
+            known.append(route)
+    return found
+
+
+def plan(checked: CheckedEvent, candidates: list[Route]) -> Plan:
+    result = Plan()
+    for route in candidates:
+        subscription = routing.Subscription.from_json(route.events, route.versions, route.filters)
+        if not subscription.wants(checked.type):
+            continue
+        made = routing.decide(subscription, checked.catalogued, checked.data, checked.value_in)
+        if made.version is None or (made.unfit and not made.lapsed):
+            result.misses[UUID(route.endpoint_id)] = made.wanted
+        elif made.failed:
+            result.exclusions[UUID(route.endpoint_id)] = str(made.failed)
+        else:
+            result.recipients.append((route, made.version, made.lapsed))
+            if made.version != made.wanted:
+                result.not_supplied.append(made.wanted)
+    return result
+
+
+def count_left_out(plans: Iterable[tuple[str, Plan]]) -> None:
+    """Count the versions that these types' plans wanted and were not given.
+
+    After the commit, since the counts' rows are shared and a publisher's may take long.
+    """
+    tallies = Tallies()
+    for type, each in plans:
+        for version in each.not_supplied:
+            tallies.add(Tally.Metric.VERSION_NOT_SUPPLIED, f"{type} v{version}")
+        for version in each.misses.values():
+            tallies.add(Tally.Metric.VERSION_MISSED, f"{type} v{version}")
+    transaction.on_commit(tallies.save, robust=True)

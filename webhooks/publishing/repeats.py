@@ -1,0 +1,97 @@
+"""Answering a publish whose idempotency key an event already has.
+
+A repeat changes nothing, unless it supplies a version that an endpoint missed the event for.
+"""
+
+import json
+from uuid import UUID
+
+import msgspec
+
+from webhooks.contract import envelope, payloads
+from webhooks.contract.refusals import Conflict
+from webhooks.deliveries import queueing
+from webhooks.history import replay
+from webhooks.models import Delivery, Event, EventBody, Miss
+from webhooks.publishing import fanout
+from webhooks.publishing.validation import CheckedEvent
+
+
+class Original(msgspec.Struct):
+    repeated_by: UUID
+    id: UUID
+    fanout: int
+    subject: str | None
+    version: int
+    body: bytes
+
+
+def accept(checked: CheckedEvent, original: Original, routes: list[fanout.Route]) -> int:
+    """Return how many deliveries publishing has now made of the event, or raise a `Conflict`."""
+    if original.subject != checked.subject:
+        raise _differs(original.id, "subject")
+    if checked.data.keys() == {original.version}:
+        _compare(checked, original.id, {original.version: bytes(original.body)})
+        return original.fanout
+
+    # Locked first, so that the second of two such repeats reads what the first has stored.
+    locked = Miss.objects.filter(event=original.id).order_by("endpoint").select_for_update()
+    misses = list(locked)
+    event = Event.objects.filter(id=original.id).first()
+    if event is None:  # It has just been pruned.
+        return original.fanout
+    bodies = event.bodies
+    _compare(checked, event.id, bodies)
+    missed = {miss.endpoint_id for miss in misses}
+    plan = fanout.plan(checked, [route for route in routes if UUID(route.endpoint_id) in missed])
+    supplied = {miss.version for miss in misses} & checked.data.keys()
+    supplied |= {version for _, version, _ in plan.recipients}
+    if not checked.data.keys() & bodies.keys():
+        _compare_references(checked, event, supplies=bool(supplied or plan.exclusions))
+    if (supplied or plan.exclusions) and event.accepted_at >= replay.window_start():
+        _supply(checked, event, supplied - bodies.keys(), plan)
+    return event.fanout
+
+
+def _compare(checked: CheckedEvent, id: UUID, bodies: dict[int, bytes]) -> None:
+    """In every version that both have, since a retry can straddle a publisher's upgrade."""
+    for version in checked.data.keys() & bodies.keys():
+        stored = payloads.parse(envelope.data_of(bodies[version]))
+        if not payloads.same_value(stored, checked.data[version].value):
+            raise _differs(id, "data")
+
+
+def _compare_references(checked: CheckedEvent, event: Event, *, supplies: bool) -> None:
+    """With no version in common, it counts as a repeat only if it brings one that was missed."""
+    for ours, theirs in (
+        (checked.payment_id, event.payment_id),
+        (checked.order_id, event.order_id),
+    ):
+        if ours and theirs and ours != theirs:
+            raise _differs(event.id, "data")
+    if not supplies:
+        raise Conflict(
+            f"was used for event {event.id}, which has none of these versions. Send version "
+            f"{event.version} as well to repeat it, or use a new key.",
+            "idempotency_key",
+        )
+
+
+def _supply(checked: CheckedEvent, event: Event, versions: set[int], plan: fanout.Plan) -> None:
+    for version in versions:
+        body = envelope.in_version(bytes(event.body), version, checked.data[version].raw)
+        EventBody.objects.create(event=event, version=version, body=body)
+    queueing.enqueue(plan.addressed(event.id, event.type), Delivery.Trigger.PUBLISH)
+    reached = [UUID(route.endpoint_id) for route, _, _ in plan.recipients]
+    event.misses.filter(endpoint__in=[*reached, *plan.exclusions]).delete()
+    event.fanout += len(reached)
+    if plan.exclusions:
+        excluded = {str(id): predicate for id, predicate in plan.exclusions.items()}
+        event.exclusions = json.dumps(json.loads(event.exclusions or "{}") | excluded)
+    event.save(update_fields=["fanout", "exclusions"])
+
+
+def _differs(id: UUID, field: str) -> Conflict:
+    return Conflict(
+        f"was used for event {id}, whose {field} differs. Use a new key.", "idempotency_key"
+    )

@@ -1,0 +1,130 @@
+"""An event as its publisher describes it, checked but not yet stored."""
+
+import hashlib
+from collections.abc import Mapping
+from datetime import datetime
+
+import msgspec
+
+from webhooks.catalogue import Catalogue, CataloguedType
+from webhooks.contract import envelope, payloads, typed_input
+from webhooks.contract.refusals import Invalid, TooLarge
+
+FIELDS = ("merchant", "type", "data", "idempotency_key", "subject", "time", "versions")
+MOST_VERSIONS = 8
+_NULL = msgspec.Raw(b"null")
+
+
+class CheckedEvent(msgspec.Struct, frozen=True):
+    merchant: str
+    type: str
+    catalogued: CataloguedType
+    # The lowest that was supplied, and the data of each, lowest first.
+    version: int
+    data: dict[int, payloads.Payload]
+    idempotency_key: str | None
+    subject: str | None
+    time: datetime | None
+    payment_id: str | None
+    order_id: str | None
+    test: bool
+
+    def value_in(self, version: int) -> Mapping[str, object]:
+        return self.data[version].value
+
+    @property
+    def stored_key(self) -> str | None:
+        """A test event's key is stored in a form that no real event's key can have.
+
+        Keys cannot hold a tab, and the digest keeps the longest key within the column.
+        """
+        if self.test and self.idempotency_key:
+            return f"test\t{hashlib.sha256(self.idempotency_key.encode()).hexdigest()}"
+        return self.idempotency_key
+
+
+def read(event: object, catalogue: Catalogue, *, test: bool = False) -> CheckedEvent:
+    if not isinstance(event, Mapping):
+        raise Invalid("An event must be an object with merchant, type and data.")
+    for name in event:
+        # A misspelt idempotency_key that was ignored would send a payment twice.
+        if name not in FIELDS:
+            raise Invalid(
+                f"is not a field. The fields are {', '.join(FIELDS)}.", ascii(str(name)[:80])[1:-1]
+            )
+
+    merchant, type_ = _required(event, "merchant"), _required(event, "type")
+    catalogued = catalogue.type(type_)
+    plain, versions = event.get("data"), event.get("versions")
+    if _is_null(versions):
+        if plain is None:
+            raise Invalid("is required.", "data")
+        data = {catalogued.first: _payload(plain, catalogued, catalogued.first, "data")}
+    elif _is_null(plain):
+        data = _versions(versions, catalogued)
+    else:
+        raise Invalid("takes the place of data. Send one or the other.", "versions")
+    time = event.get("time")
+    return CheckedEvent(
+        merchant=merchant,
+        type=type_,
+        catalogued=catalogued,
+        version=next(iter(data)),
+        data=data,
+        idempotency_key=typed_input.optional_line(event.get("idempotency_key"), "idempotency_key"),
+        subject=_subject(event.get("subject")),
+        time=None if typed_input.is_blank(time) else typed_input.moment(time, "time"),
+        payment_id=_reference(data, "payment_id"),
+        order_id=_reference(data, "order_id"),
+        test=test,
+    )
+
+
+def _is_null(value: object) -> bool:
+    """Many clients write a field that was never set as null, which the API leaves unparsed."""
+    return value is None or (isinstance(value, msgspec.Raw) and value == _NULL)
+
+
+def _payload(
+    given: object, catalogued: CataloguedType, version: int, field: str
+) -> payloads.Payload:
+    schema = catalogued.schema(version, field)
+    payload = payloads.read(given, field)
+    schema.check(payload.value, field)
+    return payload
+
+
+def _versions(given: object, catalogued: CataloguedType) -> dict[int, payloads.Payload]:
+    members = payloads.members(given, "versions")
+    if not 1 <= len(members) <= MOST_VERSIONS:
+        raise Invalid(f'must hold 1 to {MOST_VERSIONS} versions, as in {{"1": {{…}}}}.', "versions")
+    data = {}
+    for name, value in members:
+        version = typed_input.version(name, f"versions.{ascii(str(name)[:20])[1:-1]}")
+        if version in data:
+            raise Invalid(f"has version {version} twice.", "versions")
+        data[version] = _payload(value, catalogued, version, f"versions.{version}")
+    if (size := sum(len(payload.raw) for payload in data.values())) > payloads.MAX_BYTES:
+        raise TooLarge(f"is {size:,} bytes; the limit is {payloads.MAX_BYTES:,}.", "versions")
+    return dict(sorted(data.items()))
+
+
+def _subject(given: object) -> str | None:
+    subject = typed_input.optional_line(given, "subject")
+    if subject and (found := envelope.NONCHARACTER.search(subject)):
+        raise Invalid(f"holds U+{ord(found[0]):04X}, which CloudEvents forbids.", "subject")
+    return subject
+
+
+def _reference(data: dict[int, payloads.Payload], name: str) -> str | None:
+    """An id that events are looked up by, from the lowest version that has it."""
+    for payload in data.values():
+        if (value := payload.value.get(name)) is not None:
+            return typed_input.optional_line(value, f"data.{name}")
+    return None
+
+
+def _required(event: Mapping[str, object], field: str) -> str:
+    if text := typed_input.optional_line(event.get(field), field):
+        return text
+    raise Invalid("is required.", field)

@@ -1,0 +1,1 @@
+"""Which endpoints get an event, and in which version: their types, pinned versions and filters."""

@@ -1,0 +1,1 @@
+"""Sending signed requests through libcurl. Nothing here uses the database."""

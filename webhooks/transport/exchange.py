@@ -1,0 +1,83 @@
+"""What the sender is given, and what it hands back."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from webhooks.contract import addresses
+from webhooks.contract.extras import Extras
+from webhooks.contract.message import Message
+from webhooks.contract.outcomes import Outcome
+from webhooks.contract.signatures import SigningKey
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """An endpoint, with what is the same for each request to it worked out once."""
+
+    url: str
+    keys: tuple[SigningKey, ...]
+    scheme: str
+    host: str
+    port: int
+    literal: addresses.Address | None
+    allowed: tuple[addresses.Network, ...]
+    roots: str
+    proxy: str = field(repr=False)
+    media_type: str
+    extras: Extras | None
+
+    def permitted(self, found: Sequence[addresses.Address]) -> list[addresses.Address]:
+        return [each for each in found if self.may_connect(each)]
+
+    def may_connect(self, address: addresses.Address) -> bool:
+        return addresses.may_connect(address, self.scheme, self.allowed)
+
+
+class Exchange(msgspec.Struct):
+    """One attempt, with the fields of the model `Attempt`."""
+
+    outcome: Outcome
+    url: str
+    started_at: datetime
+    finished_at: datetime
+    status_code: int | None = None
+    error: str | None = None
+    dns_ms: float | None = None
+    connect_ms: float | None = None
+    tls_ms: float | None = None
+    first_byte_ms: float | None = None
+    request_headers: str = ""
+    response_headers: bytes = b""
+    response_body: bytes = b""
+
+    @property
+    def seconds(self) -> float:
+        return (self.finished_at - self.started_at).total_seconds()
+
+    def header(self, name: bytes) -> str | None:
+        """The first response header with this lower-case name, as printable text."""
+        for line in self.response_headers.split(b"\n"):
+            found, _, value = line.partition(b":")
+            if found.rstrip().lower() == name:
+                return "".join(filter(str.isprintable, value.decode(errors="replace"))).strip()
+        return None
+
+    def stored(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
+
+
+class Request(msgspec.Struct):
+    target: Target
+    message: Message
+    # Called once, on the sender's thread, so it must not wait for anything.
+    done: Callable[[Exchange], object]
+    # On the monotonic clock. After this it is given back unsent.
+    start_by: float = math.inf
+    # True for a request that may wait while others start: a backlog, a retry, or one to an endpoint
+    # that is slow or has no open connection.
+    low_priority: bool = False

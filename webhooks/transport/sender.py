@@ -1,0 +1,225 @@
+"""The thread that serves the sockets. Nothing in it waits on a database, a broker or DNS."""
+
+import logging
+import math
+import socket
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+
+import msgspec
+import pycurl
+
+from webhooks.contract.addresses import Address
+from webhooks.contract.outcomes import ATTEMPT_SECONDS, Outcome
+from webhooks.transport import diagnosis
+from webhooks.transport.connection_pool import ConnectionPool
+from webhooks.transport.exchange import Exchange, Request
+from webhooks.transport.proxy_check import ProxyCheck
+from webhooks.transport.resolver import Resolver
+from webhooks.transport.transfer import Transfer
+
+# How many requests are started between two polls of the sockets. Low-priority requests often need a
+# TLS handshake, so fewer of them start. Some always do, or they would keep their endpoint's new
+# events waiting.
+STARTS = 64
+LOW_PRIORITY_STARTS, LOW_PRIORITY_STARTS_WHEN_IDLE = 2, 16
+# If the thread was held up for this long, a request that got no answer may have failed because of
+# us.
+STALL_SECONDS = 1.0
+LONGEST_WAIT_SECONDS = 0.1
+SPARE_HANDLES = 512
+# A fault that lasts must not make the thread spin, or flood the log.
+RESTART_SECONDS = 0.5
+
+_FAILED = diagnosis.interrupted("The sender failed.")
+
+logger = logging.getLogger(__name__)
+
+
+class _Started(msgspec.Struct, eq=False):
+    request: Request
+    at: datetime
+    clock: float
+
+
+class Sender:
+    """Keeps up to `connections` open, in use or idle. Callers must stay below that.
+
+    Until it is closed, it calls each request's `done` exactly once. A fault that one request causes
+    interrupts only that request. Any other fault interrupts them all, and the thread starts afresh.
+    """
+
+    def __init__(self, connections: int) -> None:
+        self._connections = connections
+        self._inbox: deque[Request] = deque()
+        self._low_priority: deque[Request] = deque()
+        self._unfinished: set[_Started] = set()
+        self._unresolved: dict[str, deque[_Started]] = {}
+        self._active: dict[pycurl.Curl, tuple[Transfer, _Started]] = {}
+        self._spare: list[Transfer] = []
+        self._pass_began = self._stalled = -math.inf
+        self._closing = False
+        self._wake_writer, self._wake_reader = socket.socketpair()
+        self._wake_writer.setblocking(False)
+        self._thread = threading.Thread(target=self._run, name="sender", daemon=True)
+        self._thread.start()
+
+    @property
+    def waiting(self) -> int:
+        """How many requests have yet to be started."""
+        return len(self._inbox) + len(self._low_priority)
+
+    @property
+    def behind(self) -> bool:
+        """Whether even new events are waiting to be started."""
+        return bool(self._inbox)
+
+    def send(self, requests: Sequence[Request]) -> None:
+        self._inbox.extend([request for request in requests if not request.low_priority])
+        self._low_priority.extend([request for request in requests if request.low_priority])
+        self._wake()
+
+    def close(self) -> None:
+        """Drop every connection, and whatever is in flight."""
+        self._closing = True
+        self._wake()
+        self._thread.join()
+        self._wake_writer.close()
+        self._wake_reader.close()
+
+    def _wake(self) -> None:
+        with suppress(OSError):  # If the socket is full, the thread is about to wake anyway.
+            self._wake_writer.send(b"!")
+
+    def _run(self) -> None:
+        while not self._closing:
+            try:
+                self._serve()
+            except Exception:
+                logger.critical("The sender failed, and starts afresh", exc_info=True)
+                self._interrupt_all()
+                time.sleep(RESTART_SECONDS)
+
+    def _serve(self) -> None:
+        self._resolver, self._proxy_check = Resolver(self._wake), ProxyCheck()
+        self._pool = ConnectionPool(self._connections, self._wake_reader)
+        with closing(self._pool):
+            while not self._closing:
+                wait = LONGEST_WAIT_SECONDS if self._unfinished else 60
+                self._pass_began = self._clock()
+                self._pool.serve(0 if self.waiting else wait)
+                self._collect()
+                self._start_resolved()
+                self._start_new()
+                self._check_proxy()
+
+    def _interrupt_all(self) -> None:
+        self._unresolved.clear()
+        self._active.clear()
+        self._spare.clear()
+        for queue in (self._inbox, self._low_priority):
+            self._take(queue, len(queue))
+        for started in list(self._unfinished):
+            self._fail(started, _FAILED)
+
+    def _clock(self) -> float:
+        """Return the time, and note if the thread has been held up since it last polled the
+        sockets.
+        """
+        now = time.monotonic()
+        if now - self._pass_began > STALL_SECONDS:
+            self._pass_began = self._stalled = now
+        return now
+
+    def _take(self, queue: deque[Request], most: int) -> list[_Started]:
+        taken = [
+            _Started(queue.popleft(), datetime.now(UTC), self._clock())
+            for _ in range(min(len(queue), most))
+        ]
+        self._unfinished.update(taken)
+        return taken
+
+    def _start_new(self) -> None:
+        others = LOW_PRIORITY_STARTS if self._inbox else LOW_PRIORITY_STARTS_WHEN_IDLE
+        for started in [*self._take(self._inbox, STARTS), *self._take(self._low_priority, others)]:
+            target = started.request.target
+            found = (target.literal,) if target.literal else self._resolver.addresses(target.host)
+            if found is None:
+                self._unresolved.setdefault(target.host, deque()).append(started)
+            else:
+                self._connect(started, found, waited=0)
+
+    def _start_resolved(self) -> None:
+        for host, queue in list(self._unresolved.items()):
+            found, now = self._resolver.addresses(host), self._clock()
+            while queue and now - queue[0].clock >= ATTEMPT_SECONDS:
+                late = queue.popleft()
+                self._fail(late, diagnosis.slow_look_up(late.request.target))
+            while queue and found is not None:
+                self._connect(queue[0], found, waited=now - queue.popleft().clock)
+            if not queue:
+                del self._unresolved[host]
+
+    def _connect(self, started: _Started, found: Sequence[Address], waited: float) -> None:
+        target = started.request.target
+        permitted = target.permitted(found)
+        if started.clock > started.request.start_by:
+            self._fail(started, diagnosis.interrupted("Its claim had nearly run out."))
+        elif not permitted:
+            self._fail(
+                started, diagnosis.blocked(target) if found else diagnosis.unresolved(target)
+            )
+        else:
+            try:
+                transfer = self._spare.pop() if self._spare else Transfer()
+                transfer.prepare(started.request, permitted, started.at, waited)
+            except Exception:
+                logger.exception("A request could not be prepared")
+                self._fail(started, _FAILED)
+            else:
+                self._active[transfer.curl] = transfer, started
+                self._pool.start(transfer.curl)
+
+    def _check_proxy(self) -> None:
+        if self._active:
+            _, oldest = next(iter(self._active.values()))
+            if oldest.request.target.proxy:
+                self._proxy_check.run_if_due(oldest.request.target, oldest.clock)
+
+    def _collect(self) -> None:
+        for handle, code, detail in self._pool.take_ended():
+            transfer, started = self._active[handle]
+            if code and transfer.prepare_to_run_again():
+                self._pool.start(handle)
+                continue
+            del self._active[handle]
+            try:
+                exchange = transfer.result(code, detail)
+            except Exception:
+                logger.exception("An answer could not be read")
+                self._fail(started, _FAILED)
+            else:
+                self._finish(started, exchange)
+            if transfer.reusable and len(self._spare) < SPARE_HANDLES:
+                self._spare.append(transfer)
+            else:
+                handle.close()
+
+    def _fail(self, started: _Started, why: diagnosis.Diagnosis) -> None:
+        url = started.request.target.url
+        self._finish(started, Exchange(why[0], url, started.at, datetime.now(UTC), error=why[1]))
+
+    def _finish(self, started: _Started, exchange: Exchange) -> None:
+        if exchange.status_code is None and self._clock() >= self._stalled > started.clock:
+            exchange.outcome, exchange.error = diagnosis.interrupted("This process stalled.")
+        elif exchange.outcome is Outcome.TIMEOUT and self._proxy_check.failed_since(started.clock):
+            exchange.outcome, exchange.error = diagnosis.frozen_proxy()
+        self._unfinished.remove(started)
+        try:
+            started.request.done(exchange)
+        except Exception:
+            logger.exception("A request's caller failed on its answer")
