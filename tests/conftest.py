@@ -1,14 +1,16 @@
 """Which database a run uses, which tests it selects, and the servers that tests share.
 
-`pytest` runs the in-process tests on SQLite. `pytest --postgresql` runs them on a throwaway
-PostgreSQL, and adds the tests marked `postgresql` and the acceptance tests.
+`pytest` runs the in-process tests on SQLite. `pytest --postgresql` runs those that use the
+database on a throwaway PostgreSQL, and adds those marked `postgresql` and the acceptance tests.
 """
 
+import gc
 import os
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from django.conf import settings
 
 from testbed import Authority, Mailbox, MissingProgramError, Postgres, Receiver, Redis
 
@@ -26,6 +28,10 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # Otherwise each test client lists every static file, which is a third of the suite's time.
+    settings.WHITENOISE_AUTOREFRESH = True
+    # Tests leave few cycles, and each full collection walks everything that has been imported.
+    gc.set_threshold(50_000)
     config.addinivalue_line("markers", "postgresql: needs PostgreSQL; runs with --postgresql")
     config.addinivalue_line("markers", "acceptance: real processes; runs with --postgresql")
 
@@ -35,9 +41,17 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.path.is_relative_to(TESTS / "acceptance"):
             item.add_marker("acceptance")
-    if not config.getoption("--postgresql"):
-        config.hook.pytest_deselected(items=[item for item in items if _needs_postgresql(item)])
-        items[:] = [item for item in items if not _needs_postgresql(item)]
+    if config.getoption("--postgresql"):
+        kept = [item for item in items if _needs_postgresql(item) or _uses_the_database(item)]
+    else:
+        kept = [item for item in items if not _needs_postgresql(item)]
+    config.hook.pytest_deselected(items=list(set(items) - set(kept)))
+    items[:] = kept
+
+
+def _uses_the_database(item):
+    fixtures = {"db", "transactional_db", "live_server", "django_db_setup"}
+    return item.get_closest_marker("django_db") or fixtures & set(item.fixturenames)
 
 
 def _needs_postgresql(item):

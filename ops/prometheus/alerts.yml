@@ -1,5 +1,5 @@
 # Every web process reports the same figures, so the rules take max(), never sum(), across targets.
-# docs/operations.md says what to do about each alert.
+# docs/alerts.md says what to do about each alert.
 groups:
   - name: webhooks
     rules:

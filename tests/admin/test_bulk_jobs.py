@@ -112,7 +112,7 @@ def test_a_deleted_endpoint_does_not_stop_the_others(kill, merchant, endpoint, m
 
 
 def interrupt_second_step(monkeypatch, error):
-    real, calls = replay.queue_missing, []
+    real, calls = replay.queue_wanted, []
 
     def queue_then_fail(*arguments):
         calls.append(real(*arguments))
@@ -120,7 +120,7 @@ def interrupt_second_step(monkeypatch, error):
             raise error
         return calls[-1]
 
-    monkeypatch.setattr(replay, "queue_missing", queue_then_fail)
+    monkeypatch.setattr(replay, "queue_wanted", queue_then_fail)
 
 
 def test_a_job_shows_its_progress_and_carries_on_after_a_crash(

@@ -102,8 +102,8 @@ def test_not_even_a_superuser_can_edit_history(root, everything):
         before = list(page.model.objects.values())
         for record in page.model.objects.all()[:1]:
             root.post(url_of(record), status="DELIVERED", url="https://example.com/", _save="1")
-            assert root.post(url_of(record).replace("change", "delete"), post="yes").status == 404
-        assert root.post(f"{list_url(page.model)}add/").status == 404
+            assert root.post(url_of(record).replace("change", "delete"), post="yes").status == 403
+        assert root.post(f"{list_url(page.model)}add/").status == 403
         assert list(page.model.objects.values()) == before
 
 

@@ -11,6 +11,7 @@ from tests import steps
 from webhooks import endpoints
 from webhooks.admin.display import url_of
 from webhooks.models import Delivery, Event, Heartbeat
+from webhooks.operations import housekeeping
 
 
 def event_page(staff, receipt):
@@ -72,10 +73,13 @@ def test_a_dead_letter_says_why_we_gave_up(viewer, dead_letter):
     assert "We gave up, because a 404 answer ends the retries" in viewer.open(dead_letter)
 
 
-def test_a_delivery_that_died_while_held_says_so(viewer, attempted):
+def test_a_delivery_that_died_while_held_says_so(log_in, attempted, clock):
     delivery = attempted(500)
-    later = timezone.now() + timedelta(days=30)
-    Delivery.objects.update(status="DEAD", due_at=None, settled_at=later)
+    steps.suspend(delivery.endpoint)
+    for days in (28, 3):
+        clock.shift(timedelta(days=days))
+        housekeeping.tidy()
+    viewer = log_in("viewer")
 
     assert "held for longer than the retention period" in viewer.open(delivery)
 

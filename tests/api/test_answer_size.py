@@ -86,7 +86,7 @@ def test_a_full_page_of_small_events_is_not_cut(shop, publish):
 
 
 def test_pages_that_show_no_bodies_load_none(merchant, endpoint, large):
-    blank = {"type": None, "since": None, "until": None, "before": None}
+    blank = {"type": None, "since": None, "until": None, "cursor": None}
     with bytes_read() as sizes:
         assert history.events(merchant.id, Window(30))
         assert searching.events(merchant.id, 30, q="pay_1", **blank)

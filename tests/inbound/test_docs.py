@@ -6,7 +6,9 @@ from tests.inbound.senders import CAPTURED
 from webhooks.inbound.rejections import Reason
 
 HERE = Path(__file__).parent
-PAGE = (HERE.parents[1] / "docs" / "inbound.md").read_text()
+PAGE = "".join(
+    (HERE.parents[1] / "docs" / name).read_text() for name in ("inbound.md", "inbound-reference.md")
+)
 
 
 def test_each_test_that_the_page_cites_exists():

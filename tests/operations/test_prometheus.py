@@ -11,7 +11,7 @@ from webhooks.operations import alerts, metrics
 
 PROMETHEUS = CHECKOUT / "ops" / "prometheus"
 RULES = yaml.safe_load((PROMETHEUS / "alerts.yml").read_text())["groups"][0]["rules"]
-GUIDE = (CHECKOUT / "docs" / "operations.md").read_text()
+GUIDE = "".join((CHECKOUT / "docs" / name).read_text() for name in ("alerts.md", "metrics.md"))
 
 
 def promtool(*arguments, input=b""):
@@ -37,7 +37,7 @@ def test_every_alert_has_a_rule_an_email_a_test_and_a_section_in_the_guide():
     tests = yaml.safe_load((PROMETHEUS / "alerts.test.yml").read_text())["tests"]
     fired = {c["alertname"] for test in tests for c in test["alert_rule_test"] if c["exp_alerts"]}
 
-    assert set(summaries) == fired == set(re.findall(r"^### (Webhooks\w+)$", GUIDE, re.M))
+    assert set(summaries) == fired == set(re.findall(r"^## (Webhooks\w+)$", GUIDE, re.M))
     # Only something outside can tell of these.
     del summaries["WebhooksMetricsMissing"], summaries["WebhooksEmailStuck"]
     assert summaries == {alert.name: alert.summary for alert in (alerts.STORAGE, *alerts.ALERTS)}

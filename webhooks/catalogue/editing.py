@@ -134,7 +134,8 @@ def _check_compatible(former: EventType, type_version: EventType) -> None:
     )
     if breaks := [str(change) for change in changes if change.breaking][:_BREAKS_NAMED]:
         raise Conflict(
-            f"would break receivers of {type_version}: {'; '.join(breaks)}. Put it in a new version.",
+            f"would break receivers of {type_version}: {'; '.join(breaks)}. "
+            "Put it in a new version.",
             "schema",
         )
     try:
@@ -168,6 +169,7 @@ def _check_dates(type_version: EventType, others: list[EventType], *, moved: boo
         raise Invalid("is in the past.", "sunset_at")
     if not any(other.live and other.sunset_at is None for other in others):
         raise Conflict(
-            f"would leave endpoints no version of {type_version.name} to move to. Make another live first.",
+            f"would leave endpoints no version of {type_version.name} to move to. "
+            "Make another live first.",
             "sunset_at",
         )

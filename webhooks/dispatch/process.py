@@ -109,6 +109,6 @@ def _begin_shutdown(**signal: Any) -> None:
 
 
 def _finish() -> None:
-    """Wait for a run that the timer's thread started, since Celery waits only for its own threads."""
+    """Wait for a run that the timer's thread started. Celery waits only for its own threads."""
     _dispatcher().loop.stop()
     _dispatcher().running.acquire(timeout=SHUTDOWN_SECONDS)

@@ -146,7 +146,7 @@ def log(actor: audit.Actor, action: str, endpoint: Endpoint, /, **detail: object
 
 
 def _switch(actor: audit.Actor, endpoint: Endpoint, *, enabled: bool, reason: str = "") -> None:
-    """Set or lift the actor's own disable. Staff and the merchant can each disable it separately."""
+    """Set or lift the actor's own disable. Staff and the merchant each have a separate one."""
     by_staff, by_merchant = endpoint.disabled_by == DisabledBy.STAFF, endpoint.disabled_by_merchant
     before = by_staff, by_merchant, endpoint.disabled_reason
     if _disabler(actor) == DisabledBy.STAFF:

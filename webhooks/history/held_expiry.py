@@ -24,7 +24,7 @@ Status = Delivery.Status
 
 
 def warn() -> None:
-    """Email each merchant whose held deliveries will soon expire, once per change to the endpoint."""
+    """Email merchants whose held deliveries will soon expire, once per change to the endpoint."""
     for endpoint in _holding_since(replay.window_start() + _warning_time()):
         key = f"{WARNING}:{endpoint.id}:{endpoint.revision}"
         if Notice.objects.filter(key=key).exists():

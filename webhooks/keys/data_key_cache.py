@@ -78,7 +78,7 @@ class DataKeyCache:
             return entry.key
 
     def retire(self, id: str) -> None:
-        """Drop this key from memory, once. If something asks for it again, it is cached as usual."""
+        """Drop this key from memory, once. If it is asked for again, it is cached as usual."""
         with self._changed:
             if id not in self._retired and (entry := self._entries.get(id)):
                 entry.wanted_at = -math.inf

@@ -1,7 +1,7 @@
 """The conditions that operators must hear of.
 
 Each is in `ALERTS` or is `STORAGE`, and has a rule of the same name in
-`ops/prometheus/alerts.yml` and a section in `docs/operations.md`. A test keeps the three in step.
+`ops/prometheus/alerts.yml` and a section in `docs/alerts.md`. A test keeps the three in step.
 """
 
 from collections.abc import Callable

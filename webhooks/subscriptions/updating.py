@@ -40,8 +40,8 @@ def apply(endpoint: Endpoint, former_events: list[str], chosen: dict[str, Any]) 
         new = pins.stored(endpoint, catalogued)
         for predicate in content_filters.unfit(json.dumps(endpoint.filters), catalogued, old, new):
             raise Invalid(
-                f"“{predicate}” does not fit {catalogued.name} v{new}. Change the filters together with "
-                "the versions.",
+                f"“{predicate}” does not fit {catalogued.name} v{new}. "
+                "Change the filters together with the versions.",
                 "filters",
             )
     return changed

@@ -235,7 +235,7 @@ class Transfer:
         return pycurl.PREREQFUNC_OK
 
     def _open_socket(self, purpose: int, peer: Any) -> socket.socket | int:
-        """Check the very address that libcurl is about to connect to, as a second line of defence."""
+        """Check the very address that libcurl is about to connect to, as a second defence."""
         self._opened_socket = True
         if self.request.target.proxy:
             self._tunnelling = True

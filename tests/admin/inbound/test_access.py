@@ -22,7 +22,7 @@ def changing_urls(late):
         page = desk.get_model_admin(type(record))
         urls += [url_of(record, name) for name in actions_of(page)]
         for route in page.get_urls():
-            if not route.name.endswith(("_changelist", "_change", "_act")):
+            if route.callback.__name__ == "permitted" and not route.name.endswith("_act"):
                 path = re.sub(r"<int:(\w+)>", lambda name: str(ids[name[1]]), str(route.pattern))
                 urls.append(list_url(type(record)) + path)
     assert len(urls) == 16

@@ -23,7 +23,7 @@ class Predicate(Output):
 
 @extend_schema_field(Predicate(many=True))
 class Filters(serializers.Field[Any, Any, Any, Any]):
-    """Passed on unchecked, because `content_filters` checks them for the API and the portal alike."""
+    """Passed on unchecked. `content_filters` checks them, for the API and the portal alike."""
 
     def to_internal_value(self, data: object) -> object:
         return data

@@ -5,7 +5,7 @@ from webhooks.inbound.schemes.scheme import Incoming, Scheme, Signature, Signatu
 from webhooks.inbound.schemes.standard import StandardWebhooks
 from webhooks.inbound.schemes.timestamped import PaymentWebhooks, Stripe
 
-__all__ = ["SCHEMES", "Claim", "Incoming", "Scheme", "Signature"]
+__all__ = ["SCHEMES", "Incoming", "Scheme", "Signature", "SignatureHeaders"]
 
 SCHEMES: dict[str, Scheme] = {
     "payment-webhooks": PaymentWebhooks(),
