@@ -104,7 +104,7 @@ def test_a_new_version_reaches_those_who_ask_for_it(platform, merchant, shop):
 
 
 def test_the_guides_poller_resumes_where_it_stopped(stack, merchant, shop, tmp_path):
-    guide = (CHECKOUT / "docs" / "command-line.md").read_text()
+    guide = (CHECKOUT / "docs" / "feed.md").read_text()
     [program] = [b for b in re.findall(r"```python\n(.*?)```", guide, re.S) if "follow_feed" in b]
     variables = {
         "PYTHONPATH": str(CHECKOUT / "sdks" / "python" / "src"),
