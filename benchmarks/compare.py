@@ -10,8 +10,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.lab import Lab, Site, say
-from benchmarks.load import Api
 from benchmarks.options import Options
+from benchmarks.publishers import Calls
 from benchmarks.scenarios.peak import offer, start_warm
 
 TURNS = 5
@@ -22,7 +22,7 @@ LOGS = Path(__file__).parent / "results" / "logs"
 
 
 def cost(site: Site) -> int:
-    figures = offer(site, Api(site).batch, LOAD.seconds)
+    figures = offer(site, Calls(site), LOAD.seconds)
     if figures["missing"] or figures["twice"]:
         raise RuntimeError(f"{site.lab.checkout} did not deliver each event once.")
     return sum(figures["cpu_us_per_delivery"].get(name, 0) for name in SERVICE)

@@ -50,9 +50,9 @@ def _token(number: int) -> str:
     return hashlib.md5(b"payment%d" % number).hexdigest()[:24]
 
 
-def as_arguments(number: int) -> dict[str, Any]:
-    """Merchants take turns, which leaves a batch nothing to share between its events."""
-    return _event(merchant_id(number % PORTS), _token(number), order_id(number))
+def merchant_of(number: int) -> str:
+    """Merchants take turns, which leaves a group of events nothing to share."""
+    return merchant_id(number % PORTS)
 
 
 _JSON = json.dumps(_event("%s", "%s", "%s"), separators=(",", ":"))
@@ -60,4 +60,4 @@ _JSON = json.dumps(_event("%s", "%s", "%s"), separators=(",", ":"))
 
 def as_json(number: int) -> str:
     token = _token(number)
-    return _JSON % (merchant_id(number % PORTS), token, token, order_id(number))
+    return _JSON % (merchant_of(number), token, token, order_id(number))

@@ -98,10 +98,28 @@ def _hanging(run: Figures) -> Finding:
     return text, met and right and run["backlog_sent"] > 0 and not run["backlog_twice"]
 
 
-def _idle(run: Figures) -> Finding:
-    latency = run["latency_ms"]
-    text = f"median {_ms(latency['p50'])}, slowest {_ms(latency['max'])}; {_ledger(run)}"
-    return text, _exact(run) and _under(latency["p50"], 50)
+def _median_under(limit: int) -> Callable[[Figures], Finding]:
+    def judge(run: Figures) -> Finding:
+        latency = run["latency_ms"]
+        text = f"median {_ms(latency['p50'])}, p99 {_ms(latency['p99'])}; {_ledger(run)}"
+        return text, _exact(run) and _under(latency["p50"], limit)
+
+    return judge
+
+
+def _near_batches(run: Figures) -> Finding:
+    return _times(0.7)(run, run["batches"] | {"run": run["run"]})
+
+
+def _many_types(run: Figures) -> Finding:
+    many, usual = run["many_types_ms"], run["usual_ms"]
+    return f"{many} ms against {usual} ms; {run['first_use_ms']} ms at first", many <= usual * 1.2
+
+
+def _memory(run: Figures) -> Finding:
+    sizes = run["service_pss_mb"]
+    parts = ", ".join(f"{name} {size}" for name, size in sizes.items())
+    return f"{sum(sizes.values())} MB: {parts}", sum(sizes.values()) < MEMORY_MB
 
 
 def _flat(deep: Figures, usual: Figures) -> Finding:
@@ -146,9 +164,14 @@ GOALS = (
     Goal("Draining a backlog", "1,500/s", "drain", _fast),
     Goal("Draining, against the baseline", "10 times", "drain baseline", _times(10)),
     Goal("Draining, against the baseline", "25 times", "drain baseline", _times(25)),
-    Goal("The peak through the batch API", _PEAK, "peak-api", _peak),
-    Goal("The peak through `webhooks.publish_batch`", _PEAK, "peak-tasks", _peak),
-    Goal("One event on an idle system", "median under 50 ms", "idle", _idle),
+    Goal("The peak as single `POST /events` calls", _PEAK, "peak-api", _peak),
+    Goal("The peak as single `webhooks.publish` tasks", _PEAK, "peak-tasks", _peak),
+    Goal("The peak as Kafka records", _PEAK, "peak-kafka", _peak),
+    Goal(
+        "Memory of all processes at the peak", f"under {MEMORY_MB} MB by PSS", "peak-api", _memory
+    ),
+    Goal("Single events at 100 a second", "median under 15 ms", "light", _median_under(15)),
+    Goal("One event on an idle system", "median under 50 ms", "idle", _median_under(50)),
     Goal(
         "The peak while 500 endpoints hang and one has a backlog",
         "healthy p99 under 1 s; the hanging are suspended",
@@ -165,8 +188,8 @@ GOALS = (
     Goal("The peak from a cold start", "", "cold", _cold),
     Goal("Two dispatchers, against one", "", "two-dispatchers drain", _times(None)),
     Goal("Draining to receivers that close each connection", "", "closing", _rate),
-    Goal("Single `POST /events` calls, delivered", "", "single-api", _rate),
-    Goal("Single `webhooks.publish` tasks, delivered", "", "single-tasks", _rate),
+    Goal("32 callers with single events, against batches", "0.7 times", "callers", _near_batches),
+    Goal("A publish with 5,000 types in the catalogue", "within 20%", "many-types", _many_types),
     Goal("Stored for each delivery", "", "peak-api", _stored),
     Goal("Memory as the backlog grows", "within 10%", "deep-backlog drain", _flat),
 )

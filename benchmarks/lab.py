@@ -37,6 +37,7 @@ class Site:
     database: str
     stack: Stack
     receivers: Nginx
+    other_servers: list[Process] = field(default_factory=list)
     senders: list[Process] = field(default_factory=list)
 
     def start(self, *names: str) -> None:
@@ -56,7 +57,7 @@ class Site:
             self.lab.redis.process,
             self.receivers.process,
         ]
-        return [*self.stack.processes, *servers]
+        return [*self.stack.processes, *servers, *self.other_servers]
 
 
 class Lab(Throwaway):
@@ -114,7 +115,7 @@ class Lab(Throwaway):
         url = database or self.new_database()
         self.redis.flush()
         with (
-            Nginx(self._ca, self.first_port, answer, hanging) as receivers,
+            Nginx(self.ca, self.first_port, answer, hanging) as receivers,
             Stack(self._environment(url) | variables, self.checkout) as stack,
         ):
             try:
@@ -145,11 +146,11 @@ class Lab(Throwaway):
         profiler = {"shared_preload_libraries": "pg_stat_statements"} if self.statements else {}
         self.postgres = enter(Postgres(POSTGRES_SETTINGS | profiler))
         self.redis = enter(Redis())
-        self._ca = enter(Authority())
+        self.ca = enter(Authority())
         if self.statements:
             query(self.postgres.url(), "CREATE EXTENSION pg_stat_statements")
         self._template = self.postgres.create_database()
-        self._variables = production_environment(self._template, self.redis.url(), self._ca)
+        self._variables = production_environment(self._template, self.redis.url(), self.ca)
         self.migrate(self._template)
         self.secrets: dict[str, str] = json.loads(self.register(self._template, range(PORTS)))
         query(

@@ -70,6 +70,7 @@ class Meter:
             "cores_stolen": round((psutil.cpu_times().steal - self._stolen) / seconds, 2),
             "database_connections": self._site.stack.query(_CONNECTIONS)[0][0],
             "dispatcher_peak_mb": max(self._memory),
+            "service_pss_mb": {p.name: _pss_mb(p) for p in self._site.stack.processes if p.running},
             "dispatcher_mb_series": self._memory,
         }
         if self._site.lab.statements:
@@ -108,6 +109,11 @@ def _resident_mb(process: Process) -> int:
         with contextlib.suppress(psutil.NoSuchProcess):
             total += member.memory_info().rss
     return round(total / 1e6)
+
+
+def _pss_mb(process: Process) -> int:
+    """Memory that several processes share is divided among them."""
+    return round(sum(member.memory_full_info().pss for member in process.family()) / 1e6)
 
 
 def _machine_cpu() -> float:

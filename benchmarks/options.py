@@ -16,7 +16,7 @@ class Options:
     history: int = _option(1_000_000, "deliveries of history; `large` has five times as many")
     seconds: int = _option(0, "length of each timed load, if not the scenario's own")
     rate: int = _option(1500, "events a second at the peak")
-    batch: int = _option(100, "events in a published batch")
+    batch: int = _option(100, "events in a batch, where a scenario has batches")
     dispatchers: int = _option(1, "dispatcher processes")
     baseline_concurrency: int = _option(4, "processes of the baseline's Celery worker")
 

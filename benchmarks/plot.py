@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from matplotlib.figure import CappedCount
+from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
 from benchmarks.results import Results
@@ -14,7 +14,7 @@ def draw(results: Results, path: Path) -> bool:
     runs = {name: run for name, run in results.items() if "p99_ms_series" in run}
     if not runs:
         return False
-    figure = CappedCount(figsize=(max(6, 3.2 * len(runs)), 5), layout="constrained")
+    figure = Figure(figsize=(max(6, 3.2 * len(runs)), 5), layout="constrained")
     grid = figure.subplots(2, len(runs), sharex="col", sharey="row", squeeze=False)
     for (name, run), (latency, backlog) in zip(runs.items(), grid.T, strict=True):
         for rank, label, colour in (("p99", "p99", "#d55e00"), ("p50", "median", "#0072b2")):

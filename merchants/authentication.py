@@ -13,6 +13,8 @@ from merchants.models import ApiKey
 if TYPE_CHECKING:
     from rest_framework.views import APIView
 
+UNKNOWN_KEY = "This API key is unknown or has been revoked."
+
 
 class BearerKey(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, ApiKey]:
@@ -21,7 +23,7 @@ class BearerKey(BaseAuthentication):
             raise AuthenticationFailed("Send your API key as 'Authorization: Bearer <key>'.")
         if key := api_keys.recognise(token.strip()):
             return None, key
-        raise AuthenticationFailed("This API key is unknown or has been revoked.")
+        raise AuthenticationFailed(UNKNOWN_KEY)
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

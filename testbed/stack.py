@@ -51,6 +51,8 @@ class Stack(Throwaway):
         lines = (checkout / "Procfile").read_text().splitlines()
         entries = (line.partition(":") for line in lines if line and not line.startswith("#"))
         self.procfile = {name: command.strip() for name, _, command in entries}
+        # Commands that `add` can start, besides the Procfile's lines.
+        self.commands = {"kafka": "python manage.py start kafka"}
 
     def __getitem__(self, name: str) -> Process:
         """The newest process of that name."""
@@ -75,7 +77,7 @@ class Stack(Throwaway):
         environment = self.environment | variables
         process = Process(
             name,
-            ["sh", "-c", f"exec {self.procfile[name]}"],
+            ["sh", "-c", f"exec {(self.procfile | self.commands)[name]}"],
             self.folder / f"{len(self.processes)}-{name}.log",
             cwd=self.checkout,
             env=environment,

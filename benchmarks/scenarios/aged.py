@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 from benchmarks import history
 from benchmarks.lab import Lab
-from benchmarks.load import Api
 from benchmarks.options import PORTS
+from benchmarks.publishers import Calls
 from benchmarks.scenarios.draining import Figures, drain, drained
 from benchmarks.scenarios.peak import offer, start_warm
 
@@ -36,7 +36,7 @@ def retention(lab: Lab) -> Figures:
             pruning.update(pruned=before - left, left=left, pruned_per_second=rate)
 
         start_warm(site)
-        return offer(site, Api(site).batch, 120, around_load=counting()) | pruning
+        return offer(site, Calls(site), 120, around_load=counting()) | pruning
 
 
 def large(lab: Lab) -> Figures:

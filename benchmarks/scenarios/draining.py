@@ -26,7 +26,7 @@ def baseline(lab: Lab) -> Figures:
         with Celery(broker=lab.redis.url(), set_as_current=False, fixups=[]) as app:
             for (id,) in site.stack.query("SELECT id::text FROM webhooks_delivery ORDER BY id"):
                 app.send_task("baseline.deliver", [id])
-        site.stack.procfile["baseline"] = (
+        site.stack.commands["baseline"] = (
             "celery --app benchmarks.baseline worker --without-mingle --without-gossip "
             f"--without-heartbeat --concurrency {lab.options.baseline_concurrency}"
         )
@@ -68,9 +68,11 @@ def drained(site: Site, count: int, dispatchers: int, endpoints: int = PORTS) ->
     return finish(site, numbers, Meter(site))
 
 
-def finish(site: Site, numbers: range, meter: Meter, since: float | None = None) -> Figures:
+def finish(
+    site: Site, numbers: range, meter: Meter, since: float | None = None, earlier: int = 0
+) -> Figures:
     """The rate from `since`, or from the first arrival, until the last is logged and recorded."""
-    meter.watch_arrivals(len(numbers))
+    meter.watch_arrivals(earlier + len(numbers))
     ended = ledger.wait_until_recorded(site)
     used = meter.stop()
     book = ledger.audit(site, numbers)

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import events, ledger, rows
 from benchmarks.lab import Lab, Site
-from benchmarks.load import Api
 from benchmarks.meter import Meter
 from benchmarks.pages import Visitor
 from benchmarks.scenarios.draining import Figures, finish
+from testbed import Platform
 
 # At the default of 500 a second, this would measure the limit and nothing else.
 RATE_LIMIT = 10_000
@@ -43,9 +43,12 @@ def held(lab: Lab) -> Figures:
 
 
 def _keep_calling(site: Site, endpoint: str, drained: threading.Event) -> Figures:
-    merchant, platform = Visitor.merchant(site), Api(site)
+    merchant, platform = (
+        Visitor.merchant(site),
+        Platform(site.stack.url, site.lab.secrets["platform"]),
+    )
     calls = [
-        lambda: platform.single(site.lab.numbers(1)),
+        lambda: platform.call("POST", "/events", data=events.as_json(site.lab.numbers(1)[0])),
         lambda: merchant.get(f"/deliveries?endpoint_id={endpoint}"),
         lambda: merchant.get(f"/endpoints/{endpoint}"),
     ]

@@ -10,48 +10,59 @@ from statistics import fmean
 
 from benchmarks import ledger, nginx, rows
 from benchmarks.lab import Lab, Site
-from benchmarks.load import Api, Load, Publish, StagedTasks
+from benchmarks.load import Load
 from benchmarks.meter import Meter
 from benchmarks.options import PORTS
+from benchmarks.publishers import Calls, Publisher, Records, Tasks
 from benchmarks.scenarios.draining import Figures
+from testbed.kafka import Kafka
 
 HANGING = 500
-WARM_UP_RATE = 200
+WARM_UP_RATE = 400
 OVERTIME = 3
 
 
 def peak_api(lab: Lab) -> Figures:
-    """The peak for five minutes, through the batch API."""
+    """The peak for two minutes, as single `POST /events` calls over 128 connections."""
     with lab.site() as site:
         start_warm(site)
         before = _bytes_written(site)
-        figures = offer(site, Api(site).batch, 300)
+        figures = offer(site, Calls(site), 120)
         for name, total in _bytes_written(site).items():
             figures[name] = round((total - before[name]) / max(1, figures["deliveries"]))
         return figures
 
 
 def peak_tasks(lab: Lab) -> Figures:
-    """The peak for five minutes, through `webhooks.publish_batch`."""
+    """The peak for two minutes, as single `webhooks.publish` tasks."""
     with lab.site() as site:
-        numbers = lab.numbers(lab.options.rate * (lab.options.seconds or 300))
-        tasks = StagedTasks(site, numbers)
         start_warm(site)
-        return offer(site, tasks.batch, 300, numbers=numbers)
+        return offer(site, Tasks(site), 120)
+
+
+def peak_kafka(lab: Lab) -> Figures:
+    """The peak for two minutes, as Kafka records in six partitions."""
+    with Kafka(lab.ca) as broker:
+        topic = broker.create_topic(partitions=6)
+        with lab.site(KAFKA_BOOTSTRAP_SERVERS=broker.address, KAFKA_TOPICS=topic) as site:
+            site.other_servers.append(broker.process)
+            site.start("kafka")
+            start_warm(site)
+            return offer(site, Records(broker, topic), 120)
 
 
 def cold(lab: Lab) -> Figures:
     """The peak from a dispatcher's first second, when it has no connection open."""
     with lab.site() as site:
         site.start_all()
-        return offer(site, Api(site).batch, 60)
+        return offer(site, Calls(site), 60)
 
 
 def slow(lab: Lab) -> Figures:
     """The peak, to receivers that take 300 ms."""
     with lab.site(answer=nginx.SLOW) as site:
         start_warm(site)
-        return offer(site, Api(site).batch, 120)
+        return offer(site, Calls(site), 120)
 
 
 def hanging(lab: Lab) -> Figures:
@@ -74,7 +85,7 @@ def hanging(lab: Lab) -> Figures:
         # Each endpoint's share of the peak takes 93 s to reach the rule's 50 events.
         figures = offer(
             site,
-            Api(site).batch,
+            Calls(site),
             120,
             overtime_until=lambda: suspensions()[0] == HANGING,
             troubled=[0, *range(PORTS - HANGING, PORTS)],
@@ -94,17 +105,17 @@ def hanging(lab: Lab) -> Figures:
 def start_warm(site: Site, endpoints: int = PORTS) -> None:
     """Start the service and send each endpoint one event, as the traffic before a peak would."""
     site.start_all()
-    with Load(Api(site).batch, site.lab.numbers(endpoints), WARM_UP_RATE, 20) as load:
+    with Load(Calls(site, 8), site.lab.numbers(endpoints), WARM_UP_RATE) as load:
         Meter(site).watch(lambda: not load.running, lambda: "warming up")
     ledger.wait_until_recorded(site, except_for=[0])
 
 
 def offer(
     site: Site,
-    publish: Publish,
+    publisher: Publisher,
     seconds: int,
     *,
-    numbers: range | None = None,
+    rate: int = 0,
     overtime_until: Callable[[], bool] | None = None,
     troubled: Sequence[int] = (),
     around_load: AbstractContextManager[None] | None = None,
@@ -116,9 +127,10 @@ def offer(
     options = site.lab.options
     seconds = options.seconds or seconds
     longest = seconds * (OVERTIME if overtime_until else 1)
-    numbers = numbers or site.lab.numbers(options.rate * longest)
+    rate = rate or options.rate
+    numbers = site.lab.numbers(rate * longest)
     meter, earlier = Meter(site), site.receivers.logged()
-    with around_load or nullcontext(), Load(publish, numbers, options.rate, options.batch) as load:
+    with around_load or nullcontext(), Load(publisher, numbers, rate) as load:
 
         def remark() -> str:
             errors = f", {load.errors.total()} calls failed" if load.errors else ""
@@ -129,7 +141,7 @@ def offer(
             until = time.time() + 2
             meter.watch(lambda until=until: time.time() >= until, remark)
     if not troubled:
-        meter.watch_arrivals(earlier + len(load.offered) - load.errors.total() * options.batch)
+        meter.watch_arrivals(earlier + len(load.offered) - load.errors.total())
     ended = ledger.wait_until_recorded(site, except_for=troubled)
     used = meter.stop()
     time.sleep(0.5)  # For nginx to flush its log, late duplicates included.
@@ -139,12 +151,12 @@ def offer(
     book = ledger.audit(site, load.offered, counted)
     times = {n: (load.planned(n), book.delivered.get(n, math.inf)) for n in counted}
     figures = {
-        "offered_per_second": options.rate,
-        "seconds": round(len(load.offered) / options.rate),
+        "offered_per_second": rate,
+        "seconds": round(len(load.offered) / rate),
         **book.figures(),
         "failed_calls": dict(load.errors),
         "recorded_after_seconds": round(ended - load.planned(load.offered[-1]), 2),
-        **timeline(list(times.values()), load.started_at, options.rate),
+        **timeline(list(times.values()), load.started_at, rate),
     }
     if troubled:
         own = (times[number] for number in counted if number % PORTS == troubled[0])

@@ -2,6 +2,7 @@
 
 from config.settings.alerts import *
 from config.settings.delivery import *
+from config.settings.kafka import *
 from config.settings.logins import *
 from config.settings.logs import *
 from config.settings.mail import *

@@ -260,6 +260,29 @@ tests:
               summary: The database cannot store events
       - {eval_time: 4m, alertname: WebhooksDatabaseNotWritable, exp_alerts: []}
 
+  - name: a Kafka consumer falls behind and then stops
+    interval: 1m
+    input_series:
+      - series: webhooks_kafka_lag
+        values: 9999 9999 10000 10000 0 0
+      - series: webhooks_processes{role="kafka"}
+        values: 1 1 1 1 0 0
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WebhooksKafkaLagging, exp_alerts: []}
+      - {eval_time: 3m, alertname: WebhooksKafkaStalled, exp_alerts: []}
+      - eval_time: 3m
+        alertname: WebhooksKafkaLagging
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Kafka records are waiting
+      - eval_time: 5m
+        alertname: WebhooksKafkaStalled
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No Kafka consumer is running
+
   - name: a paused job is an alert until it is resumed
     interval: 1m
     input_series:

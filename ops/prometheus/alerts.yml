@@ -54,6 +54,22 @@ groups:
         annotations:
           summary: No worker is running jobs
 
+      - alert: WebhooksKafkaStalled
+        expr: max(webhooks_processes{role="kafka"}) == 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: No Kafka consumer is running
+
+      - alert: WebhooksKafkaLagging
+        expr: max(webhooks_kafka_lag) >= 10000
+        for: 30s
+        labels:
+          severity: warning
+        annotations:
+          summary: Kafka records are waiting
+
       - alert: WebhooksJobStopped
         expr: max(webhooks_stopped_jobs) > 0
         for: 30s

@@ -16,7 +16,7 @@ from webhooks.models import Delivery, Endpoint, Heartbeat, Outage, RejectedPubli
 from webhooks.models.attempt_count import period_of
 from webhooks.operations import alerts, beat_jobs, service_status
 from webhooks.reporting import key_faults, trends
-from webhooks.reporting.heartbeats import BEAT, DISPATCHER, WORKER
+from webhooks.reporting.heartbeats import BEAT, DISPATCHER, KAFKA, WORKER
 from webhooks.support import health_charts
 from webhooks.support.wording import capped
 
@@ -32,6 +32,7 @@ _WITHOUT = {
     DISPATCHER: "No dispatcher is running, so nothing is being sent. Nothing is lost.",
     WORKER: "No worker is running, so replays, emails and enqueued events wait.",
     BEAT: "Beat is not running, so suspensions and pruning wait.",
+    KAFKA: "No Kafka consumer is running, so records wait in Kafka.",
 }
 # These alerts get a line on the page, because none of its figures would show them.
 _SHOWN_AS_LINES = ("WebhooksVersionMissed", "WebhooksAttemptsReduced")

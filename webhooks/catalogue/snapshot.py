@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import jsonschema_rs
@@ -14,6 +14,10 @@ from django.utils import timezone
 from webhooks import sql
 from webhooks.contract import event_filters, schema_fields
 from webhooks.contract.refusals import Invalid
+from webhooks.models import EventType
+
+# How many of the known types the error for an unknown one names.
+NAMES_LISTED = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,13 +85,26 @@ class _Row(msgspec.Struct):
     schema: str
 
 
+class _Name(msgspec.Struct):
+    name: str
+
+
 class Catalogue:
-    """The catalogue as it stands now."""
+    """Reads each type when it is first asked for, so its cost does not grow with the catalogue."""
 
     def __init__(self) -> None:
-        self._types: dict[str, CataloguedType] = {}
-        for row in sql.fetch("catalogue/catalogue", _Row):
-            catalogued = self._types.setdefault(row.name, CataloguedType(row.name))
+        self._types: dict[str, CataloguedType | None] = {}
+
+    @cached_property
+    def names(self) -> list[str]:
+        return sorted(set(EventType.objects.values_list("name", flat=True)))
+
+    def load(self, names: Iterable[str]) -> None:
+        """Read these types in one statement."""
+        unread = {name for name in names if name not in self._types}
+        found: dict[str, CataloguedType] = {}
+        for row in sql.fetch("catalogue/types", _Row, [*map(_Name, unread)]):
+            catalogued = found.setdefault(row.name, CataloguedType(row.name))
             catalogued.schemas[row.version] = compile_schema(
                 row.version, row.schema, row.checks_formats
             )
@@ -95,15 +112,14 @@ class Catalogue:
                 catalogued.drafts.add(row.version)
             elif row.sunset_at is None or row.sunset_at > timezone.now():
                 catalogued.live.append(row.version)
-
-    @property
-    def names(self) -> list[str]:
-        return sorted(self._types)
+        self._types |= {name: found.get(name) for name in unread}
 
     def type(self, name: str, field: str = "type") -> CataloguedType:
-        if name not in self._types:
-            raise self._unknown(name, field)
-        return self._types[name]
+        if name not in self._types and name.isprintable():
+            self.load([name])
+        if catalogued := self._types.get(name):
+            return catalogued
+        raise self._unknown(name, field)
 
     def schema(self, name: str, field: str = "type") -> Schema:
         """The type's first version, which is what plain `data` means."""
@@ -111,19 +127,23 @@ class Catalogue:
         return catalogued.schemas[catalogued.first]
 
     def matching(self, patterns: list[str]) -> list[CataloguedType]:
-        return [self._types[n] for n in self.names if event_filters.matches(patterns, n)]
+        names = [name for name in self.names if event_filters.matches(patterns, name)]
+        self.load(names)
+        return [self.type(name) for name in names]
 
     def check_pattern(self, pattern: str, field: str = "events") -> None:
         """Refuse a subscription that matches nothing, since it is almost always a typing slip."""
-        if not self.matching([pattern]):
+        if not any(event_filters.matches([pattern], name) for name in self.names):
             raise self._unknown(pattern, field)
 
     def _unknown(self, name: str, field: str) -> Invalid:
-        known = ", ".join(self.names)
+        known = ", ".join(self.names[:NAMES_LISTED]) + " and more" * (
+            len(self.names) > NAMES_LISTED
+        )
         return Invalid(f"{name!r} is not in the catalogue, which has {known}.", field)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=32_768)
 def compile_schema(version: int, schema_text: str, checks_formats: bool) -> Schema:
     schema = json.loads(schema_text)
     # None leaves it to the schema's draft: drafts 6 and 7 check formats, and later ones do not.

@@ -36,3 +36,11 @@ class Gone(Refusal):
 
 class Busy(Refusal):
     """Too much of this is already under way; the same call will work shortly."""
+
+
+class Overloaded(Refusal):
+    """The service has more work than it can take. The same call will work shortly."""
+
+
+class Unauthorized(Refusal):
+    """The caller's key is unknown or has been revoked."""

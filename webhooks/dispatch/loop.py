@@ -27,6 +27,9 @@ from webhooks.transport.sender import Sender
 
 # A round has a fixed cost of a few milliseconds, so shorter ones would spend a core on nothing.
 ROUND_SECONDS = pacing.BURST_SECONDS / 2
+# While events trickle in, the next look comes after the first, and the second for each event that
+# was claimed. So light traffic waits little, and heavy traffic still shares the cost of a round.
+SHORTEST_ROUND_SECONDS, SECONDS_PER_CLAIM = 0.003, 0.002
 # After claiming this many, a round lasts four times as long. If an endpoint is near its limits
 # it lasts twice as long, which is the most that lets one reach its rate limit.
 BUSY = 64
@@ -54,7 +57,7 @@ class Loop:
         self._sender = Sender(CONNECTIONS)
         self._agenda, self._slots, self._targets = Agenda(), Slots(), TargetCache()
         self._deprecations, self._leeway, self._checks = Deprecations(), Leeway(), PeriodicChecks()
-        self._last_round_seconds = 0.0
+        self._last_round_seconds = self._claimed_at = self._recorded_at = 0.0
         self._recorder = Recorder(self.hurry)
         self._hurry = threading.Event()
         self._stopping = self._failing = self._near_limit = False
@@ -98,7 +101,12 @@ class Loop:
 
     def _wait_for_next_round(self, began: float, claimed: int) -> None:
         if claimed < BUSY:
-            self._hurry.wait(began + self._round_seconds - time.monotonic())
+            if claimed:
+                self._claimed_at = began
+            # The longer nothing has come, the less often we look.
+            length = max(SHORTEST_ROUND_SECONDS, (began - self._claimed_at) / 4)
+            length = min(length + max(claimed - 1, 0) * SECONDS_PER_CLAIM, self._round_seconds)
+            self._hurry.wait(began + length - time.monotonic())
         elif claimed < BATCH * 7 // 8:
             length = self._round_seconds * (2 if self._near_limit else 4)
             time.sleep(max(began + length - time.monotonic(), 0))
@@ -127,6 +135,11 @@ class Loop:
         return claimed
 
     def _record(self) -> None:
+        # Recording costs the most, so short rounds leave it out.
+        waited = time.monotonic() - self._recorded_at
+        if waited < self._round_seconds * 0.9 and self._recorder.waiting < BUSY:
+            return
+        self._recorded_at = time.monotonic()
         answered, retries = self._recorder.step(last=self._stopping)
         for answer in answered:
             answer.hold.lane.adapt(answer.result.exchange)

@@ -3,7 +3,6 @@
 import atexit
 import logging
 import os
-import resource
 import threading
 import time
 from functools import cache, partial
@@ -13,7 +12,7 @@ from celery import signals
 from django import db
 from django.conf import settings
 
-from webhooks.dispatch.loop import CONNECTIONS, Loop
+from webhooks.dispatch.loop import Loop
 from webhooks.messaging import wakeups
 from webhooks.reporting import heartbeats
 
@@ -76,20 +75,9 @@ def dispatch() -> None:
 
 def prepare() -> None:
     """Make this worker a dispatcher, which sends with no broker and ends in good order."""
-    _raise_open_file_limit()
     signals.worker_shutting_down.connect(_begin_shutdown)
     atexit.register(_finish)
     threading.Thread(target=_poll, name="dispatch timer", daemon=True).start()
-
-
-def _raise_open_file_limit() -> None:
-    wanted = 2 * CONNECTIONS
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if hard != resource.RLIM_INFINITY and hard < wanted:
-        logger.warning("The open-file limit is %d. The peak needs %d.", hard, wanted)
-        wanted = hard
-    if soft != resource.RLIM_INFINITY:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _poll() -> None:

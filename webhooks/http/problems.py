@@ -16,26 +16,36 @@ from webhooks.keys.ring import KeyUnavailable
 from webhooks.sql import database_errors
 
 MEDIA_TYPE = "application/problem+json"
+OUR_FAULT = "Something failed on our side, and it has been logged."
 
 logger = logging.getLogger(__name__)
 
 _STATUSES: dict[type[refusals.Refusal], int] = {
     Compressed: 415,
     refusals.Invalid: 400,
+    refusals.Unauthorized: 401,
     refusals.NotFound: 404,
     refusals.Conflict: 409,
     refusals.Gone: 410,
     refusals.TooLarge: 413,
     refusals.Busy: 429,
+    refusals.Overloaded: 503,
 }
 
 
-def problem(status: int, detail: str, field: str = "", retry_after: int = 1) -> JsonResponse:
+def status_of(refusal: refusals.Refusal) -> int:
+    return next(code for kind, code in _STATUSES.items() if isinstance(refusal, kind))
+
+
+def problem(
+    status: int, detail: str, field: str = "", retry_after: int = 1, **more: object
+) -> JsonResponse:
     document = {
         "type": "about:blank",
         "title": HTTPStatus(status).phrase,
         "status": status,
         "detail": detail,
+        **more,
     }
     if field:
         document["field"] = field
@@ -53,8 +63,7 @@ def handle(error: Exception, context: dict[str, Any]) -> JsonResponse | None:
     """DRF's exception handler. None leaves an unexpected error to be logged as a 500."""
     match error:
         case refusals.Refusal():
-            status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))
-            return problem(status, str(error), error.field)
+            return problem(status_of(error), str(error), error.field)
         case RateLimited():
             return problem(429, str(error), retry_after=error.retry_after)
         case exceptions.APIException():
@@ -84,7 +93,7 @@ def server_error(request: HttpRequest) -> JsonResponse:
     """Django calls this while it handles an error of any page, and logs that error itself."""
     if (error := sys.exception()) and database_errors.is_temporary(error):
         return _database_unavailable()
-    return problem(500, "Something failed on our side, and it has been logged.")
+    return problem(500, OUR_FAULT)
 
 
 def _database_unavailable() -> JsonResponse:

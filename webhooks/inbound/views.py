@@ -59,7 +59,7 @@ def _incoming(request: HttpRequest) -> Incoming:
     except TooLarge:
         raise Rejected(Reason.TOO_LARGE) from None
     except Invalid:
-        raise Rejected(Reason.MALFORMED_BODY, "it was cut short or wrongly chunked") from None
+        raise Rejected(Reason.MALFORMED_BODY, "it is compressed") from None
     # Never the Host header: a signature made for another site must not pass by naming that site.
     url = settings.WEBHOOKS_PUBLIC_URL + request.get_full_path_info()
     return Incoming("POST", url, {k.lower(): v for k, v in request.headers.items()}, body)

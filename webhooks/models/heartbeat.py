@@ -7,6 +7,7 @@ class Heartbeat(models.Model):
     role = models.CharField(max_length=16)
     process = models.CharField(max_length=300, help_text="Its host name and process id.")
     seen_at = models.DateTimeField()
+    lag = models.BigIntegerField(db_default=0, help_text="Kafka records that it has yet to accept.")
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["role", "process"], name="one_heartbeat"),)

@@ -14,7 +14,7 @@ class RejectedPublishes(models.QuerySet["RejectedPublish"]):
 
 
 class RejectedPublish(models.Model):
-    """An event that came as a task and was refused. Its publisher cannot be told, so we keep it."""
+    """A refused event from a task or Kafka. Its publisher cannot be told, so we keep it."""
 
     task_id = models.CharField(max_length=255)
     position = models.PositiveIntegerField(help_text="Its place in the batch, from 0.")

@@ -19,6 +19,7 @@ from webhooks.reporting import counters, heartbeats, key_faults
 SERVICE_LEVEL = 0.99
 SERVICE_LEVEL_SECONDS = 60
 SERVICE_LEVEL_WINDOW = timedelta(minutes=10)
+KAFKA_LAG = 10_000
 OVERDUE = timedelta(minutes=10)
 REJECTED_WITHIN = timedelta(hours=1)
 COUNTED_WITHIN = timedelta(hours=1)
@@ -39,8 +40,8 @@ class Alert(NamedTuple):
 
 
 def _stalled(name: str) -> Findings:
-    role = service_status.heartbeats()[name]
-    if role.alive:
+    role = service_status.heartbeats().get(name)
+    if role is None or role.alive:
         return {}
     if role.silent_for is None:
         return {"": f"There is no {name} heartbeat."}
@@ -50,6 +51,11 @@ def _stalled(name: str) -> Findings:
 def _worker_stalled() -> Findings:
     """A worker's heartbeat comes from beat's jobs, so it is not reported while beat has stalled."""
     return {} if _stalled(heartbeats.BEAT) else _stalled(heartbeats.WORKER)
+
+
+def _kafka_lagging() -> Findings:
+    lag = service_status.kafka_lag()
+    return {"": f"Records waiting in Kafka: {lag:,}."} if lag >= KAFKA_LAG else {}
 
 
 def _keys_unavailable() -> Findings:
@@ -157,6 +163,18 @@ ALERTS = (
         "No worker is running jobs",
         _worker_stalled,
         "Publish tasks and recurring jobs wait in Redis. Read the worker's log and restart it.",
+    ),
+    Alert(
+        "WebhooksKafkaStalled",
+        "No Kafka consumer is running",
+        partial(_stalled, heartbeats.KAFKA),
+        "Records wait in Kafka. Read the consumer's log: it may be unable to reach the brokers.",
+    ),
+    Alert(
+        "WebhooksKafkaLagging",
+        "Kafka records are waiting",
+        _kafka_lagging,
+        "This is expected while a consumer catches up. Otherwise read its log, or add another.",
     ),
     Alert(
         "WebhooksJobStopped",

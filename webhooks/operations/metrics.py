@@ -195,6 +195,7 @@ GAUGES = (
         "Dispatchers that cannot use Vault, or cannot open a secret.",
         lambda: len(key_faults.current()),
     ),
+    Gauge("kafka_lag", "Kafka records not yet accepted.", service_status.kafka_lag),
     Gauge(
         "processes",
         "Processes with a heartbeat in the last WEBHOOKS_STALL_SECONDS.",

@@ -19,7 +19,7 @@ from webhooks.health import suspension
 from webhooks.health.failure_rule import NEARING_SUSPENSION, failed_events
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Outage, RejectedPublish
 from webhooks.models.attempt import FAILED
-from webhooks.reporting.heartbeats import ROLES, not_in_the_future
+from webhooks.reporting.heartbeats import KAFKA, ROLES, alive, not_in_the_future
 
 CEILING = 100_000
 # Telling whether a dead letter has been replayed costs an index probe of its own.
@@ -135,16 +135,26 @@ def rejected_publishes(within: timedelta | None = None) -> CappedCount:
 
 
 def heartbeats() -> dict[str, Role]:
-    """The dispatchers, the workers and beat, by the name of their role."""
+    """The dispatchers, the workers, beat and any Kafka consumers, by the name of their role."""
     stall = timedelta(seconds=settings.WEBHOOKS_STALL_SECONDS)
-    silences: dict[str, list[timedelta]] = {role: [] for role in ROLES}
-    rows = not_in_the_future().filter(role__in=ROLES).annotate(silence=Now() - F("seen_at"))
+    silences: dict[str, list[timedelta]] = {role: [] for role in _roles()}
+    rows = not_in_the_future().filter(role__in=silences).annotate(silence=Now() - F("seen_at"))
     for role, silence in rows.values_list("role", "silence"):
         silences[role].append(max(silence, timedelta()))
     return {
         role: Role(role, sum(silence <= stall for silence in each), min(each, default=None))
         for role, each in silences.items()
     }
+
+
+def kafka_lag() -> int:
+    return sum(alive().filter(role=KAFKA).values_list("lag", flat=True))
+
+
+def _roles() -> tuple[str, ...]:
+    """Kafka is expected where it is configured, and for a day after it was last seen."""
+    seen = not_in_the_future().filter(role=KAFKA, seen_at__gte=Now() - timedelta(days=1))
+    return (*ROLES, KAFKA) if settings.KAFKA_TOPICS or seen.exists() else ROLES
 
 
 def _count(rows: QuerySet[Any], ceiling: int, *index_order: str) -> CappedCount:

@@ -14,6 +14,7 @@ from django.db import transaction
 
 from webhooks import sql
 from webhooks.contract import payloads
+from webhooks.sql import database_errors
 
 ROOM_BYTES = 2 * payloads.MAX_BYTES
 
@@ -40,7 +41,7 @@ def _postgresql_fault() -> str | None:
                 return READ_ONLY
             sql.execute("operations/write_temporary_file", bytes=ROOM_BYTES)
     except db.OperationalError as error:
-        code = getattr(error.__cause__, "pgcode", None)
+        code = database_errors.sqlstate(error)
         if code == _DISK_FULL:
             return FULL
         # A low `temp_file_limit` forbids the test, and says nothing against the database.

@@ -1,14 +1,37 @@
 """The long-running processes of the `Procfile`, and a supervisor that runs them together."""
 
 import gc
+import logging
+import os
+import resource
+import threading
 
 NAMES = ("web", "dispatcher", "worker", "beat")
 
 # How long a process may take to stop. Docker kills at 10 s, the least of the usual supervisors.
 STOP_SECONDS = 9
 
+logger = logging.getLogger(__name__)
+
 
 def collect_garbage_seldom() -> None:
     """Batches make many short-lived objects and few cycles, so frequent collection finds little."""
     gc.freeze()
     gc.set_threshold(50_000)
+
+
+def raise_open_file_limit(wanted: int) -> None:
+    """The usual soft limit of 1,024 is fewer than the sockets that we keep open."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if hard != resource.RLIM_INFINITY and hard < wanted:
+        logger.warning("The open-file limit is %d. The peak needs %d.", hard, wanted)
+        wanted = hard
+    if soft != resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def exit_after(seconds: float) -> None:
+    """End the process then, if its orderly shutdown is still waiting for a server."""
+    timer = threading.Timer(seconds, os._exit, [1])
+    timer.daemon = True
+    timer.start()

@@ -1,38 +1,39 @@
-"""The API and the pages, under gunicorn."""
+"""The web process: gunicorn starts and watches the workers, and each serves HTTP with uvicorn."""
 
 import errno
 import logging
-import re
 import socket
-from contextlib import suppress
-from http import HTTPStatus
 from typing import Any
 
 from django.conf import settings
 from django.core.management import CommandError
-from django.core.servers.basehttp import get_internal_wsgi_application
 from django.urls import get_resolver
 from gunicorn import glogging
 from gunicorn.app.base import BaseApplication
+from uvicorn_worker import UvicornWorker
 
-from webhooks.http import slow_calls
-from webhooks.processes import STOP_SECONDS, collect_garbage_seldom
+from webhooks.processes import (
+    STOP_SECONDS,
+    collect_garbage_seldom,
+    connections,
+    raise_open_file_limit,
+)
+from webhooks.processes.asgi import Application
 
 EVERY_ADDRESS = "0.0.0.0"  # noqa: S104 - a platform's router connects from outside the container
+OPEN_FILES = 8192
 
 
 def run() -> None:
+    raise_open_file_limit(OPEN_FILES)
     _Server(
         bind=f"fd://{listen(settings.HOST, settings.PORT).detach()}",
-        worker_class="gthread",
+        worker_class=_Worker,
         workers=settings.WEB_CONCURRENCY,
-        threads=slow_calls.WEB_THREADS,
         preload_app=True,
-        # Longer than a load balancer's usual 60 s, so that it never reuses a socket as we close it.
-        keepalive=75,
+        keepalive=connections.IDLE_SECONDS,
         graceful_timeout=STOP_SECONDS - 1,
         logger_class=_Log,
-        post_request=_discard_refused_body,
         # It would be created in the home folder, and shared by every server of that user.
         control_socket_disable=True,
     ).run()
@@ -51,14 +52,24 @@ def listen(host: str, port: int) -> socket.socket:
         raise CommandError(reason) from None
 
 
-def _discard_refused_body(worker: Any, request: Any, environ: Any, response: Any) -> None:
-    """Many clients read nothing until they have sent everything, and would miss the 413."""
-    if getattr(response, "status_code", None) == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
-        with suppress(OSError):
-            environ["gunicorn.socket"].settimeout(2)
-            for _ in range(512):  # 32 MiB, four times the largest body that we accept
-                if not request.body.read(65_536):
-                    break
+class _Worker(UvicornWorker):  # type: ignore[misc]
+    CONFIG_KWARGS = {
+        "loop": "uvloop",
+        "http": connections.LimitedConnection,
+        "interface": "asgi3",
+        "ws": "none",
+        "lifespan": "off",
+        # The access log would hold URLs' queries.
+        "access_log": False,
+        # Django's SECURE_PROXY_SSL_HEADER decides whether to trust a proxy.
+        "proxy_headers": False,
+        "server_header": False,
+        "timeout_graceful_shutdown": STOP_SECONDS - 2,
+    }
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        logging.getLogger("uvicorn.error").propagate = True
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
@@ -73,7 +84,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> object:
         # Import the views before the fork, so that workers share them and no request waits.
         get_resolver().url_patterns  # noqa: B018
-        application = get_internal_wsgi_application()
+        application = Application()
         collect_garbage_seldom()
         return application
 
@@ -86,11 +97,3 @@ class _Log(glogging.Logger):  # type: ignore[misc]
         self.error_log.handlers.clear()
         self.error_log.setLevel(logging.NOTSET)
         self.error_log.propagate = True
-        self.error_log.addFilter(_without_request_text)
-
-
-def _without_request_text(record: logging.LogRecord) -> bool:
-    """gunicorn quotes a request that it could not serve, with its query or a header's value."""
-    if record.levelno >= logging.WARNING:
-        record.msg, record.args = re.split(r"\?|:? ['\"]", record.getMessage())[0], ()
-    return True

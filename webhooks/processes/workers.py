@@ -8,17 +8,22 @@ import logging
 import os
 import socket
 import sys
-import threading
 from typing import Any
 
 from celery import current_app, signals
 from django import db
 
 from webhooks.dispatch import process
+from webhooks.dispatch.loop import CONNECTIONS
 from webhooks.messaging import wakeups
-from webhooks.processes import STOP_SECONDS, collect_garbage_seldom
-from webhooks.processes.publish_consumer import PublishConsumer
+from webhooks.processes import (
+    STOP_SECONDS,
+    collect_garbage_seldom,
+    exit_after,
+    raise_open_file_limit,
+)
 from webhooks.publishing import task_queue
+from webhooks.publishing.task_consumer import TaskConsumer
 
 JOBS_QUEUE = "webhooks.jobs"
 
@@ -26,6 +31,7 @@ JOBS_QUEUE = "webhooks.jobs"
 def run_dispatcher() -> None:
     # No limit on prefetching: waiting countdowns would use it up and keep wake-ups out.
     worker = _worker("dispatcher", [wakeups.DISPATCH], concurrency=4, prefetch_multiplier=0)
+    raise_open_file_limit(2 * CONNECTIONS)
     process.prepare()
     _run(worker)
 
@@ -33,7 +39,7 @@ def run_dispatcher() -> None:
 def run_worker() -> None:
     signals.worker_shutting_down.connect(_exit_by_deadline)
     worker = _worker("worker", [JOBS_QUEUE], concurrency=8)
-    publishes = PublishConsumer([task_queue.NAME, JOBS_QUEUE, wakeups.DISPATCH])
+    publishes = TaskConsumer([task_queue.NAME, JOBS_QUEUE, wakeups.DISPATCH])
     signals.worker_shutting_down.connect(publishes.stop)
     publishes.start()
     try:
@@ -81,6 +87,4 @@ def _replace_stale_connection(**signal: Any) -> None:
 
 def _exit_by_deadline(**signal: Any) -> None:
     """Celery's shutdown waits for ever on a frozen Redis. An unfinished publish is redelivered."""
-    timer = threading.Timer(STOP_SECONDS, os._exit, [1])
-    timer.daemon = True
-    timer.start()
+    exit_after(STOP_SECONDS)

@@ -1,4 +1,4 @@
-"""Accepting events. The API, the tasks and Python callers all come through here.
+"""Accepting events. Every way of publishing ends here, directly or through `group_commit`.
 
 An event and its deliveries are written in one transaction, the caller's own if there is one, so
 nothing is sent before it commits or after it rolls back.
@@ -15,7 +15,6 @@ from django.db import transaction
 from django.utils import timezone
 
 from webhooks import sql
-from webhooks.catalogue import Catalogue
 from webhooks.contract import envelope
 from webhooks.contract.refusals import Conflict, Invalid, Refusal, TooLarge
 from webhooks.deliveries import queueing
@@ -75,17 +74,15 @@ def publish_batch(events: Sequence[object]) -> list[Receipt]:
 
 def publish_each(events: Sequence[object], *, test: bool = False) -> list[Receipt | Refusal]:
     """Accept those events that can be accepted, and say why not for the others."""
-    catalogue = Catalogue()
-    results: dict[int, Receipt | Refusal] = {}
-    valid: dict[int, CheckedEvent] = {}
-    for index, event in enumerate(events):
-        try:
-            valid[index] = validation.read(event, catalogue, test=test)
-        except Refusal as refusal:
-            results[index] = refusal
+    checked = validation.check_all(events, test=test)
     with transaction.atomic(savepoint=False):
-        results |= _store(valid)
-    return [results[index] for index in range(len(events))]
+        return store(checked)
+
+
+def store(events: Sequence[CheckedEvent | Refusal]) -> list[Receipt | Refusal]:
+    """Write the events that passed their check, in the caller's transaction."""
+    stored = _store({i: event for i, event in enumerate(events) if not isinstance(event, Refusal)})
+    return [event if isinstance(event, Refusal) else stored[i] for i, event in enumerate(events)]
 
 
 class _EventRow(msgspec.Struct):

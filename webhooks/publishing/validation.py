@@ -1,14 +1,14 @@
 """An event as its publisher describes it, checked but not yet stored."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 import msgspec
 
 from webhooks.catalogue import Catalogue, CataloguedType
 from webhooks.contract import envelope, payloads, typed_input
-from webhooks.contract.refusals import Invalid, TooLarge
+from webhooks.contract.refusals import Invalid, Refusal, TooLarge
 
 FIELDS = ("merchant", "type", "data", "idempotency_key", "subject", "time", "versions")
 MOST_VERSIONS = 8
@@ -41,6 +41,22 @@ class CheckedEvent(msgspec.Struct, frozen=True):
         if self.test and self.idempotency_key:
             return f"test\t{hashlib.sha256(self.idempotency_key.encode()).hexdigest()}"
         return self.idempotency_key
+
+
+def check_all(events: Sequence[object], *, test: bool = False) -> list[CheckedEvent | Refusal]:
+    """An event that could not even be parsed is passed in as its refusal, and stays one."""
+    catalogue = Catalogue()
+    types = (event.get("type") for event in events if isinstance(event, dict))
+    catalogue.load({name for name in types if isinstance(name, str) and name.isprintable()})
+    results: list[CheckedEvent | Refusal] = []
+    for event in events:
+        try:
+            results.append(
+                event if isinstance(event, Refusal) else read(event, catalogue, test=test)
+            )
+        except Refusal as refusal:
+            results.append(refusal)
+    return results
 
 
 def read(event: object, catalogue: Catalogue, *, test: bool = False) -> CheckedEvent:

@@ -18,6 +18,8 @@ from django.db.models.functions import Now
 from webhooks.models import Heartbeat
 
 DISPATCHER, WORKER, BEAT = ROLES = ("dispatcher", "worker", "beat")
+# Not every deployment has a Kafka consumer.
+KAFKA = "kafka"
 PULSE_SECONDS = 5
 FORGET_AFTER = timedelta(hours=1)
 # A time further ahead than this was stored before the clock was put back, and proves nothing.
@@ -31,20 +33,20 @@ def this_process() -> str:
     return f"{socket.gethostname()}:{os.getpid()}"
 
 
-def pulse(role: str) -> None:
+def pulse(role: str, lag: int = 0) -> None:
     """Call it as often as you like: it writes once in five seconds, and never raises."""
     if time.monotonic() < _next_pulse.get(role, 0):
         return
     _next_pulse[role] = time.monotonic() + PULSE_SECONDS
     # The database's clock, so that a machine whose own is wrong does not look stalled.
-    heartbeat = Heartbeat(role=role, process=this_process(), seen_at=Now())
+    heartbeat = Heartbeat(role=role, process=this_process(), seen_at=Now(), lag=lag)
     try:
         with transaction.atomic():
             Heartbeat.objects.bulk_create(
                 [heartbeat],
                 update_conflicts=True,
                 unique_fields=["role", "process"],
-                update_fields=["seen_at"],
+                update_fields=["seen_at", "lag"],
             )
     except Exception as error:
         logger.warning("The %s's heartbeat was not recorded (%s)", role, type(error).__name__)

@@ -15,5 +15,9 @@ def is_temporary(error: BaseException) -> bool:
     """
     if not isinstance(error, db.Error) or isinstance(error, db.DataError | db.IntegrityError):
         return False
-    code = getattr(error.__cause__, "pgcode", None) or ""
-    return not code.startswith(_ABOUT_THE_VALUES)
+    return not sqlstate(error).startswith(_ABOUT_THE_VALUES)
+
+
+def sqlstate(error: BaseException) -> str:
+    """PostgreSQL's code for the error, or "" if it has none."""
+    return getattr(error.__cause__, "pgcode", None) or ""

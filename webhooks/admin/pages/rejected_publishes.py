@@ -38,7 +38,7 @@ class RejectedPublishAdmin(ReplayableAdmin[RejectedPublish]):
     section = "Platform"
     menu_order = 1
     intro = (
-        "Events that a platform service enqueued as tasks and that we refused. No merchant has "
+        "Events that came as tasks or Kafka records and that we refused. No merchant has "
         "them. Replay them once the cause, such as an unknown merchant, is gone."
     )
     newest_by = "created_at"

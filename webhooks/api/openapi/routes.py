@@ -17,7 +17,7 @@ _MEANINGS = {
     "413": "The input is past a limit.",
     "415": "The body is compressed. Send it uncompressed.",
     "429": "Too many calls. Wait for `Retry-After` seconds.",
-    "503": "The database or the key service is away. Try again.",
+    "503": "The database or the key service is away, or we are overloaded. Try again.",
 }
 _KEYS: dict[object, str] = {IsMerchant: "MerchantKey", IsPlatform: "PlatformKey"}
 

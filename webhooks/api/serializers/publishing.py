@@ -3,6 +3,7 @@
 from rest_framework import serializers
 
 from webhooks.api.serializers.base import Input, JsonObject, Line, Moment, Output
+from webhooks.api.serializers.problem import EventError
 from webhooks.publishing import MAX_BATCH_EVENTS
 
 
@@ -30,6 +31,9 @@ class NewEvent(Input):
 
 class NewEvents(Input):
     events = serializers.ListField(child=NewEvent(), max_length=MAX_BATCH_EVENTS)
+    partial = serializers.BooleanField(  # type: ignore[assignment]
+        required=False, help_text="Accept the good events even if others are refused."
+    )
 
 
 class Receipt(Output):
@@ -37,5 +41,13 @@ class Receipt(Output):
     deliveries = serializers.IntegerField(help_text="How many endpoints will get it.")
 
 
+class BatchResult(Output):
+    """A receipt or, in a partial batch, an error."""
+
+    id = serializers.UUIDField(required=False)
+    deliveries = serializers.IntegerField(required=False)
+    error = EventError(required=False)
+
+
 class Receipts(Output):
-    results = Receipt(many=True, help_text="In the order of the events.")
+    results = BatchResult(many=True, help_text="In the order of the events.")

@@ -1,22 +1,35 @@
+"""The web process answers these routes ahead of Django, in `processes.asgi`.
+
+These views document them, and get what that passes on, such as a call with a wrong key.
+"""
+
 from typing import Any
 
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webhooks import publishing
-from webhooks.api import idempotency
+from webhooks.api import idempotency, publish_calls
 from webhooks.api.idempotency import Storing
 from webhooks.api.serializers import publishing as serializers
 from webhooks.api.views.base import PlatformView, operation
-from webhooks.contract import payloads, typed_input
 from webhooks.http import json_body
 from webhooks.http.stored_answers import KEY_HEADER
-
-# The largest `data`, and room for the other fields with every character escaped.
-MAX_EVENT_BYTES = payloads.MAX_BYTES + 16 * 1024
+from webhooks.publishing import submissions
 
 
-class Publish(PlatformView):
+class PublishView(PlatformView):
+    def publish(self, request: Request, *, batch: bool) -> Any:
+        raw = json_body.exact_bytes(request, publish_calls.limit(batch=batch))
+        idempotency_key = request.headers.get(KEY_HEADER, "")
+        submission = publish_calls.read(raw, idempotency_key, self.key.id, batch=batch)
+        submissions.commit_alone(submission)
+        answer = publish_calls.answer(submission, batch=batch)
+        if isinstance(answer, publish_calls.Accepted):
+            return Response(answer.body, answer.status)
+        return answer
+
+
+class Publish(PublishView):
     @operation(
         "publish_event",
         {202: serializers.Receipt, 200: serializers.Receipt},
@@ -25,20 +38,16 @@ class Publish(PlatformView):
         storing=Storing.NEVER,
         parameters=[idempotency.parameter("Used when the body has no `idempotency_key`.")],
     )
-    def post(self, request: Request) -> Response:
+    def post(self, request: Request) -> Any:
         """Publish an event.
 
         202 means that it is committed. A repeated `idempotency_key` gets 200 and the first `id`,
         or 409 if `data` or `subject` differ. `data` can be 256 KiB and 64 levels deep.
         """
-        event = json_body.event(json_body.read(request, MAX_EVENT_BYTES))
-        if not typed_input.is_blank(key := request.headers.get(KEY_HEADER, "")):
-            _default_key(event, key)
-        receipt = publishing.publish_event(event)
-        return Response(_describe(receipt), 200 if receipt.repeat else 202)
+        return self.publish(request, batch=False)
 
 
-class PublishBatch(PlatformView):
+class PublishBatch(PublishView):
     @operation(
         "publish_events",
         {202: serializers.Receipts},
@@ -49,22 +58,10 @@ class PublishBatch(PlatformView):
             idempotency.parameter("An event with no `idempotency_key` gets `<this>:<its place>`.")
         ],
     )
-    def post(self, request: Request) -> Response:
+    def post(self, request: Request) -> Any:
         """Publish a batch of events.
 
-        All are accepted, or none. A batch can have 500 events and 8 MiB.
+        All are accepted or none, and the error names every bad event. With `partial`, the good
+        ones are accepted and each has its own result. A batch can have 500 events and 8 MiB.
         """
-        events = json_body.events(json_body.read(request, publishing.MAX_BATCH_BYTES))
-        if not typed_input.is_blank(key := request.headers.get(KEY_HEADER, "")):
-            for index, event in enumerate(events):
-                _default_key(event, f"{key}:{index}")
-        return Response({"results": [*map(_describe, publishing.publish_batch(events))]}, 202)
-
-
-def _default_key(event: dict[str, Any], key: str) -> None:
-    if typed_input.is_blank(event.get("idempotency_key")):
-        event["idempotency_key"] = key
-
-
-def _describe(receipt: publishing.Receipt) -> dict[str, object]:
-    return {"id": receipt.id, "deliveries": receipt.deliveries}
+        return self.publish(request, batch=True)

@@ -2,15 +2,17 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.core.management import BaseCommand
+from django.utils.module_loading import import_string
 
-from webhooks import processes
-from webhooks.processes import beat, supervisor, web, workers
+from webhooks.processes import supervisor
 
+# Imported only when they are run, so that no process holds another's libraries in memory.
 _RUN = {
-    "web": web.run,
-    "dispatcher": workers.run_dispatcher,
-    "worker": workers.run_worker,
-    "beat": beat.run,
+    "web": "web.run",
+    "dispatcher": "workers.run_dispatcher",
+    "worker": "workers.run_worker",
+    "beat": "beat.run",
+    "kafka": "kafka.run",
 }
 
 
@@ -20,7 +22,7 @@ class Command(BaseCommand):
     requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("name", choices=processes.NAMES)
+        parser.add_argument("name", choices=list(_RUN))
         parser.add_argument(
             "--supervised",
             action="store_true",
@@ -30,4 +32,4 @@ class Command(BaseCommand):
     def handle(self, *args: str, name: str, supervised: bool, **options: Any) -> None:
         if supervised:
             supervisor.stop_when_orphaned()
-        _RUN[name]()
+        import_string(f"webhooks.processes.{_RUN[name]}")()

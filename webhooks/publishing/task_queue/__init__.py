@@ -11,6 +11,8 @@ from typing import NamedTuple, Protocol
 
 NAME = "webhooks"
 LEASE_SECONDS = 30
+# `take` stops at either of these.
+MOST_MESSAGES, MOST_BYTES = 500, 4 * 1024 * 1024
 
 
 class Taken(NamedTuple):
@@ -19,14 +21,14 @@ class Taken(NamedTuple):
 
 
 class PublishQueue(Protocol):
-    def take(self) -> Taken | None:
-        """Lease a message whose lease has ended or whose `eta` has come, or else a new one."""
+    def take(self) -> list[Taken]:
+        """Lease messages whose lease has ended or whose `eta` has come, and then new ones."""
 
     def wait(self, seconds: float) -> None:
         """Return when there may be a new message, or after `seconds` at the latest."""
 
-    def acknowledge(self, taken: Taken) -> None: ...
+    def acknowledge(self, ids: list[str]) -> None: ...
 
-    def retry(self, taken: Taken, after_seconds: int) -> None: ...
+    def retry(self, ids: list[str], after_seconds: int) -> None: ...
 
-    def schedule(self, taken: Taken, eta: datetime) -> None: ...
+    def schedule(self, id: str, eta: datetime) -> None: ...

@@ -4,9 +4,10 @@ import sqlite3
 import threading
 import time
 import uuid
+from collections.abc import Sequence
 from datetime import datetime
 
-from webhooks.publishing.task_queue import LEASE_SECONDS, NAME, Taken
+from webhooks.publishing.task_queue import LEASE_SECONDS, MOST_BYTES, MOST_MESSAGES, NAME, Taken
 
 POLL_SECONDS = 0.02
 
@@ -31,7 +32,15 @@ class EmbeddedQueue:
         self._file.execute("PRAGMA synchronous = OFF")
         self._file.executescript(_CREATE)
 
-    def take(self) -> Taken | None:
+    def take(self) -> list[Taken]:
+        taken: list[Taken] = []
+        room = MOST_BYTES
+        while len(taken) < MOST_MESSAGES and room > 0 and (message := self._take_one()):
+            taken.append(message)
+            room -= len(message.raw)
+        return taken
+
+    def _take_one(self) -> Taken | None:
         values = {"now": time.time(), "lease": LEASE_SECONDS, "queue": NAME}
         with self._lock, self._file as file:
             # Most calls find nothing, and then they take no write lock.
@@ -52,17 +61,17 @@ class EmbeddedQueue:
     def wait(self, seconds: float) -> None:
         time.sleep(min(seconds, POLL_SECONDS))
 
-    def acknowledge(self, taken: Taken) -> None:
-        self._write("DELETE FROM taken_publish WHERE id = ?", taken.id)
+    def acknowledge(self, ids: list[str]) -> None:
+        self._write("DELETE FROM taken_publish WHERE id = ?", [(id,) for id in ids])
 
-    def retry(self, taken: Taken, after_seconds: int) -> None:
-        ends = time.time() + after_seconds
-        self._write("UPDATE taken_publish SET leased_until = ? WHERE id = ?", ends, taken.id)
+    def retry(self, ids: list[str], after_seconds: int) -> None:
+        rows = [(time.time() + after_seconds, id) for id in ids]
+        self._write("UPDATE taken_publish SET leased_until = ? WHERE id = ?", rows)
 
-    def schedule(self, taken: Taken, eta: datetime) -> None:
+    def schedule(self, id: str, eta: datetime) -> None:
         statement = "UPDATE taken_publish SET leased_until = NULL, eta = ? WHERE id = ?"
-        self._write(statement, eta.timestamp(), taken.id)
+        self._write(statement, [(eta.timestamp(), id)])
 
-    def _write(self, statement: str, *values: object) -> None:
+    def _write(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
         with self._lock, self._file as file:
-            file.execute(statement, values)
+            file.executemany(statement, rows)

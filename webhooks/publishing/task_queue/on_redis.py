@@ -1,4 +1,4 @@
-"""The publish queue on Redis. A Lua script moves each message from Celery's list into a hash."""
+"""The publish queue on Redis. A Lua script moves messages from Celery's list into a hash."""
 
 import json
 import uuid
@@ -9,7 +9,7 @@ from django.utils import timezone
 from kombu.transport.redis import PRIORITY_STEPS, Channel
 from redis import Redis
 
-from webhooks.publishing.task_queue import LEASE_SECONDS, NAME, Taken
+from webhooks.publishing.task_queue import LEASE_SECONDS, MOST_BYTES, MOST_MESSAGES, NAME, Taken
 
 _MESSAGES = "webhooks:publish:messages"
 # Ids, scored by when the lease ends on Redis's clock, which all workers share.
@@ -21,34 +21,44 @@ _LISTS = [f"{NAME}{Channel.sep}{step}" if step else NAME for step in PRIORITY_ST
 
 _TAKE = """
 local messages, leases, scheduled = KEYS[1], KEYS[2], KEYS[3]
-local new_id, lease, workers_now = ARGV[1], tonumber(ARGV[2]), ARGV[3]
+local prefix, workers_now = ARGV[1], ARGV[2]
+local lease, most, room = tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
 local now = tonumber(redis.call('TIME')[1])
-local function first(key, from, to)
-    return redis.call('ZRANGEBYSCORE', key, from, to, 'LIMIT', 0, 1)[1]
+local taken, new_leases = {}, {}
+local function has_room() return #taken < 2 * most and room > 0 end
+local function add(id, raw)
+    table.insert(taken, id); table.insert(taken, raw)
+    table.insert(new_leases, now + lease); table.insert(new_leases, id)
+    room = room - #raw
 end
-
+local function take_due(key, from, to)
+    for _, id in ipairs(redis.call('ZRANGEBYSCORE', key, from, to, 'LIMIT', 0, most)) do
+        if not has_room() then return end
+        redis.call('ZREM', key, id)
+        local raw = redis.call('HGET', messages, id)
+        if raw then add(id, raw) end
+    end
+end
+take_due(leases, '-inf', now)
 -- A lease that ends later than any can was given while the clock ran ahead.
-local id = first(leases, '-inf', now) or first(leases, now + 2 * lease, '+inf')
-    or first(scheduled, '-inf', workers_now)
-if id then
-    redis.call('ZREM', scheduled, id)
-    local raw = redis.call('HGET', messages, id)
-    if raw then
-        redis.call('ZADD', leases, now + lease, id)
-        return {id, raw}
-    end
-    redis.call('ZREM', leases, id)
-end
+take_due(leases, now + 2 * lease, '+inf')
+take_due(scheduled, '-inf', workers_now)
 for list = 4, #KEYS do
-    local raw = redis.call('RPOP', KEYS[list])
-    if raw then
-        redis.call('HSET', messages, new_id, raw)
-        redis.call('ZADD', leases, now + lease, new_id)
-        return {new_id, raw}
+    while has_room() do
+        local raw = redis.call('RPOP', KEYS[list])
+        if not raw then break end
+        local id = prefix .. #taken / 2
+        redis.call('HSET', messages, id, raw)
+        add(id, raw)
     end
 end
+if #taken > 0 then redis.call('ZADD', leases, unpack(new_leases)) end
+return taken
 """
-_SHORTEN_LEASE = "redis.call('ZADD', KEYS[1], 'XX', redis.call('TIME')[1] + ARGV[2], ARGV[1])"
+_SHORTEN_LEASES = """
+local ends = redis.call('TIME')[1] + ARGV[1]
+for index = 2, #ARGV do redis.call('ZADD', KEYS[1], 'XX', ends, ARGV[index]) end
+"""
 _RECLAIM = """
 if redis.call('HDEL', KEYS[1], ARGV[1]) == 1 then
     redis.call('ZREM', KEYS[2], ARGV[1])
@@ -62,30 +72,31 @@ class RedisQueue:
         self._redis = client
         self._take = client.register_script(_TAKE)
 
-    def take(self) -> Taken | None:
+    def take(self) -> list[Taken]:
+        limits = (LEASE_SECONDS, MOST_MESSAGES, MOST_BYTES)
         found: Any = self._take(
             keys=[_MESSAGES, _LEASES, _SCHEDULED, *_LISTS],
-            args=[str(uuid.uuid4()), LEASE_SECONDS, timezone.now().timestamp()],
+            args=[f"{uuid.uuid4()}-", timezone.now().timestamp(), *limits],
         )
-        return Taken(found[0].decode(), found[1]) if found else None
+        return [Taken(id.decode(), raw) for id, raw in zip(found[::2], found[1::2], strict=True)]
 
     def wait(self, seconds: float) -> None:
         """Return as soon as the list has a message. Moving one to where it was changes nothing."""
         self._redis.blmove(NAME, NAME, seconds, "RIGHT", "RIGHT")  # type: ignore[arg-type]
 
-    def acknowledge(self, taken: Taken) -> None:
+    def acknowledge(self, ids: list[str]) -> None:
         steps = self._redis.pipeline()
-        steps.hdel(_MESSAGES, taken.id)
-        steps.zrem(_LEASES, taken.id)
+        steps.hdel(_MESSAGES, *ids)
+        steps.zrem(_LEASES, *ids)
         steps.execute()
 
-    def retry(self, taken: Taken, after_seconds: int) -> None:
-        self._redis.eval(_SHORTEN_LEASE, 1, _LEASES, taken.id, after_seconds)
+    def retry(self, ids: list[str], after_seconds: int) -> None:
+        self._redis.eval(_SHORTEN_LEASES, 1, _LEASES, after_seconds, *ids)
 
-    def schedule(self, taken: Taken, eta: datetime) -> None:
+    def schedule(self, id: str, eta: datetime) -> None:
         steps = self._redis.pipeline()
-        steps.zrem(_LEASES, taken.id)
-        steps.zadd(_SCHEDULED, {taken.id: eta.timestamp()})
+        steps.zrem(_LEASES, id)
+        steps.zadd(_SCHEDULED, {id: eta.timestamp()})
         steps.execute()
 
     def reclaim_from_celery(self, queues: list[str]) -> None:

@@ -35,9 +35,15 @@ class PlatformClient(Transport):
             "POST", "/events", event | given(versions=versions, idempotency_key=idempotency_key)
         )
 
-    def publish_events(self, events: Iterable[types.NewEvent]) -> list[types.Receipt]:
-        """Up to 500 events, all or none. The receipts are in the same order."""
-        return self._call("POST", "/events/batch", {"events": list(events)})["results"]
+    def publish_events(
+        self, events: Iterable[types.NewEvent], *, partial: bool | None = None
+    ) -> list[types.BatchResult]:
+        """Up to 500 events, with their results in the same order.
+
+        All are accepted or none. With `partial`, a refused event gets an `error` of its own.
+        """
+        body = given(events=list(events), partial=partial)
+        return self._call("POST", "/events/batch", body)["results"]
 
     def create_merchant(self, id: str, *, name: str, email: str) -> types.Merchant:
         return self._call("POST", "/merchants", given(id=id, name=name, email=email))

@@ -294,6 +294,18 @@ class Receipt(TypedDict):
     deliveries: int
 
 
+class EventError(TypedDict):
+    status: int
+    field: str
+    detail: str
+
+
+class BatchResult(TypedDict, total=False):
+    id: str
+    deliveries: int
+    error: EventError
+
+
 class Merchant(TypedDict):
     id: str
     name: str

@@ -1,0 +1,91 @@
+"""The process that `start kafka` runs: its settings, its heartbeat and its shutdown."""
+
+import json
+import logging
+import signal
+import threading
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaException
+from django import db
+from django.conf import settings
+from django.core.management import CommandError
+
+from webhooks.processes import STOP_SECONDS, collect_garbage_seldom, exit_after
+from webhooks.publishing.kafka_consumer import KafkaConsumer
+from webhooks.reporting import heartbeats
+
+logger = logging.getLogger(__name__)
+
+
+def run() -> None:
+    for name in ("KAFKA_BOOTSTRAP_SERVERS", "KAFKA_TOPICS"):
+        if not getattr(settings, name):
+            raise CommandError(f"Set {name}.")
+    stopping = threading.Event()
+
+    def stop(*_: object) -> None:
+        stopping.set()
+        # Leaving the group waits for a broker that may be away.
+        exit_after(STOP_SECONDS)
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, stop)
+    try:
+        client = Consumer(_configuration())
+    except KafkaException as error:
+        raise CommandError(f"The Kafka settings are not valid: {error.args[0].str()}") from None
+    collect_garbage_seldom()
+    logger.info("The Kafka consumer is ready.")
+    KafkaConsumer(client).run(settings.KAFKA_TOPICS, stopping)
+
+
+def _configuration() -> dict[str, Any]:
+    security = {
+        "security.protocol": settings.KAFKA_SECURITY_PROTOCOL,
+        "sasl.mechanism": settings.KAFKA_SASL_USERNAME and settings.KAFKA_SASL_MECHANISM,
+        "sasl.username": settings.KAFKA_SASL_USERNAME,
+        "sasl.password": settings.KAFKA_SASL_PASSWORD,
+        "ssl.ca.location": settings.KAFKA_SSL_CA_LOCATION,
+        "ssl.certificate.location": settings.KAFKA_SSL_CERTIFICATE_LOCATION,
+        "ssl.key.location": settings.KAFKA_SSL_KEY_LOCATION,
+    }
+    return {name: value for name, value in security.items() if value} | {
+        "bootstrap.servers": ",".join(settings.KAFKA_BOOTSTRAP_SERVERS),
+        "group.id": settings.KAFKA_GROUP_ID,
+        "auto.offset.reset": "earliest",
+        # An offset is stored only once its record is committed. The client then sends it on.
+        "enable.auto.offset.store": False,
+        "auto.commit.interval.ms": 1000,
+        # The partitions of a consumer that was killed move after this long.
+        "session.timeout.ms": 10_000,
+        "topic.metadata.refresh.interval.ms": 10_000,
+        # With the defaults, a full queue or a resumed partition waits a second for its next fetch.
+        "fetch.wait.max.ms": 100,
+        "fetch.queue.backoff.ms": 50,
+        "queued.max.messages.kbytes": 8192,
+        "statistics.interval.ms": 1000,
+        "stats_cb": _pulse,
+        "logger": logging.getLogger("librdkafka"),
+    }
+
+
+def _pulse(statistics_json: str) -> None:
+    """A consumer that cannot reach its group writes no heartbeat."""
+    statistics = json.loads(statistics_json)
+    group = statistics.get("cgrp", {})
+    if (group.get("state"), group.get("join_state")) != ("up", "steady"):
+        return
+    lag = sum(
+        max(partition["ls_offset"] - _position(partition), 0)
+        for topic in statistics["topics"].values()
+        for partition in topic["partitions"].values()
+        if partition["desired"]
+    )
+    db.close_old_connections()
+    heartbeats.pulse(heartbeats.KAFKA, lag)
+
+
+def _position(partition: dict[str, int]) -> int:
+    """The first offset that has not been accepted. One that is not known is negative."""
+    return max(partition["stored_offset"], partition["committed_offset"], partition["lo_offset"], 0)

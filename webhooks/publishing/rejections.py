@@ -1,0 +1,68 @@
+"""Keeping what a task or a Kafka record held and we refused, since its sender cannot be told."""
+
+import hashlib
+import json
+import logging
+import reprlib
+from collections.abc import Mapping
+from contextlib import suppress
+
+from webhooks.contract import event_labels, payloads
+from webhooks.contract.refusals import Refusal
+from webhooks.models import RejectedPublish
+from webhooks.sql import database_errors
+
+logger = logging.getLogger(__name__)
+
+
+def reason_for(error: Exception) -> str:
+    """Every member of staff sees a reason, and only a refusal is sure not to quote the payment."""
+    if isinstance(error, Refusal):
+        return str(error)
+    logger.error("An event cannot be stored", exc_info=error)
+    code = database_errors.sqlstate(error)
+    cause = f"{type(error).__name__}, SQLSTATE {code}" if code else type(error).__name__
+    return f"Storing it failed twice ({cause}). The log has more."
+
+
+def keep(
+    task_id: str,
+    position: int,
+    payload: str,
+    reason: str,
+    raw: bytes | None = None,
+    *,
+    has_event: bool = True,
+) -> None:
+    """Keeping the same one again does nothing, so a message can be delivered twice."""
+    payload = _storable(payload)
+    RejectedPublish.objects.get_or_create(
+        task_id=_storable(task_id)[:255],
+        position=position,
+        digest=hashlib.sha256(payload.encode()).hexdigest(),
+        defaults={
+            "payload": payload,
+            "has_event": has_event,
+            "message": raw,
+            "reason": _storable(reason),
+            **event_labels.of(payload),
+        },
+    )
+    logger.warning("Rejected event %d of %r", position, task_id[:255])
+
+
+def as_json(event: object) -> str:
+    """Written as publishing would write it, so that a replay sends the same numbers and times."""
+    with suppress(Refusal):
+        if isinstance(event, Mapping) and isinstance(data := event.get("data"), bytes):
+            event = {**event, "data": data.decode(errors="surrogateescape")}
+        return payloads.write(event).decode()
+    # It holds what no event may, such as NaN or half a surrogate pair, and is kept only to be read.
+    try:
+        return json.dumps(event, default=str)
+    except RecursionError:
+        return json.dumps(reprlib.repr(event))
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")

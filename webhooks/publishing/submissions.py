@@ -1,0 +1,113 @@
+"""Committing the events of many publishers in one transaction, each with its own result."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from uuid import UUID
+
+import msgspec
+from django.db import transaction
+
+from merchants.authentication import UNKNOWN_KEY
+from webhooks import sql
+from webhooks.contract.refusals import Refusal, Unauthorized
+from webhooks.publishing import accepting, validation
+from webhooks.publishing.accepting import Receipt
+from webhooks.publishing.validation import CheckedEvent
+from webhooks.sql import database_errors
+
+# How long a group waits for a row that another transaction has locked.
+LOCK_TIMEOUT = "5ms"
+
+# For each event. An exception that is no `Refusal` is a fault that this event causes every time.
+Results = Sequence[Receipt | Exception]
+
+
+@dataclass(slots=True, eq=False)
+class Submission:
+    """The events of one HTTP call, one task, or one run of records in a Kafka partition."""
+
+    events: Sequence[object]
+    # The bytes that it arrived as, which stand for the memory that it takes.
+    size: int = 0
+    # If True, none of the events is stored unless all can be.
+    atomic: bool = False
+    # The caller's API key, which must not have been revoked by the time of the commit.
+    key_id: UUID | None = None
+    # Called once, on the committing thread, so it must not wait for anything.
+    on_done: Callable[["Submission"], object] = lambda submission: None
+    # Either `results` is filled in, or `error` says why nothing was decided.
+    results: Results = ()
+    error: Exception | None = None
+    checked: Sequence[CheckedEvent | Refusal] | None = field(default=None, repr=False)
+
+
+class _Key(msgspec.Struct):
+    id: UUID | None
+
+
+class _ValidKey(msgspec.Struct):
+    lock_timeout: str
+    idle_timeout: str
+    id: str | None
+
+
+def commit(group: Sequence[Submission], lock_timeout: str = LOCK_TIMEOUT) -> None:
+    """Give each submission its results, or raise and store nothing."""
+    unchecked = [each for each in group if each.checked is None]
+    checked = iter(validation.check_all([event for each in unchecked for event in each.events]))
+    for each in unchecked:
+        each.checked = list(islice(checked, len(each.events)))
+    while group:
+        group = _try_to_commit(group, lock_timeout)
+
+
+def commit_alone(submission: Submission, lock_timeout: str = LOCK_TIMEOUT) -> None:
+    """Like `commit`, but a fault that one event always causes becomes that event's result."""
+    try:
+        commit([submission], lock_timeout)
+    except Exception as error:
+        if submission.atomic or database_errors.is_temporary(error):
+            raise
+        submission.results = [
+            _commit_event(event, submission.key_id, lock_timeout) for event in submission.events
+        ]
+
+
+def _commit_event(event: object, key_id: UUID | None, lock_timeout: str) -> Receipt | Exception:
+    single = Submission([event], key_id=key_id)
+    try:
+        commit([single], lock_timeout)
+    except Exception as error:
+        if database_errors.is_temporary(error):
+            raise
+        return error
+    return single.error or single.results[0]
+
+
+def _try_to_commit(group: Sequence[Submission], lock_timeout: str) -> list[Submission]:
+    """Returns the submissions that must be tried again without an atomic one that was refused."""
+    with transaction.atomic():
+        allowed = _with_valid_keys(group, lock_timeout)
+        results = iter(accepting.store([event for each in allowed for event in each.checked or ()]))
+        for each in allowed:
+            each.results = list(islice(results, len(each.events)))
+        unspoilt = [each for each in allowed if not (each.atomic and _any_refused(each))]
+        if len(unspoilt) == len(allowed):
+            return []
+        transaction.set_rollback(True)
+    return unspoilt
+
+
+def _with_valid_keys(group: Sequence[Submission], lock_timeout: str) -> list[Submission]:
+    keys = [*map(_Key, {each.key_id for each in group})]
+    rows = sql.fetch("publishing/begin_group", _ValidKey, keys, lock_timeout=lock_timeout)
+    valid = {None, *(UUID(row.id) for row in rows if row.id)}
+    for each in group:
+        if each.key_id not in valid:
+            each.error = Unauthorized(UNKNOWN_KEY)
+    return [each for each in group if each.error is None]
+
+
+def _any_refused(submission: Submission) -> bool:
+    return any(isinstance(result, Refusal) for result in submission.results)
