@@ -1,5 +1,7 @@
 from django.urls import include, path
 
+# Importing the pages registers them. It is done here so that only the web process loads them.
+from webhooks.admin import pages  # noqa: F401
 from webhooks.admin.site import desk
 
 urlpatterns = [

@@ -19,6 +19,7 @@ Each server is a context manager that leaves nothing behind:
 from testbed.answers import Answer, Close, Drip, Endless, Hang, Raw
 from testbed.api import Client, Merchant, Platform, payment
 from testbed.authority import Authority
+from testbed.kafka import Kafka
 from testbed.mailbox import Mailbox
 from testbed.ports import free_port
 from testbed.postgres import Postgres
@@ -40,6 +41,7 @@ __all__ = [
     "Drip",
     "Endless",
     "Hang",
+    "Kafka",
     "Mailbox",
     "Merchant",
     "MissingProgramError",

@@ -5,7 +5,8 @@ import os
 import secrets
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from testbed.ports import free_port
 from testbed.postgres import query
 from testbed.process import Process
 from testbed.throwaway import Throwaway
+from testbed.waiting import wait_until
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 
@@ -121,6 +123,30 @@ class Stack(Throwaway):
     def query(self, sql: str, parameters: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
         """Run one statement on the stack's PostgreSQL database."""
         return query(self.environment["DATABASE_URL"], sql, parameters)
+
+    @contextmanager
+    def slow_commits(self, seconds: float = 1) -> Iterator[None]:
+        """Make each transaction that has stored events rest before it commits."""
+        self.query(
+            "CREATE OR REPLACE FUNCTION rest() RETURNS trigger LANGUAGE plpgsql AS"
+            f" 'BEGIN PERFORM pg_sleep({seconds}); RETURN NULL; END';"
+            "CREATE TRIGGER rest AFTER INSERT ON webhooks_acceptance EXECUTE FUNCTION rest()"
+        )
+        try:
+            yield
+        finally:
+            self.query("DROP TRIGGER rest ON webhooks_acceptance")
+
+    def wait_for_slow_commit(self, name: str) -> Process:
+        """Return that process once it has written events and not committed them."""
+
+        def resting() -> set[int]:
+            ports = {c.laddr.port for each in self[name].family() for c in each.net_connections()}
+            asleep = "SELECT client_port FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+            return ports & {port for (port,) in self.query(asleep)}
+
+        wait_until(resting, f"{name} to be in the middle of a commit")
+        return self[name]
 
     def logs(self, lines: int = 40) -> str:
         return "\n".join(each.tail(lines) for each in self.processes if each.name != "release")

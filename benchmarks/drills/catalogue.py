@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from benchmarks.drills.site import Site
@@ -27,6 +28,7 @@ class Drill:
     redis_away: bool = False
     # Until its row is committed, Redis holds the only copy of an enqueued event.
     loses_enqueued: bool = False
+    with_kafka: bool = False
 
 
 def _stop_dispatcher(site: Site) -> None:
@@ -45,11 +47,10 @@ def _thaw_redis_and_start_dispatcher(site: Site) -> None:
     site.stack.add("dispatcher")
 
 
-def _kill_busy_worker(site: Site) -> None:
-    """A task takes milliseconds, so a lock keeps one unfinished for the kill to hit."""
-    with site.events_locked():
-        site.wait_for_blocked_worker()
-        site.stack["worker"].kill()
+def _kill_in_a_group(name: str, site: Site) -> None:
+    """A group takes milliseconds, so it is slowed for the kill to come before its commit."""
+    with site.stack.slow_commits():
+        site.stack.wait_for_slow_commit(name).kill()
 
 
 def _wake_and_leave_alone(site: Site) -> None:
@@ -83,7 +84,17 @@ DRILLS = [
         sending_goes_on=False,
         may_repeat=True,
     ),
-    Drill("kill-worker", strike=_kill_busy_worker, restore=lambda site: site.stack.add("worker")),
+    Drill(
+        "kill-kafka-consumer",
+        strike=partial(_kill_in_a_group, "kafka"),
+        restore=lambda site: site.stack.add("kafka"),
+        with_kafka=True,
+    ),
+    Drill(
+        "kill-worker",
+        strike=partial(_kill_in_a_group, "worker"),
+        restore=lambda site: site.stack.add("worker"),
+    ),
     Drill(
         "crash-postgresql",
         strike=lambda site: site.postgres.crash(),
@@ -136,7 +147,7 @@ DRILLS = [
     ),
     Drill(
         "kill-web",
-        strike=lambda site: site.stack["web"].kill(),
+        strike=partial(_kill_in_a_group, "web"),
         restore=lambda site: site.stack.add("web"),
         publishing=None,
     ),

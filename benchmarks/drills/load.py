@@ -1,13 +1,16 @@
 """Publishing on a fixed clock, by every route, with a ledger of what was offered and accepted."""
 
 import itertools
+import json
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
+from http.client import HTTPConnection, HTTPException
 from typing import Any, Literal
 
-import requests
 from celery import Celery
 from kombu.exceptions import OperationalError
 from redis import RedisError
@@ -16,14 +19,15 @@ from benchmarks.drills.site import Site
 from testbed import payment
 from testbed.throwaway import Throwaway
 
-ROUNDS_PER_SECOND = 2
+Route = Literal["api", "task", "kafka"]
+THREADS = 100
 
 
 @dataclass
 class Offer:
     """One call to publish, and what came of it."""
 
-    route: Literal["api", "task"]
+    route: Route
     payment_ids: list[str]
     began: float
     ended: float = 0
@@ -32,12 +36,8 @@ class Offer:
     enqueued: bool = False
 
 
-def events_per_second(batch: int) -> int:
-    return ROUNDS_PER_SECOND * 2 * (1 + batch)
-
-
 class Load(Throwaway):
-    """Each round publishes one event and one batch over the API, and the same again as tasks.
+    """Publishes single events, and one batch a second, by each route.
 
     No call waits for an earlier one, and none is repeated after a failure.
     """
@@ -52,14 +52,25 @@ class Load(Throwaway):
         self._celery = Celery(broker=site.redis.url(), set_as_current=False)
         self._celery.conf.update(
             task_publish_retry=False,
-            broker_pool_limit=None,
+            broker_pool_limit=THREADS,
             broker_transport_options={"max_retries": 0, "socket_timeout": 1},
         )
+        self._routes: dict[Route, Callable[[Offer, list[dict[str, Any]]], None]] = {
+            "api": self._post,
+            "task": self._enqueue,
+        }
+        if site.kafka:
+            self._producer = site.kafka.producer()
+            self._routes["kafka"] = self._produce
 
     def _open(self) -> None:
         self._cleanup.callback(self._raise_own_errors)
-        pool = self._cleanup.enter_context(ThreadPoolExecutor(100))
-        clock = threading.Thread(target=self._tick, args=[pool])
+        # A pool each, so that a route which hangs does not delay the others.
+        pools = {
+            route: self._cleanup.enter_context(ThreadPoolExecutor(THREADS))
+            for route in self._routes
+        }
+        clock = threading.Thread(target=self._tick, args=[pools])
         clock.start()
         self._cleanup.callback(clock.join)
         self._cleanup.callback(self._stopping.set)
@@ -68,34 +79,43 @@ class Load(Throwaway):
         for call in self._calls:
             call.result()
 
-    def _tick(self, pool: ThreadPoolExecutor) -> None:
-        due = time.monotonic()
+    def _tick(self, pools: dict[Route, ThreadPoolExecutor]) -> None:
+        form, due = self._site.form, time.monotonic()
+        sizes = itertools.cycle([form.batch] + [1] * form.singles)
         while not self._stopping.wait(max(0, due - time.monotonic())):
-            due += 1 / ROUNDS_PER_SECOND
-            for route, size in itertools.product(("api", "task"), (1, self._site.form.batch)):
+            due += 1 / (form.singles + 1)
+            size = next(sizes)
+            for route, pool in pools.items():
                 events = [self._event() for _ in range(size)]
                 self._calls.append(pool.submit(self._offer, route, events))
 
     def _event(self) -> dict[str, Any]:
         return next(self._merchants).event(data=payment(metadata={"note": "x" * 700}))
 
-    def _offer(self, route: Literal["api", "task"], events: list[dict[str, Any]]) -> None:
+    def _offer(self, route: Route, events: list[dict[str, Any]]) -> None:
         offer = Offer(route, [event["data"]["payment_id"] for event in events], time.time())
-        (self._post if route == "api" else self._enqueue)(offer, events)
+        self._routes[route](offer, events)
         offer.ended = time.time()
         self.ledger.append(offer)
 
     def _post(self, offer: Offer, events: list[dict[str, Any]]) -> None:
         single = len(events) == 1
         path, body = ("/events", events[0]) if single else ("/events/batch", {"events": events})
-        try:
-            response = self._site.stack.platform.request("POST", path, json=body)
-        except requests.RequestException:
-            return
-        offer.status = response.status_code
-        if response.status_code == 202:
-            results = [response.json()] if single else response.json()["results"]
-            offer.accepted_ids = [result["id"] for result in results]
+        # Not `requests`, which costs more than the service takes to deliver the event.
+        stack = self._site.stack
+        headers = {"Authorization": f"Bearer {stack.platform.key}"}
+        with closing(HTTPConnection(stack.url.removeprefix("http://"), timeout=30)) as connection:
+            try:
+                connection.request("POST", f"/v1/platform{path}", json.dumps(body), headers)
+                response = connection.getresponse()
+                answer = json.load(response)
+            except (OSError, HTTPException):
+                return
+        offer.status = response.status
+        if response.status == 202:
+            offer.accepted_ids = [
+                each["id"] for each in ([answer] if single else answer["results"])
+            ]
 
     def _enqueue(self, offer: Offer, events: list[dict[str, Any]]) -> None:
         name, arguments = "webhooks.publish_batch", {"events": events}
@@ -106,3 +126,9 @@ class Load(Throwaway):
         except (OperationalError, RedisError):
             return
         offer.enqueued = True
+
+    def _produce(self, offer: Offer, events: list[dict[str, Any]]) -> None:
+        topic = self._site.stack.environment["KAFKA_TOPICS"]
+        for event in events:
+            self._producer.produce(topic, json.dumps(event), event["merchant"])
+        offer.enqueued = self._producer.flush(10) == 0

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
-from benchmarks.drills.load import events_per_second
 from benchmarks.drills.receiver import ANSWER_SECONDS
 from benchmarks.drills.site import Form
 from benchmarks.drills.verdict import Verdict
@@ -42,7 +41,7 @@ def write_json(path: Path, form: Form, verdicts: list[Verdict]) -> None:
         "measured_at": datetime.now(UTC).isoformat(timespec="seconds"),
         "cores": os.cpu_count(),
         "form": asdict(form),
-        "events_per_second": events_per_second(form.batch),
+        "events_per_second": 2 * (form.singles + form.batch),
         "receiver_answer_seconds": ANSWER_SECONDS,
         "drills": [asdict(verdict) for verdict in verdicts],
     }

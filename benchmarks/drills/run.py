@@ -32,7 +32,7 @@ def run_and_tell(name: str, form: Form) -> Verdict | None:
 def _run(name: str, form: Form) -> tuple[Verdict, str]:
     """Return the verdict, and the end of each process's log."""
     drill = next(drill for drill in DRILLS if drill.name == name)
-    with open_site(form) as site:
+    with open_site(form, with_kafka=drill.with_kafka) as site:
         try:
             return judge(drill, _observe(drill, site)), site.stack.logs()
         except Exception as error:
@@ -45,7 +45,7 @@ def _observe(drill: Drill, site: Site) -> Evidence:
     with Load(site) as load:
         wait_until(
             lambda: resumed_after(0, load.ledger, arrivals()) is not None,
-            "events to arrive by both routes",
+            "events to arrive by every route",
             explain=site.stack.logs,
         )
         time.sleep(form.steady_seconds)

@@ -32,7 +32,7 @@ class Verdict:
 
 
 def resumed_after(moment: float, ledger: list[Offer], arrivals: list[Arrival]) -> float | None:
-    """Seconds from `moment` until an event offered after it has arrived, by the slower route."""
+    """Seconds from `moment` until an event offered after it has arrived, by the slowest route."""
     routes = {
         payment_id: offer.route
         for offer in ledger
@@ -40,7 +40,8 @@ def resumed_after(moment: float, ledger: list[Offer], arrivals: list[Arrival]) -
         for payment_id in offer.payment_ids
     }
     first = {routes[a.payment_id]: a.at for a in reversed(arrivals) if a.payment_id in routes}
-    return max(first.values()) - moment if len(first) == 2 else None
+    complete = first and first.keys() == {offer.route for offer in ledger}
+    return max(first.values()) - moment if complete else None
 
 
 def judge(drill: Drill, seen: Evidence) -> Verdict:
@@ -96,7 +97,9 @@ def judge(drill: Drill, seen: Evidence) -> Verdict:
         "the fault strikes with requests in flight": bool(in_flight),
         "no accepted event is lost": not lost,
         "every accepted event is recorded as delivered": accepted <= seen.delivered,
-        "a task that Redis kept is accepted": all(o.began < excused_until for o in dropped),
+        "a task or record that its broker kept is accepted": all(
+            o.began < excused_until for o in dropped
+        ),
         "a payment becomes one event": len(event_of) == len(copies),
         f"sending resumes within {RESUME_SECONDS} s": (
             resumed is not None and max(resumed, caught_up) <= RESUME_SECONDS

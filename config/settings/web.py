@@ -3,12 +3,10 @@
 from urllib.parse import urlsplit
 
 from config.settings.environment import DEMO, count, each, read
-from config.settings.queues import REDIS_URL
 
 HOST = read("HOST", str)
 PORT = read("PORT", count, "8000")
-# Without Redis the API's rate limits are counted in memory, which only one process can do exactly.
-WEB_CONCURRENCY = read("WEB_CONCURRENCY", count, "2" if REDIS_URL else "1")
+WEB_CONCURRENCY = read("WEB_CONCURRENCY", count, "1")
 WEBHOOKS_DEMO = DEMO
 WEBHOOKS_PUBLIC_URL = read("WEBHOOKS_PUBLIC_URL", str, f"http://localhost:{PORT}").rstrip("/")
 WEBHOOKS_API_RATE_PER_SECOND = read("WEBHOOKS_API_RATE_PER_SECOND", count, "100")
@@ -37,7 +35,7 @@ INSTALLED_APPS = [
     "webhooks.admin",
     "webhooks.inbound",
     "webhooks.portal",
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

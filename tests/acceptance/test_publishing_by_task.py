@@ -1,13 +1,12 @@
 import json
 import subprocess
 import sys
-from contextlib import contextmanager
 
 import pytest
 
 from testbed import payment, wait_until
-from testbed.postgres import query
 from tests.acceptance.deliveries import wait_for_count
+from tests.acceptance.faults import database_away
 
 PLATFORM_SERVICE = """
 import json, sys
@@ -51,19 +50,6 @@ def wait_until_acknowledged(broker, text):
         wait_until(lambda: not any(text.encode() in message for message in messages()))
 
 
-@contextmanager
-def database_away(postgres, stack):
-    """Cuts off this stack alone: other tests use the server too."""
-    name = stack.environment["DATABASE_URL"].rpartition("/")[2]
-    query(postgres.url(), f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
-    try:
-        cut = "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = %s"
-        query(postgres.url(), cut, [name])
-        yield
-    finally:
-        query(postgres.url(), f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
-
-
 def test_data_sent_as_json_text_keeps_its_digits_and_order(enqueue, merchant, receiver):
     merchant.create_endpoint(receiver.url())
     data = '{"payment_id":"pay_1","currency":"EUR","amount":7615917337495251231,"rate":10.10}'
@@ -105,7 +91,7 @@ def test_a_task_waits_for_the_database_to_come_back(enqueue, postgres, stack, me
     data = payment()
 
     def failures():
-        return stack["worker"].log().count("Publishing failed")
+        return stack["worker"].log().count("publish tasks failed")
 
     before = failures()
     with database_away(postgres, stack):

@@ -188,3 +188,25 @@ def test_a_batch_can_be_8_mib(platform):
 def test_a_batch_makes_no_query_per_event(platform, endpoint, django_assert_max_num_queries):
     with django_assert_max_num_queries(20):
         answer(platform.post("/events/batch", events=[event()] * 200), 202)
+
+
+def five_bad_among_good():
+    bad = [event(merchant="nobody"), event(type="no.such"), event(data={}), "text", event(time="x")]
+    return [event(), *bad, event()]
+
+
+def test_every_bad_event_of_a_batch_is_named(platform):
+    problem = platform.post("/events/batch", events=five_bad_among_good())
+
+    refusal(problem, 400, "events[1].merchant")
+    places = [error["field"].partition(".")[0] for error in problem.json()["errors"]]
+    assert places == [f"events[{n}]" for n in range(1, 6)]
+    assert not Event.objects.exists()
+
+
+def test_a_partial_batch_keeps_its_good_events(platform):
+    response = platform.post("/events/batch", events=five_bad_among_good(), partial=True)
+
+    first, *bad, last = answer(response, 202)["results"]
+    assert [each["error"]["status"] for each in bad] == [400] * 5
+    assert {str(stored.id) for stored in Event.objects.all()} == {first["id"], last["id"]}

@@ -1,5 +1,6 @@
 """The benchmark has to be able to say no."""
 
+import json
 import math
 import uuid
 from types import SimpleNamespace
@@ -44,7 +45,7 @@ def verdict(results):
 
 
 def test_an_event_is_one_kilobyte():
-    data = payloads.read(events.as_arguments(7)["data"]).raw
+    data = payloads.read(json.loads(events.as_json(7))["data"]).raw
     assert len(envelope.build(uuid.uuid4(), "payment.captured", timezone.now(), 1, data)) == 1024
 
 

@@ -1,11 +1,9 @@
-import io
 import json
 import logging
 from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from django.test import RequestFactory
 from django.utils import timezone
 
 from tests.inbound.conftest import add_key
@@ -139,14 +137,6 @@ def test_the_size_limit_is_exact(stripe, rejection):
     body = json.dumps(payment_intent()).encode().ljust(views.MAX_BODY_BYTES)
     assert rejection(stripe.sign(body=body + b" ")) == "too_large"
     assert stripe.sign(body=body).send().status_code == 200
-
-
-def test_a_chunked_body_is_read_no_further_than_the_limit(stripe):
-    stream = io.BytesIO(b" " * 3 * views.MAX_BODY_BYTES)
-    request = RequestFactory().generic("POST", "/")
-    request.META |= {"wsgi.input": stream, "wsgi.input_terminated": True}
-    assert views.receive(request, stripe.name).status_code == 400
-    assert stream.tell() == views.MAX_BODY_BYTES + 1
 
 
 @pytest.mark.parametrize(

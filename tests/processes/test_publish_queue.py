@@ -6,11 +6,9 @@ import json
 import pickle
 import time
 import uuid
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-import psycopg2
 import pytest
 from celery import Celery, chain
 
@@ -282,11 +280,9 @@ def test_a_fault_that_passes_rejects_nothing(stack, app):
 
 
 def test_a_killed_workers_message_is_taken_again_even_after_a_clock_jump(stack, redis):
-    with closing(psycopg2.connect(stack.environment["DATABASE_URL"])) as holder:
-        holder.cursor().execute("LOCK TABLE webhooks_event IN SHARE MODE")
+    with stack.slow_commits():
         redis.lpush("webhooks", json.dumps(sent := event()))
-        wait_until(lambda: stack.query("SELECT pid FROM pg_locks WHERE NOT granted"))
-        stack["worker"].kill()
+        stack.wait_for_slow_commit("worker").kill()
     for id in redis.zrange("webhooks:publish:leases", 0, -1):
         redis.zincrby("webhooks:publish:leases", 3600, id)
 

@@ -1,4 +1,3 @@
-from importlib import import_module
 from typing import Any
 
 from django.apps import AppConfig
@@ -11,7 +10,6 @@ class DeskConfig(AppConfig):
     verbose_name = "Support desk"
 
     def ready(self) -> None:
-        import_module("webhooks.admin.pages")
         post_migrate.connect(_install_groups, sender=self)
 
 

@@ -3,6 +3,7 @@
 import errno
 import logging
 import socket
+import sys
 from typing import Any
 
 from django.conf import settings
@@ -26,6 +27,8 @@ OPEN_FILES = 8192
 
 def run() -> None:
     raise_open_file_limit(OPEN_FILES)
+    # The event loop waits this long, each time that it needs the interpreter back from a view.
+    sys.setswitchinterval(0.001)
     _Server(
         bind=f"fd://{listen(settings.HOST, settings.PORT).detach()}",
         worker_class=_Worker,

@@ -4,6 +4,7 @@ Both run tasks in threads. A prefork task never hears of a shutdown, and a solo 
 consuming after a Redis outage.
 """
 
+import ctypes
 import logging
 import os
 import socket
@@ -26,12 +27,14 @@ from webhooks.publishing import task_queue
 from webhooks.publishing.task_consumer import TaskConsumer
 
 JOBS_QUEUE = "webhooks.jobs"
+_M_MMAP_THRESHOLD = -3
 
 
 def run_dispatcher() -> None:
     # No limit on prefetching: waiting countdowns would use it up and keep wake-ups out.
     worker = _worker("dispatcher", [wakeups.DISPATCH], concurrency=4, prefetch_multiplier=0)
     raise_open_file_limit(2 * CONNECTIONS)
+    _map_large_buffers()
     process.prepare()
     _run(worker)
 
@@ -48,6 +51,16 @@ def run_worker() -> None:
         _exit_by_deadline()
         publishes.stop()
         publishes.join()
+
+
+def _map_large_buffers() -> None:
+    """Give each TLS connection's buffers pages of their own, which cost nothing until used.
+
+    libcurl has OpenSSL allocate 80 KB for each connection, and an answer fills a few hundred bytes
+    of that. From the heap, the buffers would get pages that a handshake has already touched.
+    """
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # Only glibc has it.
+        mallopt(_M_MMAP_THRESHOLD, 16 * 1024)
 
 
 def _worker(name: str, queues: list[str], **options: int) -> Any:

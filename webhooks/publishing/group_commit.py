@@ -52,7 +52,8 @@ class GroupCommit:
         self._waiting: deque[Submission] = deque()
         self._set_aside: list[_SetAside] = []
         self._serials = itertools.count()
-        self._events = self._bytes = 0
+        self._events = self._bytes = self._last_group = 0
+        self._expected = -1
         self._lock = threading.Lock()
         self._arrived = threading.Condition(self._lock)
         self._was_set_aside = threading.Condition(self._lock)
@@ -79,7 +80,7 @@ class GroupCommit:
         self._put_aside([submission], due=time.monotonic())
 
     def _run(self, step: Callable[[], None]) -> None:
-        self._connection.used_at = self._connection.last_group = 0
+        self._connection.used_at = 0
         while True:
             step()
 
@@ -93,18 +94,22 @@ class GroupCommit:
 
     def _gather(self) -> list[Submission]:
         with self._lock:
-            busy = bool(self._waiting) or self._connection.last_group > 1
+            busy = bool(self._waiting) or self._last_group > 1
             self._arrived.wait_for(lambda: self._waiting)
-        deadline, seen = time.monotonic() + GATHER_SECONDS, 0
-        while busy and seen < len(self._waiting) and time.monotonic() < deadline:
-            seen = len(self._waiting)
-            time.sleep(LULL_SECONDS)
+        now = grew_at = time.monotonic()
+        deadline, seen = now + GATHER_SECONDS, 0
+        while busy and now < min(deadline, grew_at + LULL_SECONDS) and seen != self._expected:
+            time.sleep(LULL_SECONDS / 4)
+            now, count = time.monotonic(), len(self._waiting)
+            grew_at, seen = now if count > seen else grew_at, count
+        # Callers that each wait for their answer come back in the same number, and then no more.
+        self._expected = seen if seen > 1 and now < deadline else -1
         group: list[Submission] = []
         events = size = 0
         while self._waiting and events < GROUP_EVENTS and size < GROUP_BYTES:
             group.append(submission := self._waiting.popleft())
             events, size = events + len(submission.events), size + submission.size
-        self._connection.last_group = len(group)
+        self._last_group = len(group)
         return group
 
     def _retry_next(self) -> None:

@@ -92,11 +92,32 @@ def _try_to_commit(group: Sequence[Submission], lock_timeout: str) -> list[Submi
         results = iter(accepting.store([event for each in allowed for event in each.checked or ()]))
         for each in allowed:
             each.results = list(islice(results, len(each.events)))
-        unspoilt = [each for each in allowed if not (each.atomic and _any_refused(each))]
-        if len(unspoilt) == len(allowed):
+        refused = _refused_batches(allowed)
+        if not refused:
             return []
         transaction.set_rollback(True)
-    return unspoilt
+    return [each for each in allowed if each not in refused]
+
+
+def _refused_batches(group: Sequence[Submission]) -> set[Submission]:
+    """The atomic submissions that have a refused event.
+
+    One that shares a key with an earlier refused one is left out, to be tried again: its conflict
+    may be with an event that is about to be rolled back.
+    """
+    refused: set[Submission] = set()
+    rolled_back: set[tuple[str, str, str]] = set()
+    for each in group:
+        if each.atomic and any(isinstance(result, Refusal) for result in each.results):
+            keys = {
+                (event.merchant, event.type, event.stored_key)
+                for event in each.checked or ()
+                if not isinstance(event, Refusal) and event.stored_key
+            }
+            if not keys & rolled_back:
+                refused.add(each)
+            rolled_back |= keys
+    return refused
 
 
 def _with_valid_keys(group: Sequence[Submission], lock_timeout: str) -> list[Submission]:
@@ -107,7 +128,3 @@ def _with_valid_keys(group: Sequence[Submission], lock_timeout: str) -> list[Sub
         if each.key_id not in valid:
             each.error = Unauthorized(UNKNOWN_KEY)
     return [each for each in group if each.error is None]
-
-
-def _any_refused(submission: Submission) -> bool:
-    return any(isinstance(result, Refusal) for result in submission.results)
