@@ -254,3 +254,19 @@ def test_watchdogs_take_turns_and_mail_by_themselves(mailoutbox):
     watchdog.check()
 
     assert len(mailoutbox) == 1
+
+
+@pytest.mark.parametrize(
+    ("hours_ago", "lag", "expected"),
+    [
+        (0, 10, set()),
+        (0, alerts.KAFKA_LAG, {"WebhooksKafkaLagging"}),
+        (1, 0, {"WebhooksKafkaStalled"}),
+        pytest.param(25, 0, set(), id="retired"),
+    ],
+)
+def test_a_kafka_consumer_that_stops_or_falls_behind(hours_ago, lag, expected):
+    seen_at = timezone.now() - timedelta(hours=hours_ago)
+    Heartbeat.objects.create(role="kafka", process="host:1", seen_at=seen_at, lag=lag)
+
+    assert set(firing()) == expected
