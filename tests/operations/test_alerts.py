@@ -260,8 +260,8 @@ def test_watchdogs_take_turns_and_mail_by_themselves(mailoutbox):
     ("hours_ago", "lag", "expected"),
     [
         (0, 10, set()),
-        (0, alerts.KAFKA_LAG, {"WebhooksKafkaLagging"}),
-        (1, 0, {"WebhooksKafkaStalled"}),
+        (0, alerts.KAFKA_LAG, {"KafkaLagging"}),
+        (1, 0, {"KafkaStalled"}),
         pytest.param(25, 0, set(), id="retired"),
     ],
 )
