@@ -37,8 +37,10 @@ session.mount("https://", HTTPAdapter(pool_connections=PORTS))
 
 
 @app.task(name="baseline.deliver")
-def deliver(delivery_id: str) -> None:
-    delivery = Delivery.objects.select_related("event", "endpoint").get(id=delivery_id)
+def deliver(delivery_id: str, day: str) -> None:
+    # Naming the partitions spares it a cost that the obvious design, with plain tables, has not.
+    own = Delivery.objects.filter(id=delivery_id, status=Delivery.Status.PENDING)
+    delivery = own.select_related("event", "endpoint").get(event__day=day)
     event, endpoint = delivery.event, delivery.endpoint
     message = Message(str(event.id), event.type, event.version, bytes(event.body))
     headers = message.headers(signing.keys_of(endpoint), time.time())
@@ -56,6 +58,7 @@ def deliver(delivery_id: str) -> None:
         Attempt.objects.create(
             delivery=delivery,
             endpoint=endpoint,
+            day=delivery.day,
             number=1,
             outcome=outcomes.of_status(response.status_code),
             status_code=response.status_code,
@@ -66,7 +69,7 @@ def deliver(delivery_id: str) -> None:
             response_headers="\n".join(map(": ".join, response.headers.items())).encode(),
             response_body=response.content,
         )
-        Delivery.objects.filter(id=delivery.id).update(
+        own.update(
             status=Delivery.Status.DELIVERED,
             due_at=None,
             attempt_count=1,

@@ -1,6 +1,6 @@
 """Every scenario, in the order in which they run."""
 
-from benchmarks.scenarios import admin, aged, draining, held, lists, peak, single
+from benchmarks.scenarios import admin, aged, draining, held, lists, peak, single, soak
 
 SCENARIOS = {
     scenario.__name__.replace("_", "-"): scenario
@@ -13,6 +13,7 @@ SCENARIOS = {
         peak.peak_api,
         peak.peak_tasks,
         peak.peak_kafka,
+        peak.ordered,
         peak.cold,
         peak.hanging,
         peak.slow,
@@ -21,10 +22,11 @@ SCENARIOS = {
         single.callers,
         single.many_types,
         held.held,
+        aged.retention,
+        soak.soak,
         # These share one database, which they change: the order matters.
         lists.lists,
         admin.admin,
-        aged.retention,
         aged.large,
         aged.large_spread,
     )

@@ -3,8 +3,10 @@
 sql/numbered.sql spells the same names, for the rows that are made inside the database.
 """
 
+import base64
 import hashlib
 import json
+import random
 from typing import Any
 from uuid import UUID
 
@@ -14,8 +16,8 @@ from benchmarks.options import PORTS
 LARGE_MERCHANT = 90_000
 LARGE_ENDPOINTS = range(LARGE_MERCHANT, LARGE_MERCHANT + 3)
 
-# Brings the body that a merchant receives to 1,024 bytes.
-NOTE = ("Two linen shirts and a canvas bag, gift wrapped, to be left with a neighbour. " * 10)[:692]
+# In base64, these bring the body that a merchant receives to 1,024 bytes.
+NOTE_BYTES = 519
 
 
 def merchant_id(number: int) -> str:
@@ -30,7 +32,7 @@ def order_id(number: int) -> str:
     return f"ord_{number:012}"
 
 
-def _event(merchant: str, token: str, order: str) -> dict[str, Any]:
+def _event(merchant: str, token: str, order: str, note: str) -> dict[str, Any]:
     return {
         "merchant": merchant,
         "type": "payment.captured",
@@ -40,7 +42,7 @@ def _event(merchant: str, token: str, order: str) -> dict[str, Any]:
             "order_id": order,
             "amount": 4999,
             "currency": "EUR",
-            "metadata": {"note": NOTE},
+            "metadata": {"note": note},
         },
     }
 
@@ -55,9 +57,11 @@ def merchant_of(number: int) -> str:
     return merchant_id(number % PORTS)
 
 
-_JSON = json.dumps(_event("%s", "%s", "%s"), separators=(",", ":"))
+_JSON = json.dumps(_event("%s", "%s", "%s", "%s"), separators=(",", ":"))
 
 
 def as_json(number: int) -> str:
     token = _token(number)
-    return _JSON % (merchant_of(number), token, token, order_id(number))
+    # Random, because text that repeats would flatter compression.
+    note = base64.b64encode(random.randbytes(NOTE_BYTES)).decode()
+    return _JSON % (merchant_of(number), token, token, order_id(number), note)

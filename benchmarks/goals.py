@@ -62,9 +62,18 @@ def _times(least: float | None) -> Callable[[Figures, Figures], Finding]:
 
 
 def _near_usual(run: Figures) -> Finding:
-    if "usual" not in run:  # A stored result may have nothing to compare with.
-        return _rate(run)
-    return _times(0.75)(run, run["usual"] | {"run": run["run"]})
+    text, met = _times(0.9)(run, run["usual"] | {"run": run["run"]})
+    slowest = max(run["lookup_ms"].values())
+    return f"{text}; the slowest look-up took {_ms(slowest)}", met and slowest < 50
+
+
+def _same_cpu(two: Figures, one: Figures) -> Finding:
+    more, less = (
+        run["cpu_us_per_delivery"]["dispatcher"] + run["cpu_us_per_delivery"]["postgres"]
+        for run in (two, one)
+    )
+    text = f"{more} µs against {less} µs; {_times(None)(two, one)[0]}"
+    return text, _exact(two) and more <= less * 1.1
 
 
 def _rate_holds(run: Figures) -> Finding:
@@ -85,7 +94,8 @@ def _peak(run: Figures) -> Finding:
 def _cold(run: Figures) -> Finding:
     text, _ = _rate_holds(run)
     slow = run["last_slow_second"]
-    return f"{text}; the last second with p99 over 1 s was number {slow}", _exact(run) and None
+    met = _exact(run) and _under(run["latency_ms"]["p99"], 2000)
+    return f"{text}; the last second with p99 over 1 s was number {slow}", met
 
 
 def _hanging(run: Figures) -> Finding:
@@ -148,22 +158,34 @@ def _pages(limit: int) -> Callable[[Figures], Finding]:
     return judge
 
 
-def _pruning(run: Figures) -> Finding:
-    text, holds = _rate_holds(run)
-    pruned = run["pruned_per_second"]
-    return f"{pruned:,}/s pruned; {text}", holds and pruned > run["offered_per_second"]
+def _expiry(run: Figures) -> Finding:
+    text, met = _peak(run)
+    seconds = run["expired_in_seconds"]
+    return f"{run['expired']:,} went in {seconds} s; {text}", met and _under(seconds, 60)
+
+
+def _soak(run: Figures) -> Finding:
+    outside, inside = (run[f"latency_{part}_ms"]["p99"] for part in ("outside", "inside"))
+    memory, queue = run["dispatcher_mb"], run["queue_mb"]
+    text = (
+        f"p99 {_ms(outside)} outside the transaction and {_ms(inside)} inside; dispatcher "
+        f"{memory['early']} MB early, {memory['late']} MB late; the queue's table {queue['before']} MB "
+        f"before, {queue['after']} MB after, {queue['last']} MB at the end; {_ledger(run)}"
+    )
+    flat = memory["late"] <= memory["early"] * 1.1 and queue["last"] <= queue["after"] * 1.05
+    return text, _exact(run) and _under(outside, 1000) and flat
 
 
 def _stored(run: Figures) -> Finding:
-    return f"{run['bytes_per_delivery']:,} bytes, with its event, attempt and indexes", None
+    size = run["bytes_per_delivery"]
+    return f"{size:,} bytes, with its event, attempt and indexes", size <= 2000
 
 
 _PEAK = "p99 under 1 s; no growing backlog; none missing or twice"
-_LARGE = "within 25% of the usual rate"
+_LARGE = "90% of the usual rate; look-ups under 50 ms"
 GOALS = (
     Goal("Draining a backlog", "1,500/s", "drain", _fast),
-    Goal("Draining, against the baseline", "10 times", "drain baseline", _times(10)),
-    Goal("Draining, against the baseline", "25 times", "drain baseline", _times(25)),
+    Goal("Draining, against the baseline", "30 times", "drain baseline", _times(30)),
     Goal("The peak as single `POST /events` calls", _PEAK, "peak-api", _peak),
     Goal("The peak as single `webhooks.publish` tasks", _PEAK, "peak-tasks", _peak),
     Goal("The peak as Kafka records", _PEAK, "peak-kafka", _peak),
@@ -184,13 +206,15 @@ GOALS = (
     Goal("Held deliveries after a verify", "all go out; the API answers", "held", _held),
     Goal("API lists and filters, first and last page", "under 100 ms", "lists", _pages(100)),
     Goal("Admin pages", "under 500 ms", "admin", _pages(500)),
-    Goal("Retention during the peak", "prunes faster than the peak adds", "retention", _pruning),
-    Goal("The peak from a cold start", "", "cold", _cold),
-    Goal("Two dispatchers, against one", "", "two-dispatchers drain", _times(None)),
-    Goal("Draining to receivers that close each connection", "", "closing", _rate),
+    Goal("Expiring a day beside the peak", "seconds; p99 under 1 s", "retention", _expiry),
+    Goal("An hour at the peak", "p99 under 1 s; nothing keeps growing", "soak", _soak),
+    Goal("The peak with every endpoint ordered", _PEAK, "ordered", _peak),
+    Goal("The peak from a cold start", "p99 under 2 s", "cold", _cold),
+    Goal("Two dispatchers, against one", "CPU within 10%", "two-dispatchers drain", _same_cpu),
+    Goal("Draining to receivers that close each connection", "1,500/s", "closing", _fast),
     Goal("32 callers with single events, against batches", "0.7 times", "callers", _near_batches),
     Goal("A publish with 5,000 types in the catalogue", "within 20%", "many-types", _many_types),
-    Goal("Stored for each delivery", "", "peak-api", _stored),
+    Goal("Stored for each delivery", "2,000 bytes", "peak-api", _stored),
     Goal("Memory as the backlog grows", "within 10%", "deep-backlog drain", _flat),
 )
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from benchmarks import nginx
@@ -93,6 +94,12 @@ class Lab(Throwaway):
         with Stack(self._environment(database), self.checkout) as stack:
             stack.release()
 
+    def make_partitions(self, database: str, start: datetime, end: datetime) -> None:
+        days = f"map(datetime.date.fromordinal, range({start.toordinal()}, {end.toordinal() + 1}))"
+        script = f"import datetime, webhooks.history.partitions as p; p.make({days})"
+        with Stack(self._environment(database), self.checkout) as stack:
+            stack.manage("shell", "-c", script)
+
     def register(self, database: str, numbers: range) -> str:
         arguments = map(str, [self.first_port, numbers.start, numbers.stop])
         return subprocess.check_output(
@@ -152,7 +159,8 @@ class Lab(Throwaway):
         self._template = self.postgres.create_database()
         self._variables = production_environment(self._template, self.redis.url(), self.ca)
         self.migrate(self._template)
-        self.secrets: dict[str, str] = json.loads(self.register(self._template, range(PORTS)))
+        self.secrets, samples = json.loads(self.register(self._template, range(PORTS)))
+        self.samples = {name: bytes.fromhex(value) for name, value in samples.items()}
         query(
             self._template,
             "ANALYZE merchants_merchant, webhooks_endpoint, webhooks_secret",

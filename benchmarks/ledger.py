@@ -56,7 +56,7 @@ def wait_until_recorded(site: Site, except_for: Iterable[int] = (), timeout: flo
     deadline = time.time() + timeout
     while time.time() < deadline and site.stack.query(
         """SELECT 1 FROM webhooks_delivery
-           WHERE due_at IS NOT NULL AND endpoint_id <> ALL (%s::uuid[]) LIMIT 1""",
+           WHERE status = 'PENDING' AND endpoint_id <> ALL (%s::uuid[]) LIMIT 1""",
         [ignored],
     ):
         time.sleep(0.02)

@@ -26,8 +26,8 @@ def insert(
         "start": start,
         "step": (end - start) / len(numbers),
         "first_endpoint": 0,
+        "held_every": 200,
         "large": events.LARGE_MERCHANT,
-        "note": events.NOTE,
         **shape,
     }
     statement = (SQL / "numbered.sql").read_text() + (SQL / f"{table}.sql").read_text()
@@ -46,7 +46,9 @@ def add_backlog(
         "state": state,
         "first_endpoint": endpoints.start,
         "endpoints": len(endpoints),
+        **site.lab.samples,
     }
+    site.lab.make_partitions(site.database, start, end)
     for table in ("events", "deliveries"):
         insert(site.database, table, numbers, start, end, **shape)
     # What autovacuum and the checkpointer would have done while it built up.

@@ -17,7 +17,7 @@ def table(results: Results) -> str:
     rows = [("Part", "Measured", f"Estimate for {TARGET:,}/s"), ("---",) * 3]
     counts = {}
     for part, name, unit in (
-        ("`web`, batch API", "web", "processes"),
+        ("`web`", "web", "processes"),
         ("`dispatcher`", "dispatcher", "processes"),
         ("PostgreSQL", "postgres", "cores"),
     ):

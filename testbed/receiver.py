@@ -133,6 +133,7 @@ class Receiver(Throwaway):
         return {
             "server_name": getattr(self._thread_state, "server_name", None),
             "tls_version": tls and tls.version(),
+            "tls_resumed": bool(tls and tls.session_reused),
             "client_certificate": tls and tls.getpeercert(binary_form=True),
         }
 

@@ -19,6 +19,7 @@ class Request:
     connection: int  # 1 for the receiver's first
     server_name: str | None  # SNI
     tls_version: str | None
+    tls_resumed: bool
     client_certificate: bytes | None  # DER
 
     @property

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from webhooks.models import Attempt
+from tests.steps import attempts
 from webhooks.transport import resolver
 
 
@@ -18,7 +18,8 @@ def attempt_at(make_endpoint, publish, dispatch):
         endpoint = make_endpoint(url)
         publish()
         dispatch()
-        return Attempt.objects.get(endpoint=endpoint)
+        [attempt] = attempts(endpoint=endpoint)
+        return attempt
 
     return attempt_at
 

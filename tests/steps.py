@@ -7,7 +7,7 @@ from collections import Counter
 from django.utils import timezone
 
 from merchants import audit
-from webhooks import endpoints, publishing
+from webhooks import endpoints, history, publishing
 from webhooks.history import replay
 from webhooks.models import Delivery
 from webhooks.support import jobs
@@ -43,6 +43,12 @@ def recovery_job(endpoint):
 
 def statuses(**where):
     return Counter(Delivery.objects.filter(**where).values_list("status", flat=True))
+
+
+def attempts(**where):
+    """Those of the matching deliveries, oldest first, wherever they are stored."""
+    found = [a for each in Delivery.objects.filter(**where) for a in history.attempts_of(each)]
+    return sorted(found, key=lambda attempt: attempt.finished_at)
 
 
 def signed_with(request, *secrets):

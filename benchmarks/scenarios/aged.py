@@ -1,42 +1,56 @@
 """Sending and pruning in a database that has been in use for weeks."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from benchmarks import history
-from benchmarks.lab import Lab
+from celery import Celery
+
+from benchmarks import events, history
+from benchmarks.lab import Lab, Site
 from benchmarks.options import PORTS
+from benchmarks.pages import Visitor
 from benchmarks.publishers import Calls
 from benchmarks.scenarios.draining import Figures, drain, drained
-from benchmarks.scenarios.peak import offer, start_warm
+from benchmarks.scenarios.peak import beside, offer, start_warm
+from testbed import wait_until
 
 TURNS = 3
+PRUNE = "webhooks.prune_events"
+# One in so many of the expiring day's deliveries is still held, and has to be carried forward.
+HELD_EVERY = 1000
+QUIET_SECONDS = 20
 
 
 def retention(lab: Lab) -> Figures:
-    """The peak, while retention prunes 27 of the history's 28 days."""
-    database = history.database(lab, lab.options.history)
-    cutoff = datetime.now(UTC) - timedelta(days=1)
-    pruning: Figures = {}
-    with lab.site(database, WEBHOOKS_RETENTION_DAYS="1") as site:
+    """The peak, while a day with 5,000,000 deliveries expires."""
+    day = datetime.now(UTC).replace(hour=0, minute=0, second=0) - timedelta(days=32)
+    count, expiry = lab.options.history * 5, {}
+    with lab.site(WEBHOOKS_RETENTION_DAYS="30") as site:
+        end = day + timedelta(hours=23)
+        history.add(lab, site.database, count, day, end, endpoints=PORTS, held_every=HELD_EVERY)
+        job = "UPDATE django_celery_beat_periodictask SET enabled = %s WHERE task = %s"
+        site.stack.query(job, [False, PRUNE])
+        left = f"SELECT 1 FROM pg_class WHERE relname = 'webhooks_event_{day:%Y%m%d}'"
 
-        def expired() -> int:
-            # Each has one delivery, as each of the peak's has, and takes it along.
-            sql = "SELECT count(*) FROM webhooks_event WHERE accepted_at < %s"
-            return int(site.stack.query(sql, [cutoff])[0][0])
-
-        @contextmanager
-        def counting() -> Iterator[None]:
-            before, started = expired(), time.time()
-            yield
-            left = expired()
-            rate = round((before - left) / (time.time() - started))
-            pruning.update(pruned=before - left, left=left, pruned_per_second=rate)
+        def expire() -> None:
+            time.sleep(QUIET_SECONDS)
+            started = time.time()
+            with Celery(broker=lab.redis.url(), set_as_current=False, fixups=[]) as app:
+                # As beat would, every 10 s.
+                while site.stack.query(left) and time.time() < started + 60:
+                    app.send_task(PRUNE, queue="webhooks.jobs")
+                    with suppress(AssertionError, TimeoutError):
+                        wait_until(lambda: not site.stack.query(left), timeout=10, interval=0.1)
+            gone = not site.stack.query(left)
+            expiry["expired_in_seconds"] = round(time.time() - started, 1) if gone else None
 
         start_warm(site)
-        return offer(site, Calls(site), 120, around_load=counting()) | pruning
+        figures = offer(site, Calls(site), 120, around_load=beside(expire))
+        [(kept,)] = site.stack.query(
+            "SELECT count(*) FROM webhooks_event WHERE accepted_at < %s", [end]
+        )
+        return figures | expiry | {"expired": count - kept, "carried_forward": kept}
 
 
 def large(lab: Lab) -> Figures:
@@ -59,7 +73,27 @@ def _drain_large(lab: Lab, endpoints: int) -> Figures:
             [(stored,)] = site.stack.query("SELECT count(*) FROM webhooks_delivery")
             figures = drained(site, lab.options.backlog, lab.options.dispatchers, endpoints)
             aged.append({"stored": stored, **figures})
-    return middle_turn(aged) | {"usual": middle_turn(usual)}
+    with lab.site(database) as site:
+        lookups = _lookup_ms(site)
+    return middle_turn(aged) | {"lookup_ms": lookups} | {"usual": middle_turn(usual)}
+
+
+def _lookup_ms(site: Site) -> dict[str, float]:
+    """Of the oldest event, so that no partition can be left out."""
+    site.start("web")
+    [(event, delivery, payment)] = site.stack.query(
+        """SELECT event.id, delivery.id, payment_id
+           FROM webhooks_event AS event JOIN webhooks_delivery AS delivery ON event_id = event.id
+           WHERE merchant_id = %s ORDER BY accepted_at LIMIT 1""",
+        [events.merchant_id(events.LARGE_MERCHANT)],
+    )
+    paths = {
+        "event": f"/events/{event}",
+        "delivery": f"/deliveries/{delivery}",
+        "payment": f"/events?payment_id={payment}",
+    }
+    merchant = Visitor.merchant(site)
+    return {name: merchant.time(path)[1]["ms"] for name, path in paths.items()}
 
 
 def middle_turn(turns: list[Figures]) -> Figures:

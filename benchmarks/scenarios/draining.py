@@ -24,8 +24,10 @@ def baseline(lab: Lab) -> Figures:
         # A tenth of the backlog to a tenth of the endpoints: it reuses its connections as often.
         numbers = rows.add_backlog(site, lab.options.backlog // 10, range(PORTS // 10))
         with Celery(broker=lab.redis.url(), set_as_current=False, fixups=[]) as app:
-            for (id,) in site.stack.query("SELECT id::text FROM webhooks_delivery ORDER BY id"):
-                app.send_task("baseline.deliver", [id])
+            for row in site.stack.query(
+                "SELECT id::text, day::text FROM webhooks_delivery ORDER BY id"
+            ):
+                app.send_task("baseline.deliver", row)
         site.stack.commands["baseline"] = (
             "celery --app benchmarks.baseline worker --without-mingle --without-gossip "
             f"--without-heartbeat --concurrency {lab.options.baseline_concurrency}"

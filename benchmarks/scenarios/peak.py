@@ -4,8 +4,9 @@ import math
 import time
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from statistics import fmean
 
 from benchmarks import ledger, nginx, rows
@@ -49,6 +50,14 @@ def peak_kafka(lab: Lab) -> Figures:
             site.start("kafka")
             start_warm(site)
             return offer(site, Records(broker, topic), 120)
+
+
+def ordered(lab: Lab) -> Figures:
+    """The peak as single calls, with every endpoint ordered."""
+    with lab.site() as site:
+        site.stack.query("UPDATE webhooks_endpoint SET ordered = true")
+        start_warm(site)
+        return offer(site, Calls(site), 120)
 
 
 def cold(lab: Lab) -> Figures:
@@ -110,6 +119,15 @@ def start_warm(site: Site, endpoints: int = PORTS) -> None:
     ledger.wait_until_recorded(site, except_for=[0])
 
 
+@contextmanager
+def beside(work: Callable[[], None]) -> Iterator[None]:
+    """For `offer`: do this in another thread, from when the load starts."""
+    with ThreadPoolExecutor(1) as pool:
+        done = pool.submit(work)
+        yield
+        done.result()
+
+
 def offer(
     site: Site,
     publisher: Publisher,
@@ -119,10 +137,12 @@ def offer(
     overtime_until: Callable[[], bool] | None = None,
     troubled: Sequence[int] = (),
     around_load: AbstractContextManager[None] | None = None,
+    apart: range = range(0),
 ) -> Figures:
     """Offer the peak for `seconds`, and for up to `OVERTIME` times that until `overtime_until`.
 
     `troubled` endpoints are not waited for. Of them, only the first has its new events counted.
+    Latency is also given for the seconds in `apart`, and for the others.
     """
     options = site.lab.options
     seconds = options.seconds or seconds
@@ -158,6 +178,12 @@ def offer(
         "recorded_after_seconds": round(ended - load.planned(load.offered[-1]), 2),
         **timeline(list(times.values()), load.started_at, rate),
     }
+    for name, inside in (("inside", True), ("outside", False)) if apart else ():
+        figures[f"latency_{name}_ms"] = ledger.percentiles(
+            end - start
+            for start, end in times.values()
+            if (int(start - load.started_at) in apart) == inside
+        )
     if troubled:
         own = (times[number] for number in counted if number % PORTS == troubled[0])
         figures["behind_own_backlog_ms"] = ledger.percentiles(end - start for start, end in own)

@@ -1,7 +1,8 @@
-INSERT INTO webhooks_attempt (delivery_id, endpoint_id, number, outcome, status_code, error,
+INSERT INTO webhooks_attempt (delivery_id, endpoint_id, event_id, day, number, outcome,
+                              status_code, error,
                               started_at, finished_at, dns_ms, connect_ms, tls_ms, first_byte_ms,
                               url, request_headers, response_headers, response_body)
-SELECT delivery_id, endpoint_id, number,
+SELECT delivery_id, endpoint_id, event_id::uuid, day, number,
        CASE code WHEN 200 THEN 'delivered' WHEN 404 THEN 'client_error' ELSE 'server_error' END,
        code,
        CASE WHEN code <> 200 THEN 'The endpoint answered ' || code || '. Look in its log.' END,
@@ -17,12 +18,13 @@ SELECT delivery_id, endpoint_id, number,
        E'Server: nginx\nDate: Fri, 17 Apr 2026 12:34:56 GMT\nConnection: keep-alive'::bytea,
        CASE WHEN code = 200 THEN '' ELSE repeat('<p>Something went wrong.</p>', 10) END::bytea
 FROM (
-    SELECT delivery_id, endpoint_id, endpoint, event_id::text, type, number,
+    SELECT delivery_id, endpoint_id, endpoint, event_id::text, day, type, number,
            CASE WHEN status = 'DEAD' THEN 404 WHEN number < attempts THEN 503 ELSE 200 END AS code,
            at + (number - 1) * interval '15 s' AS started_at,
            date_part('epoch', at)::bigint::text AS stamp,
            20 + n %% 173 AS took,
            md5(n::text) AS digest
     FROM numbered, generate_series(1, attempts) AS number
+    WHERE status = 'DEAD' OR attempts > 1  -- A first success is kept in its delivery.
     OFFSET 0  -- so that each value is worked out once
 ) AS made

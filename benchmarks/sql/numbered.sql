@@ -6,13 +6,13 @@ WITH placed AS NOT MATERIALIZED (
            %(start)s + (n - %(first)s) * %(step)s AS at,
            CASE WHEN %(state)s <> 'HISTORY' THEN %(first_endpoint)s + n %% %(endpoints)s
                 WHEN n %% 2 = 1 THEN n / 2 %% %(endpoints)s
-                WHEN n %% 200 = 0 THEN %(large)s + 2
+                WHEN n %% %(held_every)s = 0 THEN %(large)s + 2
                 WHEN n %% 10 = 0 THEN %(large)s + 1
                 ELSE %(large)s END AS endpoint,
            CASE WHEN %(state)s = 'HISTORY' THEN n %% 101 END AS luck
     FROM generate_series(%(first)s::bigint, %(last)s) AS n
 ), numbered AS NOT MATERIALIZED (
-    SELECT n, at, endpoint, luck,
+    SELECT n, at, (at AT TIME ZONE 'UTC')::date AS day, endpoint, luck,
            overlay(overlay(md5('event' || n) PLACING '4' FROM 13) PLACING '8' FROM 17)::uuid
                AS event_id,
            (lpad(to_hex((date_part('epoch', at) * 1000)::bigint), 12, '0') || '70008'

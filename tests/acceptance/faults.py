@@ -1,6 +1,8 @@
 """Things that go wrong with one stack's database, while other tests use the same server."""
 
+import hmac
 from contextlib import closing, contextmanager
+from uuid import UUID
 
 import psycopg2
 
@@ -23,11 +25,8 @@ def database_away(postgres, stack):
 def key_held(stack, event):
     """Another service has called `publish()` with this event's key, and will roll back."""
     with closing(psycopg2.connect(stack.environment["DATABASE_URL"])) as holder:
-        holder.cursor().execute(
-            "INSERT INTO webhooks_event"
-            " (id, merchant_id, type, idempotency_key, version, accepted_at, test, fanout, body)"
-            " VALUES (gen_random_uuid(), %(merchant)s, %(type)s, %(idempotency_key)s,"
-            " 1, now(), false, 0, '')",
-            event,
-        )
+        [(salt,)] = stack.query("SELECT value FROM webhooks_idsalt")
+        name = "{merchant}\n{type}\n{idempotency_key}".format(**event).encode()
+        id = UUID(bytes=hmac.digest(bytes(salt), name, "sha256")[:16], version=4)
+        holder.cursor().execute("INSERT INTO webhooks_eventkey VALUES (%s, NULL, now())", [str(id)])
         yield

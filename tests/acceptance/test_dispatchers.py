@@ -1,14 +1,13 @@
 import re
 import signal
 import threading
-import time
 from datetime import datetime
 
 import pytest
 
-from testbed import Answer, Hang, Redis
+from testbed import Answer, Hang, Redis, wait_until
 from tests.acceptance.deliveries import delivery_of, wait_for_count, wait_for_delivery
-from webhooks.dispatch.slots import FIRST_CAP
+from webhooks.dispatch.flow_control import FIRST_CAP
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +18,7 @@ def broker():
 
 @pytest.fixture(scope="module")
 def web_only(open_stack, broker):
-    with open_stack(broker, WEB_CONCURRENCY="1", WEBHOOKS_RETRY_DELAYS="5") as stack:
+    with open_stack(broker, WEBHOOKS_DISPATCHERS="1", WEBHOOKS_RETRY_DELAYS="5") as stack:
         stack.add("web")
         yield stack
 
@@ -30,6 +29,7 @@ def stack(web_only):
     yield web_only
     for process in web_only.processes[1:]:
         process.kill()
+    web_only.query("DELETE FROM webhooks_lease")
 
 
 def test_a_retry_fires_from_its_countdown(stack, broker, merchant, receiver):
@@ -49,33 +49,55 @@ def test_a_retry_fires_from_its_countdown(stack, broker, merchant, receiver):
     assert first.arrived_at + 4.5 <= eta <= retry.arrived_at  # jitter takes up to a tenth off
 
 
-def test_two_dispatchers_share_a_backlog_under_one_rate_limit(stack, merchant, receiver):
-    dispatchers = [stack.add("dispatcher", wait=False) for _ in range(2)]
-    for dispatcher in dispatchers:
-        stack.wait_ready(dispatcher)
-    rate = 50
-    merchant.create_endpoint(receiver.url(), rate_limit=rate)
-    gate = threading.Event()
-    receiver.answer(Answer(gate=gate))
-
-    # With no answers, each dispatcher stops at its own first few, and so leaves work to the other.
-    event_ids = merchant.publish_many(250)
-    receiver.wait_for(len(dispatchers) * FIRST_CAP)
-    opened_at = time.time()
-    gate.set()
-
-    receiver.wait_for(len(event_ids))
-    wait_for_count(merchant, "DELIVERED", len(event_ids))
-    assert sorted(request.event_id for request in receiver.requests) == sorted(event_ids)
-    assert all(connected_to(receiver, dispatcher) for dispatcher in dispatchers)
-    # Counted from the start, which a slow machine can only make easier. Bursts are a tenth over.
-    for count, request in enumerate(receiver.requests[len(dispatchers) * FIRST_CAP :], start=1):
-        assert count <= rate * (request.arrived_at - opened_at + 0.1) + 1
+def wait_for_shares(stack, *sizes, timeout=30):
+    held = "SELECT jsonb_array_length(shards) FROM webhooks_lease ORDER BY 1"
+    wait_until(lambda: tuple(size for [size] in stack.query(held)) == sizes, timeout=timeout)
 
 
-def connected_to(receiver, process):
-    connections = process.family()[0].net_connections()
-    return any(c.raddr and c.raddr.port == receiver.port for c in connections)
+def test_one_line_runs_several_dispatchers_and_each_endpoint_has_one(stack, make_receiver):
+    line = stack.add("dispatcher", WEBHOOKS_DISPATCHERS="2")
+    wait_for_shares(stack, 32, 32)
+    merchant, receivers = stack.platform.create_merchant(), [make_receiver() for _ in range(16)]
+    for receiver in receivers:
+        merchant.create_endpoint(receiver.url())
+
+    event_ids = merchant.publish_many(10)
+
+    wait_for_count(merchant, "DELIVERED", 160)
+    senders = [senders_to(receiver, line) for receiver in receivers]
+    assert {len(pids) for pids in senders} == {1}
+    assert len(set().union(*senders)) == 2
+    assert all(sorted(r.event_id for r in each.requests) == sorted(event_ids) for each in receivers)
+    line.send_signal(signal.SIGTERM)
+    assert line.wait(timeout=10) == 0
+    wait_for_shares(stack)
+
+
+def senders_to(receiver, process):
+    return {
+        each.pid
+        for each in process.family()
+        if any(c.raddr and c.raddr.port == receiver.port for c in each.net_connections())
+    }
+
+
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_lost_dispatchers_shards_move_and_the_order_holds(stack, merchant, receiver, fault):
+    lost, _ = (stack.add("dispatcher") for _ in range(2))
+    wait_for_shares(stack, 32, 32)
+    paths = [f"/{number}" for number in range(12)]
+    for path in paths:
+        merchant.create_endpoint(receiver.url(path), ordered=True)
+
+    lost.send_signal(fault)
+    event_ids = stack.platform.publish_batch(merchant.event(subject="order-1") for _ in range(8))
+
+    wait_for_shares(stack, 64, timeout=15)
+    if fault == signal.SIGSTOP:
+        lost.send_signal(signal.SIGCONT)
+    wait_for_count(merchant, "DELIVERED", len(paths) * len(event_ids))
+    for path in paths:
+        assert [request.event_id for request in receiver.received(path)] == event_ids
 
 
 def test_sigterm_records_what_is_in_flight_and_leaves_the_rest(stack, merchant, receiver):

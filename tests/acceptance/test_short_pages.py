@@ -24,8 +24,9 @@ def test_the_client_and_listen_get_every_large_event_once(stack, merchant):
 
 def test_a_delivery_is_shown_with_attempts_that_take_several_answers(stack, merchant, receiver):
     merchant.create_endpoint(receiver.url())
+    receiver.answer(410)
     merchant.publish()
-    [delivery] = wait_until(lambda: merchant.deliveries(status="DELIVERED"))
+    [delivery] = wait_until(lambda: merchant.deliveries(status="DEAD"))
     # JSON spells each byte of these bodies with six, so a hundred of them pass 8 MiB.
     stack.query(
         "INSERT INTO webhooks_attempt SELECT (jsonb_populate_record(first, jsonb_build_object("

@@ -81,7 +81,9 @@ def test_a_delivery_that_died_while_held_says_so(log_in, attempted, clock):
         housekeeping.tidy()
     viewer = log_in("viewer")
 
-    assert "held for longer than the retention period" in viewer.open(delivery)
+    assert "held, or waited behind earlier events, for longer than the retention" in viewer.open(
+        delivery
+    )
 
 
 def test_what_others_wrote_stays_text(support, attempted, endpoint):

@@ -3,8 +3,6 @@
 import copy
 
 import pytest
-from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 
 from tests.api.calls import answer, event, refusal
 from tests.captures import SCHEMA_2, TYPE, V2, second
@@ -41,28 +39,6 @@ def test_a_new_version_checks_formats(save, platform, shop):
 
     refusal(platform.post("/events", **event(type="a.b", data={"at": "yesterday"})), 400, "data.at")
     answer(platform.post("/events", **event(type="a.b", data={"at": "2026-04-17T12:34:56Z"})), 202)
-
-
-@pytest.mark.django_db(transaction=True)
-def test_a_version_from_before_the_upgrade_accepts_what_it_did(save, platform, shop):
-    released = [("webhooks", "0003_unchecked_bodies")]
-    draft_7 = DATED | {"$schema": "http://json-schema.org/draft-07/schema#"}
-    try:
-        stored = MigrationExecutor(connection).migrate(released).apps
-        for name, schema in (("a.b", DATED), ("a.seven", draft_7)):
-            stored.get_model("webhooks", "EventType").objects.create(
-                name=name, version=1, schema=schema, example={}
-            )
-    finally:
-        executor = MigrationExecutor(connection)
-        executor.migrate(executor.loader.graph.leaf_nodes())
-    data = {"at": "yesterday"}
-
-    answer(save(1, "a.b", schema=DATED, example=data, description="Reworded."))
-
-    answer(platform.post("/events", **event(type="a.b", data=data)), 202)
-    # Draft 7 has always had its formats checked.
-    refusal(platform.post("/events", **event(type="a.seven", data=data)), 400, "data.at")
 
 
 @pytest.mark.parametrize("path", ["/catalogue", "/asyncapi.json", "/openapi.json", "/docs"])

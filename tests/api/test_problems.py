@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import secrets
 
 import pytest
 from django.db import OperationalError, connection
@@ -99,7 +100,7 @@ def full_disk(platform, merchant):
 
 @committing
 def test_publishing_to_a_full_disk_is_a_503(platform, full_disk):
-    large = event(data={**event()["data"], "note": "x" * 100_000})
+    large = event(data={**event()["data"], "note": secrets.token_hex(50_000)})
 
     refusal(platform.post("/events", **large), 503)
     refusal(platform.post("/events/batch", events=[large]), 503)

@@ -6,7 +6,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from tests import races
-from tests.steps import OWNER, publish_many, statuses, suspend
+from tests.steps import OWNER, attempts, publish_many, statuses, suspend
 from webhooks import endpoints
 from webhooks.deliveries import holding
 from webhooks.health import pings
@@ -59,8 +59,8 @@ def test_held_deliveries_go_out_oldest_first(merchant, endpoint, receiver, dispa
     holding.reconcile()
     dispatch()
 
-    started = endpoint.attempts.order_by("started_at", "delivery_id")
-    assert list(started.values_list("delivery__event_id", flat=True)) == events
+    started = sorted(attempts(endpoint=endpoint), key=lambda a: (a.started_at, a.delivery_id))
+    assert [attempt.event_id for attempt in started] == events
     assert statuses() == {"DELIVERED": 12}
 
 

@@ -1,6 +1,7 @@
 """Our own faults: crashes, stalls, a missing key and a database that goes away."""
 
 import queue
+import random
 import threading
 import time
 
@@ -9,13 +10,15 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from testbed import Close
+from tests import races
+from tests.steps import attempts
 from webhooks.contract.message import Message
-from webhooks.contract.outcomes import Outcome
-from webhooks.dispatch import claiming, recorder, recording
-from webhooks.dispatch.agenda import Agenda
-from webhooks.dispatch.slots import Slots
+from webhooks.contract.outcomes import CLAIM_SECONDS, Outcome
+from webhooks.dispatch import claiming, recorder, recording, scheduler
+from webhooks.dispatch.discovery import Discovery
+from webhooks.dispatch.slots import Usage
 from webhooks.endpoints.targets import target_of
-from webhooks.models import Attempt, Delivery, EndpointState, Tally
+from webhooks.models import Delivery, EndpointState, Tally
 from webhooks.transport import sender
 from webhooks.transport.exchange import Exchange, Request
 
@@ -25,14 +28,14 @@ def claim(endpoint):
     """Claims as a dispatcher would, and returns a function that makes a result of the claim."""
 
     def claim():
-        agenda, now = Agenda(), timezone.now()
-        agenda.refresh(now)
-        batch = claiming.claim(agenda.choose(now, 1, 1, lambda *_: 1), agenda, Slots())
-        [claimed] = batch.claims
+        discovery, now, token = Discovery(lambda _: True), timezone.now(), random.getrandbits(62)
+        discovery.refresh(now)
+        plan, _ = scheduler.choose(discovery.lines, Usage(), now.timestamp(), 1, oldest_first=False)
+        [claimed] = claiming.claim(plan, token, now, discovery, Usage()).claims
 
         def result(outcome, status):
             now = timezone.now()
-            return recording.Result(claimed, batch.token, Exchange(outcome, "", now, now, status))
+            return recording.Result(claimed, token, Exchange(outcome, "", now, now, status))
 
         return result
 
@@ -55,21 +58,21 @@ def test_a_crashed_dispatchers_claim_comes_due_again(
 
 
 @pytest.mark.parametrize(
-    ("outcome", "status", "result", "attempts"),
+    ("outcome", "status", "result", "count"),
     [(Outcome.CLIENT_ERROR, 410, "PENDING", 0), (Outcome.DELIVERED, 200, "DELIVERED", 1)],
 )
 def test_under_an_expired_claim_only_a_success_counts(
-    claim, publish, time_machine, outcome, status, result, attempts
+    claim, publish, time_machine, outcome, status, result, count
 ):
     time_machine.move_to(timezone.now())
     publish()
     expired = claim()
-    time_machine.shift(claiming.CLAIM_SECONDS + 1)
+    time_machine.shift(CLAIM_SECONDS + 1)
     claim()
 
     recording.record([expired(outcome, status)])
 
-    assert (Delivery.objects.get().status, Attempt.objects.count()) == (result, attempts)
+    assert (Delivery.objects.get().status, len(attempts())) == (result, count)
     assert EndpointState.objects.get().failing_since is None
 
 
@@ -77,11 +80,11 @@ def test_both_claims_of_one_delivery_can_end_in_one_batch(claim, publish, time_m
     time_machine.move_to(timezone.now())
     publish()
     expired = claim()
-    time_machine.shift(claiming.CLAIM_SECONDS + 1)
+    time_machine.shift(CLAIM_SECONDS + 1)
 
     recording.record([expired(Outcome.DELIVERED, 200), claim()(Outcome.SERVER_ERROR, 500)])
 
-    assert Attempt.objects.get().delivery.status == "DELIVERED"
+    assert [attempt.delivery.status for attempt in attempts()] == ["DELIVERED"]
 
 
 @pytest.mark.parametrize("answer", [(Outcome.DELIVERED, 200), (Outcome.SERVER_ERROR, 500)])
@@ -92,7 +95,7 @@ def test_recording_twice_counts_once(claim, publish, answer):
     recording.record(results)
     recording.record(results)
 
-    assert Attempt.objects.get().delivery.attempt_count == 1
+    assert [attempt.delivery.attempt_count for attempt in attempts()] == [1]
     assert Tally.objects.get(metric="attempts").count == 1
 
 
@@ -105,7 +108,7 @@ def test_without_its_key_a_delivery_waits_unsent_and_uncounted(
 
     again = dispatch()
 
-    assert (receiver.connections, Attempt.objects.count()) == (0, 0)
+    assert (receiver.connections, len(attempts())) == (0, 0)
     assert EndpointState.objects.get().failing_since is None
     settings.WEBHOOKS_ENCRYPTION_KEYS = ring
     time_machine.move_to(again, tick=False)
@@ -188,4 +191,34 @@ def test_a_batch_that_fails_on_the_second_connection_is_recorded_later(
     dispatch()
 
     assert threading.current_thread() not in threads
-    assert Attempt.objects.filter(number=1).count() == len(receiver.requests) == 20
+    assert len(attempts()) == len(receiver.requests) == 20
+
+
+@pytest.mark.parametrize("answer", [(Outcome.DELIVERED, 200), (Outcome.SERVER_ERROR, 500)])
+def test_recording_keeps_what_it_does_not_change(claim, publish, answer):
+    publish()
+    Delivery.objects.update(order_key="pay_1", position=7, unfiltered_type="payment.captured")
+    before = Delivery.objects.values().get()
+
+    recording.record([claim()(*answer)])
+
+    changed = {
+        name for name, value in Delivery.objects.values().get().items() if before[name] != value
+    }
+    assert changed - {"attempt_count", "first_attempt_at", "due_at"} == (
+        {"status", "settled_at", "first_success"} if answer[1] == 200 else {"priority", "failures"}
+    )
+
+
+@pytest.mark.postgresql
+@races.committing
+def test_a_statement_that_waits_for_a_delivery_does_not_fail_when_it_settles(claim, publish):
+    publish()
+    result = claim()(Outcome.DELIVERED, 200)
+
+    with races.uncommitted(lambda: recording.record([result])):
+        change = races.elsewhere(lambda: Delivery.objects.queued().update(priority=2))
+        races.wait_for_a_blocked_connection()
+
+    assert change.result(30) == 0
+    assert Delivery.objects.get().status == "DELIVERED"

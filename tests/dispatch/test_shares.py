@@ -7,7 +7,6 @@ import pytest
 from tests.steps import PAYMENT, publish_many, statuses
 from webhooks.dispatch import slots
 from webhooks.dispatch.loop import Loop
-from webhooks.dispatch.slots import Slots
 
 LARGE = PAYMENT | {"note": "x" * 250_000}
 
@@ -21,7 +20,7 @@ def test_large_events_to_twenty_endpoints_stay_within_the_merchants_share(
     publish_many(merchant, 5, data=LARGE)
     taken = []
 
-    loop = Loop(round_seconds=0.002, each_round=lambda: taken.append(loop._slots.taken))
+    loop = Loop(round_seconds=0.002, each_round=lambda: taken.append(loop._usage.taken))
     with closing(loop):
         loop.run()
 
@@ -29,16 +28,3 @@ def test_large_events_to_twenty_endpoints_stay_within_the_merchants_share(
     assert statuses() == {"DELIVERED": 100}
     assert len(receiver.requests) == 100
     assert {request.json()["data"]["note"] for request in receiver.requests} == {LARGE["note"]}
-
-
-def test_idle_endpoints_and_merchants_are_forgotten(monkeypatch):
-    monkeypatch.setattr(slots, "FORGET_SECONDS", 0)
-    shared = Slots()
-    idle, busy = shared.lane("idle"), shared.lane("busy")
-    idle.merchant_id, busy.merchant_id = "gone", "here"
-    shared.release(shared.take(idle, b""))
-    shared.take(busy, b"")
-
-    shared.forget_idle()
-
-    assert (list(shared._lanes), list(shared._merchants)) == (["busy"], ["here"])

@@ -1,11 +1,7 @@
 """The merchant and staff each have a disable of their own, and each lifts only its own."""
 
 import pytest
-from django.core.management import call_command
-from django.db import connection
-from django.db.migrations.loader import MigrationLoader
 
-from merchants.models import AuditEntry
 from tests.admin.conftest import log_in, support
 from tests.portal.visitor import Visitor
 from tests.steps import OWNER, STAFF, statuses
@@ -65,28 +61,3 @@ def test_staff_lift_a_merchants_disable_only_on_purpose(endpoint, support):
 
     assert "reason: Asked in ticket 7" in page
     assert Endpoint.objects.get().status == "ACTIVE"
-
-
-@pytest.mark.django_db(transaction=True)
-def test_an_upgrade_finds_the_disables_that_staff_overwrote(merchant):
-    histories = {
-        "merchant.disabled staff.disabled": True,
-        "merchant.disabled merchant.enabled staff.disabled": False,
-        "staff.disabled": False,
-    }
-    call_command("migrate", "webhooks", "0003", verbosity=0)
-    try:
-        released = MigrationLoader(connection).project_state(("webhooks", "0003_unchecked_bodies"))
-        for history in histories:
-            endpoint = released.apps.get_model("webhooks", "Endpoint").objects.create(
-                merchant_id=merchant.id, description=history, disabled_by="staff"
-            )
-            for kind, action in (step.split(".") for step in history.split()):
-                AuditEntry.objects.create(
-                    actor_kind=kind, action=f"endpoint.{action}", target=str(endpoint.id)
-                )
-    finally:
-        call_command("migrate", verbosity=0)
-
-    assert dict(Endpoint.objects.values_list("description", "merchant_disabled_too")) == histories
-    assert set(Endpoint.objects.values_list("disabled_by", "status")) == {("staff", "DISABLED")}

@@ -6,7 +6,7 @@ import pytest
 from merchants.models import AuditEntry
 from testbed import Answer
 from tests import races
-from tests.steps import OWNER, STAFF, statuses
+from tests.steps import OWNER, STAFF, attempts, statuses
 from webhooks import endpoints
 from webhooks.contract.refusals import Conflict, Invalid, NotFound
 from webhooks.deliveries import holding
@@ -119,7 +119,7 @@ def test_deleting_cancels_retries_erases_secrets_and_keeps_the_history(
     dispatch()
 
     assert statuses() == {"DELIVERED": 1, "CANCELLED": 1}
-    assert endpoint.attempts.count() == len(receiver.requests) == 2
+    assert len(attempts()) == len(receiver.requests) == 2
     assert not Secret.objects.exists()
     with pytest.raises(NotFound):
         endpoints.find(merchant.id, endpoint.id)
@@ -155,4 +155,4 @@ def test_a_request_in_flight_during_a_change_is_still_recorded(
     holding.reconcile()
 
     assert statuses() == {status: 1}
-    assert endpoint.attempts.get().status_code == answer
+    assert [attempt.status_code for attempt in attempts()] == [answer]

@@ -1,12 +1,12 @@
 import pytest
 
 from tests import races
-from tests.steps import OWNER, STAFF, publish_many, signed_with, statuses, suspend
+from tests.steps import OWNER, STAFF, attempts, publish_many, signed_with, statuses, suspend
 from webhooks import endpoints
 from webhooks.contract.refusals import Invalid, NotFound
 from webhooks.health import pings
 from webhooks.keys import ring
-from webhooks.models import Attempt, Endpoint, Event
+from webhooks.models import Endpoint, Event
 
 pytestmark = pytest.mark.django_db
 
@@ -24,7 +24,7 @@ def test_a_sample_is_signed_marked_as_a_test_and_not_stored(
     assert signed_with(request, endpoint.secret)
     assert (request.json()["type"], request.json()["test"]) == (event_type, True)
     assert not Event.objects.exists()
-    assert not Attempt.objects.exists()
+    assert not attempts()
     # The example is one that the catalogue itself accepts.
     assert publish(type=event_type, data=request.json()["data"]).deliveries == 1
 

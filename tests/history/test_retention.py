@@ -7,7 +7,7 @@ from django.utils import timezone
 from merchants import audit
 from merchants.models import AuditEntry
 from testbed import Answer
-from webhooks.history import replay, retention
+from webhooks.history import partitions, replay, retention
 from webhooks.models import (
     Attempt,
     AttemptCount,
@@ -18,9 +18,17 @@ from webhooks.models import (
     Notice,
     RejectedPublish,
 )
+from webhooks.models.days import UNDATED
 from webhooks.operations import housekeeping
 
 Status = Delivery.Status
+
+
+@pytest.fixture(autouse=True)
+def _undated(monkeypatch):
+    """These are the rows that go one by one. `test_partitions` has the days that go whole."""
+    monkeypatch.setattr(partitions, "day_for_new_events", lambda: UNDATED)
+    monkeypatch.setattr(partitions, "days", list)
 
 
 def later(**delay):
@@ -28,10 +36,13 @@ def later(**delay):
 
 
 def stored():
-    return [model.objects.count() for model in (Event, Delivery, Attempt)]
+    return [Event.objects.count(), Delivery.objects.count(), Attempt.objects.count()]
 
 
-def test_an_old_event_goes_with_its_deliveries_and_attempts(make_endpoint, publish, dispatch):
+def test_an_old_event_goes_with_its_deliveries_and_attempts(
+    make_endpoint, receiver, publish, dispatch
+):
+    receiver.answer(410)
     make_endpoint()
     make_endpoint()
     publish()
@@ -56,7 +67,10 @@ def test_an_event_that_went_nowhere_is_pruned_and_frees_its_idempotency_key(publ
 
 
 @pytest.mark.parametrize("status", [Status.PENDING, Status.HELD])
-def test_one_waiting_delivery_keeps_the_whole_history(endpoint, publish, dispatch, status):
+def test_one_waiting_delivery_keeps_the_whole_history(
+    endpoint, receiver, publish, dispatch, status
+):
+    receiver.answer(410)
     publish()
     dispatch()
     again = replay.redeliver(audit.SYSTEM, Event.objects.get())
@@ -123,10 +137,10 @@ def test_the_period_is_a_setting(publish, settings):
         assert retention.prune_events() == 1
 
 
-def test_with_nothing_due_a_run_is_one_query(publish, django_assert_num_queries):
+def test_with_nothing_due_a_run_is_a_few_queries(publish, django_assert_max_num_queries):
     publish()
 
-    with django_assert_num_queries(1):
+    with django_assert_max_num_queries(4):
         retention.prune_events()
 
 

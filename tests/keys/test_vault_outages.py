@@ -4,10 +4,11 @@ import pytest
 
 from merchants import api_keys, audit
 from testbed import wait_until
+from tests.steps import attempts
 from webhooks.dispatch import claiming
 from webhooks.keys import data_key_cache, data_keys, ring
 from webhooks.keys import vault as vault_client
-from webhooks.models import Attempt, DataKey, Delivery, Endpoint, EndpointState, Secret
+from webhooks.models import DataKey, Delivery, Endpoint, EndpointState, Secret
 from webhooks.operations import alerts
 
 pytestmark = pytest.mark.usefixtures("vault")
@@ -72,7 +73,7 @@ def test_sealing_vault_stops_sending_once_the_cache_ends_and_costs_no_attempt(
     publish()
     dispatch()
 
-    assert (len(receiver.requests), Attempt.objects.count(), claims) == (1, 1, [])
+    assert (len(receiver.requests), len(attempts()), claims) == (1, 1, [])
     assert EndpointState.objects.get().failing_since is None
     assert "Vault is sealed." in findings()
 

@@ -12,7 +12,7 @@ import pytest
 from django.utils.html import strip_tags
 
 from testbed import Process, find_program, free_port
-from tests.steps import OWNER, statuses
+from tests.steps import OWNER, attempts, statuses
 from webhooks.endpoints import rotation
 from webhooks.portal.views.reference import SNIPPETS
 
@@ -93,5 +93,5 @@ def test_it_accepts_a_delivery_and_refuses_another_secrets(
     dispatch()
 
     assert statuses() == {"DELIVERED": 1, "PENDING": 1}, shop.log()
-    assert sorted(endpoint.attempts.values_list("status_code", flat=True)) == [204, 400]
+    assert sorted(attempt.status_code for attempt in attempts()) == [204, 400]
     assert re.findall(r"Verified (\S+)", shop.log()) == [str(genuine.id)]

@@ -1,13 +1,13 @@
 """What the contract says should be true of one endpoint, worked out apart from the service."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from django.utils import timezone
 
 from testbed import Answer
-from tests.steps import signed_with
+from tests.steps import attempts, signed_with
 from webhooks.models import Endpoint, EndpointState
 
 
@@ -27,6 +27,10 @@ class Ledger:
     # For each delivery that has been released, how many attempts it had had by then.
     released_after: dict = field(default_factory=dict)
     bodies: dict[str, bytes] = field(default_factory=dict)
+    # Each subject's events in the order of publishing, and those that have been sent so far.
+    published: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    sent: set[str] = field(default_factory=set)
+    replayed: set[str] = field(default_factory=set)
 
     @property
     def status(self):
@@ -48,6 +52,11 @@ class Ledger:
         assert self.status == "ACTIVE", "only pings and samples go to an inactive endpoint"
         assert id in self.owed, "only what was published for it"
         assert self.bodies.setdefault(id, request.body) == request.body, "one body per event"
+        if self.endpoint.ordered and id not in self.replayed:
+            line = self.published[request.json()["subject"]]
+            assert not self.sent & set(line[line.index(id) + 1 :]), "never after a later event"
+            assert not self._ahead_of(id), "only once the earlier events are delivered or dead"
+            self.sent.add(id)
         if self.answer.status == 429:
             self.slowed_at = request.arrived_at
         self.accepted[id] += self.answer.status == 200
@@ -71,20 +80,36 @@ class Ledger:
                 assert self._has_reason_to_wait(delivery, dispatched_at), "waiting for a reason"
 
     def failed_events(self):
-        """Distinct events that failed within 2 hours, since the last success or reactivation."""
+        """Distinct events that failed within 2 hours, since the last success or reactivation.
+
+        Also returns their number together with the events that wait behind them.
+        """
         since = max(self.counting_from, timezone.now() - timedelta(hours=2))
-        attempts = self.endpoint.attempts.filter(finished_at__gte=since).order_by("finished_at")
         events = set()
-        for status, event_id in attempts.values_list("status_code", "delivery__event_id"):
-            events = set() if status == 200 else events | {event_id}
-        return len(events)
+        for attempt in attempts(endpoint=self.endpoint):
+            if attempt.finished_at >= since:
+                events = set() if attempt.ok else events | {str(attempt.event_id)}
+        return len(events), len(
+            events | {id for id in self._queued() if self._ahead_of(id) & events}
+        )
+
+    def _queued(self):
+        queued = self.endpoint.deliveries.queued().exclude(order_key=None)
+        return {str(id) for id in queued.values_list("event", flat=True)}
+
+    def _ahead_of(self, id):
+        [line] = (line for line in self.published.values() if id in line)
+        return self._queued() & set(line[: line.index(id)])
 
     def _has_reason_to_wait(self, delivery, at):
         in_flight = delivery.claim is not None and delivery.claimed_until > at
         if self.status != "ACTIVE":
             return in_flight or (delivery.status == "HELD" and not self.deleted)
         return delivery.status == "PENDING" and (
-            in_flight or delivery.due_at > at or self._paused(at)
+            in_flight
+            or delivery.due_at > at
+            or self._paused(at)
+            or (delivery.order_key and self._ahead_of(str(delivery.event_id)))
         )
 
     def _paused(self, at):

@@ -55,15 +55,18 @@ class History(RuleBasedStateMachine):
         self.ledgers, self.crashed, self.dispatched_at = {}, False, None
         receiver.requests.clear()
         receiver.answer(lambda request: self.ledgers[request.path].answer)
-        self.live = [self.register(), self.register()]
+        self.live = [self.register(0), self.register(1)]
 
     def teardown(self):
         self.loop.close()
         self.cleanup.close()
 
-    def register(self):
+    def register(self, index):
+        """The second of the two live endpoints is ordered."""
         path = f"/{len(self.ledgers)}"
-        endpoint, key = endpoints.register(OWNER, self.merchant.id, url=self.receiver.url(path))
+        endpoint, key = endpoints.register(
+            OWNER, self.merchant.id, url=self.receiver.url(path), ordered=bool(index)
+        )
         self.ledgers[path] = Ledger(endpoint, key.secret, Answer(500))
         return self.ledgers[path]
 
@@ -72,11 +75,12 @@ class History(RuleBasedStateMachine):
         self.answer(1, answer)
         self.publish(count, at_once=True)
 
-    @rule(count=st.integers(1, 3), at_once=st.booleans())
-    def publish(self, count, at_once):
-        ids = publish_many(self.merchant, count)
+    @rule(count=st.integers(1, 3), at_once=st.booleans(), subject=st.sampled_from("ab"))
+    def publish(self, count, at_once, subject="a"):
+        ids = publish_many(self.merchant, count, subject=subject)
         for ledger in self.live:
             ledger.owed.update(map(str, ids))
+            ledger.published[subject] += map(str, ids)
         if at_once:
             self.wait(0, beat=False)
 
@@ -97,9 +101,8 @@ class History(RuleBasedStateMachine):
     @rule(count=st.sampled_from([1, 3, 8]))
     def wait_for_retries(self, count):
         for _ in range(count):
-            if due_at := Delivery.objects.aggregate(first=Min(Coalesce("claimed_until", "due_at")))[
-                "first"
-            ]:
+            unblocked = Delivery.objects.exclude(priority=Delivery.Priority.BLOCKED)
+            if due_at := unblocked.aggregate(at=Min(Coalesce("claimed_until", "due_at")))["at"]:
                 self.wait(max((due_at - timezone.now()).total_seconds(), 0) + 2)
 
     @rule()
@@ -109,7 +112,9 @@ class History(RuleBasedStateMachine):
             ledger.endpoint.refresh_from_db()
             if not ledger.suspended:
                 ledger.suspended = ledger.endpoint.suspended_at is not None
-                earned = ledger.failed_events() >= SUSPEND_AFTER
+                earned, with_waiting = (count >= SUSPEND_AFTER for count in ledger.failed_events())
+                # A waiting event counts from when a dispatcher has seen it.
+                earned = earned or (with_waiting and ledger.suspended)
                 # A success that is recorded late also forgives the failures just after it.
                 assert ledger.suspended == earned or (earned and self.crashed), "suspended by rule"
                 assert earned or not self.paused(ledger), "paused by rule"
@@ -154,7 +159,7 @@ class History(RuleBasedStateMachine):
     def delete_and_register_another(self, index):
         endpoints.delete(OWNER, self.live[index].endpoint)
         self.live[index].deleted = True
-        self.live[index] = self.register()
+        self.live[index] = self.register(index)
 
     @rule(answer=ANSWERS, wakes=st.booleans())
     def crash(self, answer, wakes):
@@ -180,6 +185,8 @@ class History(RuleBasedStateMachine):
         self.wait(90_000)
         for ledger in self.live:
             if since := replay.missed(ledger.endpoint).since:
+                dead = ledger.endpoint.deliveries.filter(status="DEAD")
+                ledger.replayed |= {str(delivery.event_id) for delivery in dead}
                 replay.recover(OWNER, ledger.endpoint, since)
         self.wait(0)
         for ledger in self.live:
@@ -190,7 +197,9 @@ class History(RuleBasedStateMachine):
         self.check_requests()
         statuses = dict(Endpoint.objects.values_list("id", "status"))
         deliveries = _by(
-            "endpoint_id", Delivery.objects, "id event_id status due_at claim claimed_until"
+            "endpoint_id",
+            Delivery.objects,
+            "id event_id status due_at claim claimed_until order_key",
         )
         attempts = _by(
             "delivery_id",

@@ -1,16 +1,20 @@
 import json
 from decimal import Decimal
 from functools import partial
+from importlib import import_module
+from unittest import mock
 
 import pytest
-from django.core.management import call_command
+from django.apps import apps
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from tests import races
 from tests.captures import BOTH, V1, V2, put
 from tests.steps import PAYMENT, event_for
-from webhooks.history import retention
-from webhooks.models import Event, IdSalt, SpentId
-from webhooks.publishing import event_ids, publish_batch, publish_event
+from webhooks.history import event_keys, retention
+from webhooks.models import Bookmark, Event, EventKey, IdSalt
+from webhooks.publishing import publish_batch, publish_event
 
 pytestmark = pytest.mark.django_db
 
@@ -22,14 +26,17 @@ def event(merchant):
 
 @pytest.fixture(autouse=True)
 def _as_a_new_process():
-    event_ids.salt.cache_clear()
+    event_keys.salt.cache_clear()
     yield
-    event_ids.salt.cache_clear()
+    event_keys.salt.cache_clear()
 
 
 def lost_in_a_restore(event, **options):
+    backed_up = list(EventKey.objects.all())
     id = publish_event(event, **options).id
     Event.objects.all().delete()
+    EventKey.objects.all().delete()
+    EventKey.objects.bulk_create(backed_up)
     return id
 
 
@@ -40,7 +47,7 @@ def test_what_would_have_been_a_repeat_gets_the_same_id_after_a_restore(event):
         '"payment_id": "pay_1"}'
     )
     first = lost_in_a_restore(event | {"data": data})
-    event_ids.salt.cache_clear()
+    event_keys.salt.cache_clear()
 
     again = publish_event(event | {"data": respelt, "time": "2026-04-17"})
 
@@ -90,7 +97,7 @@ def test_an_id_is_spent_only_if_it_had_a_key_and_only_while_receivers_keep_it(ev
         publish_event(event | {"idempotency_key": key})
         clock.shift(days * 86400)
         retention.prune_events()
-        counts.append(SpentId.objects.count())
+        counts.append(EventKey.objects.count())
 
     assert counts == [1, 1, 0]
 
@@ -112,17 +119,23 @@ def test_equal_events_in_one_batch_are_stored_once(event):
 def test_an_id_depends_on_the_salt_and_does_not_change_between_releases(event):
     before = lost_in_a_restore(event)
     IdSalt.objects.update(value=bytes(32))
-    event_ids.salt.cache_clear()
+    event_keys.salt.cache_clear()
 
     assert str(lost_in_a_restore(event)) == "8b3aed8b-6c51-4fd7-bf44-fc12b29c7df4" != str(before)
 
 
-@pytest.mark.django_db(transaction=True)
-def test_migrating_stores_a_salt_and_never_replaces_it():
-    call_command("migrate", "webhooks", "0003", verbosity=0)
-    call_command("migrate", verbosity=0)
-    stored = bytes(IdSalt.objects.get().value)
-    call_command("migrate", verbosity=0)
+def test_copying_the_keys_in_an_upgrade_carries_on_where_it_was_interrupted(event, monkeypatch):
+    migration = import_module("webhooks.migrations.0016_event_keys")
+    monkeypatch.setattr(migration, "STEP", 2)
+    events = [event | {"idempotency_key": f"capture-{number}"} for number in range(7)]
+    ids = [publish_event(each).id for each in events]
+    EventKey.objects.all().delete()
+    with mock.patch.object(Bookmark, "delete", side_effect=SystemExit), pytest.raises(SystemExit):
+        migration.copy_keys(apps, None)
+    assert EventKey.objects.count() == 6
 
-    assert event_ids.salt() == stored
-    assert len(stored) == 32
+    with CaptureQueriesContext(connection) as queries:
+        migration.copy_keys(apps, None)
+
+    assert sum(query["sql"].startswith("INSERT") for query in queries) == 1
+    assert [(r.id, r.repeat) for r in publish_batch(events)] == [(id, True) for id in ids]

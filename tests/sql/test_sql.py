@@ -1,7 +1,7 @@
 """Rows reach a statement unchanged, whatever they hold."""
 
 from base64 import b64decode
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from math import inf
 from uuid import UUID, uuid4
 
@@ -16,7 +16,7 @@ from webhooks import sql
 class Row(msgspec.Struct):
     id: UUID | None
     text: str | None
-    body: sql.Utf8
+    day: date
     raw: bytes | None
     number: int | None
     fraction: float | None
@@ -47,7 +47,7 @@ ROWS = st.builds(
     Row,
     id=st.none() | st.uuids(),
     text=st.none() | TEXT,
-    body=TEXT.map(str.encode),
+    day=st.dates(),
     raw=st.none() | BYTES,
     number=st.none() | st.integers(-(2**63), 2**63 - 1),
     fraction=st.none() | st.floats(allow_nan=False),
@@ -66,12 +66,12 @@ def echo(db, monkeypatch):
 @settings(deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(rows=st.lists(ROWS, min_size=1, max_size=4))
 @example(rows=[BLANK] * 3)
-@example(rows=[BLANK, msgspec.structs.replace(BLANK, text=None, body=b"\x01", raw=b"\0")])
+@example(rows=[BLANK, msgspec.structs.replace(BLANK, text=None, raw=b"\0")])
 @example(rows=[BLANK, msgspec.structs.replace(BLANK, text="NULL", raw=b64decode("null"))])
 @example(rows=[BLANK, msgspec.structs.replace(BLANK, fraction=inf)])
 def test_rows_come_back_as_they_were_given(echo, rows):
     echoed = sql.fetch("echo", Row, rows)
 
     for row in echoed:
-        row.body, row.raw = bytes(row.body), None if row.raw is None else bytes(row.raw)
+        row.raw = None if row.raw is None else bytes(row.raw)
     assert echoed == rows

@@ -9,8 +9,9 @@ import pytest
 from django.utils import timezone
 
 from testbed import Answer, Close, Drip, Endless, Hang, Raw
+from tests.steps import attempts
 from webhooks.dispatch.loop import Loop
-from webhooks.models import Attempt, Delivery
+from webhooks.models import Delivery
 
 
 def test_an_attempt_keeps_the_request_as_sent_and_each_phase(answered, receiver):
@@ -79,7 +80,7 @@ def test_an_endpoints_own_accept_replaces_ours(make_endpoint, receiver, publish,
     dispatch()
 
     assert receiver.requests[0].headers["Accept"] == "application/json"
-    assert "*/*" not in Attempt.objects.get().request_headers
+    assert "*/*" not in attempts()[0].request_headers
 
 
 @pytest.mark.parametrize(
@@ -122,7 +123,7 @@ def test_bytes_that_are_not_text_spoil_nothing_in_their_batch(
     dispatch()
 
     assert Delivery.objects.filter(status="DELIVERED").count() == len(receiver.requests) == 4
-    excerpts = {attempt.response_excerpt for attempt in Attempt.objects.all()}
+    excerpts = {attempt.response_excerpt for attempt in attempts()}
     assert excerpts == {"", "ok\ufffd", "\x1f\ufffd\ufffd"}
 
 
@@ -137,7 +138,7 @@ def test_a_body_whose_base64_spells_null_is_recorded_like_any_other(endpoint, re
         loop.run()
 
     assert Delivery.objects.filter(status="DELIVERED").count() == 2
-    assert {bytes(attempt.response_body) for attempt in Attempt.objects.all()} == set(bodies)
+    assert {bytes(attempt.response_body) for attempt in attempts()} == set(bodies)
 
 
 def test_a_failure_keeps_16_kib_of_an_endless_body(answered):
@@ -176,17 +177,17 @@ def test_whatever_is_slow_is_cut_at_five_seconds_and_delays_nobody_else(
 
     dispatch()
 
-    attempts = [endpoint.attempts.get() for endpoint in slow]
-    assert [a.outcome for a in attempts] == [
+    failures = [attempt for endpoint in slow for attempt in attempts(endpoint=endpoint)]
+    assert [a.outcome for a in failures] == [
         "timeout",
         "timeout",
         "server_error",
         "delivered",
         "dns",
     ]
-    assert "waiting for the answer" in attempts[0].error
-    assert min(attempt.duration_ms for attempt in attempts) >= 4990
-    assert healthy.attempts.get(outcome="delivered").finished_at < attempts[-1].finished_at
+    assert "waiting for the answer" in failures[0].error
+    assert min(attempt.duration_ms for attempt in failures) >= 4990
+    assert attempts(endpoint=healthy, status="DELIVERED")[0].finished_at < failures[-1].finished_at
 
 
 def test_a_redirect_is_shown_and_not_followed(answered, receiver):

@@ -8,6 +8,7 @@ from ipaddress import ip_network
 import pytest
 
 from testbed import Answer, Close, wait_until
+from tests.steps import attempts
 from webhooks.models import Attempt, Delivery, Endpoint
 from webhooks.transport import resolver
 from webhooks.transport.transfer import Transfer
@@ -153,7 +154,7 @@ def test_a_connection_is_used_again_by_the_next_run(endpoint, receiver, publish,
         dispatch()
 
     assert (len(receiver.requests), receiver.connections) == (3, 1)
-    assert Attempt.objects.latest("id").tls_ms == 0
+    assert attempts()[-1].tls_ms == 0
 
 
 def test_a_stale_connection_costs_no_attempt(endpoint, receiver, publish, dispatch):
@@ -196,7 +197,7 @@ def test_a_request_that_a_connection_drops_is_sent_once_more_on_a_new_one(
     dispatch()
 
     assert [request.connection > 6 for request in receiver.requests] == [False, True]
-    assert Attempt.objects.latest("id").outcome == outcome
+    assert attempts()[-1].outcome == outcome
 
 
 def test_connections_are_used_again_after_a_request_was_sent_once_more(

@@ -10,10 +10,11 @@ import pytest
 from merchants import audit
 from testbed import Answer, Authority
 from tests.certificates import pem, presented, root_pem
+from tests.steps import attempts
 from webhooks import endpoints
 from webhooks.contract.refusals import Conflict
 from webhooks.keys import token_rotation
-from webhooks.models import Attempt, Credential, TokenKey
+from webhooks.models import Credential, TokenKey
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def send(publish, dispatch):
 
 
 def outcomes_at(endpoint):
-    return [attempt.outcome for attempt in Attempt.objects.filter(endpoint=endpoint).order_by("id")]
+    return [attempt.outcome for attempt in attempts(endpoint=endpoint)]
 
 
 def test_a_connection_never_serves_another_identity(bank, make_receiver, make_endpoint, send):
@@ -94,7 +95,7 @@ def test_header_values_and_the_jwt_are_masked_even_when_the_receiver_repeats_the
 
     send()
 
-    [request], attempt = receiver.requests, Attempt.objects.get()
+    [request], [attempt] = receiver.requests, attempts()
     assert request.headers["X-Gateway-Key"] == "gateway-key-1234"
     stored = attempt.request_headers + bytes(attempt.response_body).decode()
     assert stored.count("X-Gateway-Key") == 2
@@ -113,7 +114,7 @@ def test_a_short_value_is_masked_where_it_follows_its_name(receiver, make_endpoi
 
     send()
 
-    attempt = Attempt.objects.get()
+    [attempt] = attempts()
     assert bytes(attempt.response_body).decode() == f"{echo % '********'}, after 120 ms"
     assert b"X-Pin: ********" in bytes(attempt.response_headers)
     assert b"Retry-After: 120" in bytes(attempt.response_headers)
@@ -176,3 +177,36 @@ def test_a_leaked_jwt_key_is_withdrawn_at_once(receiver, make_endpoint, send):
     assert claims_of(receiver.requests[1], endpoint)
     with pytest.raises(KeyError):
         claims_of(receiver.requests[0], endpoint)
+
+
+def test_a_tls_session_is_resumed_only_under_the_identity_that_began_it(
+    bank, make_receiver, make_endpoint, send
+):
+    receiver = make_receiver(client_ca=bank.root)
+    receiver.answer(Answer(headers={"Connection": "close"}))
+    first = make_endpoint(receiver.url(), client_certificate=pem(bank.issue("one.test")))
+    send()
+    send()
+    make_endpoint(receiver.url(), client_certificate=pem(bank.issue("two.test")))
+    endpoints.update(audit.SYSTEM, first, client_certificate=pem(bank.issue("new.test")))
+    send()
+
+    seen = [(presented(request), request.tls_resumed) for request in receiver.requests]
+    assert seen[:2] == [("one.test", False), ("one.test", True)]
+    assert sorted(seen[2:]) == [("new.test", False), ("two.test", False)]
+
+
+def test_a_tls_session_does_not_outlive_the_root_that_it_was_checked_against(
+    bank, make_receiver, make_endpoint, send
+):
+    receiver = make_receiver(bank.issue())
+    receiver.answer(Answer(headers={"Connection": "close"}))
+    trusting = make_endpoint(receiver.url(), trusted_root=root_pem(bank))
+    send()
+    send()
+    other = make_endpoint(receiver.url())
+    endpoints.update(audit.SYSTEM, trusting, trusted_root=None)
+    send()
+
+    assert [request.tls_resumed for request in receiver.requests] == [False, True]
+    assert (outcomes_at(trusting)[2:], outcomes_at(other)) == (["tls_error"], ["tls_error"])

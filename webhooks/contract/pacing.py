@@ -9,17 +9,17 @@ BURST_SECONDS = 0.1
 PROBE_SECONDS = 10
 
 
-def available(next_slot: float, rate: int, now: float) -> int:
-    lead = max(next_slot - now, 0.0)
+def available(next_send_at: float, rate: int, now: float) -> int:
+    lead = max(next_send_at - now, 0.0)
     return max(0, math.ceil((BURST_SECONDS - lead) * rate))
 
 
-def after(next_slot: float, rate: int, now: float, taken: int) -> float:
-    return max(next_slot, now) + taken / rate
+def after(next_send_at: float, rate: int, now: float, taken: int) -> float:
+    return max(next_send_at, now) + taken / rate
 
 
-def opens_at(next_slot: float) -> float:
-    return next_slot - BURST_SECONDS
+def opens_at(next_send_at: float) -> float:
+    return next_send_at - BURST_SECONDS
 
 
 def paused_until(moment: float) -> float:

@@ -1,1 +1,1 @@
-"""The queue of deliveries: adding to it, holding and releasing."""
+"""The queue of deliveries: adding to it, holding, releasing and keeping order."""

@@ -61,7 +61,8 @@ def _step(endpoint: Endpoint) -> bool:
     changes: dict[str, Any] = {"status": wanted, **dict.fromkeys(_OF_THE_QUEUE)}
     if wanted == Status.PENDING:
         changes |= {
-            "due_at": delivery.behind_fresh_events(now),
+            "due_at": now,
+            "priority": Delivery.Priority.BACKLOG,
             "trigger": Delivery.Trigger.RELEASE,
             "failures": 0,
             "first_attempt_at": None,
@@ -76,7 +77,7 @@ def _step(endpoint: Endpoint) -> bool:
             moved += _judge(current, ids)
         else:
             ids = _oldest(current.deliveries.filter(status=status))
-        moved += Delivery.objects.filter(id__in=ids, settled_at=None).update(**changes)
+        moved += Delivery.objects.queued().filter(id__in=ids).update(**changes)
     if moved and wanted == Status.PENDING:
         wakeups.after_commit(wakeups.DISPATCH)
     return moved >= STEP
@@ -100,8 +101,8 @@ def _oldest(deliveries: QuerySet[Delivery]) -> list[UUID]:
 
 def _judge(endpoint: Endpoint, ids: list[UUID]) -> int:
     """Cancel those that waited for its filters and do not pass them. Returns how many."""
-    waited = Delivery.objects.filter(id__in=ids).exclude(unfiltered_type=None)
-    events = list(Event.objects.filter(id__in=waited.values("event")).only("type", "version"))
+    waited = Delivery.objects.queued().filter(id__in=ids).exclude(unfiltered_type=None)
+    events = list(Event.objects.filter(id__in=waited.values("event")).defer("body"))
     if not events:
         return 0
     verdicts = stored_events.judge(
@@ -111,5 +112,5 @@ def _judge(endpoint: Endpoint, ids: list[UUID]) -> int:
     cancelled = excluded.update(
         status=Status.CANCELLED, reason=Delivery.Reason.FILTERED, settled_at=timezone.now()
     )
-    waited.filter(settled_at=None).update(unfiltered_type=None)
+    waited.update(unfiltered_type=None)
     return cancelled

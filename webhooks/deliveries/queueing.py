@@ -1,7 +1,7 @@
 """Adding deliveries to the queue."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 from uuid import UUID
 
@@ -9,6 +9,7 @@ import msgspec
 from django.utils import timezone
 
 from webhooks import sql
+from webhooks.deliveries import ordering
 from webhooks.messaging import wakeups
 from webhooks.models import Delivery, delivery
 
@@ -19,37 +20,49 @@ _HELD = Delivery.Status.HELD.value
 
 class Addressed(NamedTuple):
     event_id: UUID
+    day: date
     version: int
     endpoint_id: UUID | sql.Id
     endpoint_status: str
     # The event's type, if it is to be held until the merchant saves filters that can judge it.
     unfiltered_type: str | None = None
+    # Set if it must arrive after the endpoint's queued deliveries with this key.
+    order_key: str | None = None
 
 
 class _Row(msgspec.Struct):
     id: UUID
     event_id: UUID
+    day: date
     endpoint_id: UUID | sql.Id
     version: int
     status: str
     created_at: datetime
     due_at: datetime | None
     unfiltered_type: str | None
+    order_key: str | None
+    position: int | None
 
 
 def enqueue(
-    addressed: Sequence[Addressed], trigger: Delivery.Trigger, *, bulk: bool = False
+    addressed: Sequence[Addressed],
+    trigger: Delivery.Trigger,
+    priority: Delivery.Priority = Delivery.Priority.NEW,
 ) -> list[UUID]:
-    """Make one delivery for each, in this order. `bulk` ones give way to new events."""
-    now = timezone.now()
-    due_at = delivery.behind_fresh_events(now) if bulk else now
-    rows = []
-    for index, (event_id, version, endpoint_id, state, unfiltered) in enumerate(addressed):
+    """Make one delivery for each, in this order."""
+    now, rows = timezone.now(), []
+    first = ordering.next_position([(a.endpoint_id, a.order_key) for a in addressed if a.order_key])
+    for index, (event_id, day, version, to, state, unfiltered, key) in enumerate(addressed):
         status = _HELD if unfiltered else delivery.waiting_status(state)
-        created_at = now + index * _TICK
-        id, due = delivery.new_id(created_at), due_at if status == _PENDING else None
-        rows.append(_Row(id, event_id, endpoint_id, version, status, created_at, due, unfiltered))
-    sql.execute("deliveries/insert_deliveries", rows, trigger=trigger.value)
+        at = now + index * _TICK
+        id, due_at = delivery.new_id(at), now if status == _PENDING else None
+        position = first + index if key else None
+        rows.append(
+            _Row(id, event_id, day, to, version, status, at, due_at, unfiltered, key, position)
+        )
+    sql.execute(
+        "deliveries/insert_deliveries", rows, trigger=trigger.value, priority=priority.value
+    )
     if any(row.due_at for row in rows):
         wakeups.after_commit(wakeups.DISPATCH)
     return [row.id for row in rows]

@@ -1,209 +1,187 @@
-"""Taking deliveries off the queue, within each endpoint's limits.
+"""Taking the deliveries that the scheduler has chosen off the queue.
 
 A claim is a token and a time at which it runs out, so one that is never recorded comes due again
-by itself. The endpoint's status is checked here, which is what stops sending at once.
+by itself.
 """
 
-import random
-from collections import Counter
-from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
-from uuid import UUID
+import sys
+from collections import Counter, defaultdict
+from datetime import date, datetime, timedelta
 
 import msgspec
 
 from webhooks import sql
-from webhooks.contract import pacing
 from webhooks.contract.outcomes import CLAIM_SECONDS
-from webhooks.dispatch.agenda import Agenda, Want
-from webhooks.dispatch.slots import SLOT_BYTES, Hold, Slots
-from webhooks.models import Delivery, Endpoint, Event, EventBody
-from webhooks.models.delivery import FRESH
+from webhooks.deliveries import ordering
+from webhooks.dispatch import probes
+from webhooks.dispatch.discovery import Discovery
+from webhooks.dispatch.flow_control import Flow
+from webhooks.dispatch.scheduler import NEW_FOR, Line, Plan
+from webhooks.dispatch.slots import SLOT_BYTES, Charge, Usage, slots_for
+from webhooks.models import Delivery, compression
 
-# New events go first, but not so strictly that a busy endpoint's retries never get a turn.
-OLDEST_FIRST_EVERY = 4
+_TICK = timedelta(microseconds=1)
+_OLDER = {line.priority: line for line in (Line.RETRY, Line.BACKLOG, Line.OVERDUE)}
 
 
 class Claim(msgspec.Struct):
     id: sql.Id
     endpoint_id: sql.Id
+    priority: int
+    due_at: datetime
     trigger: str
     created_at: datetime
     attempt_count: int
     failures: int
     first_attempt_at: datetime | None
+    order_key: str | None
     event_id: str
-    type: str
+    day: date
     version: int
-    size: int
-    # The claim's statement leaves out large bodies, until their sizes have been counted.
-    body: str | None
+    line: Line = Line.NEW
+    type: str = ""
+    size: int = 0
+    body: bytes | None = None
     # The one request that is sent to find out whether a paused or silent endpoint is back.
     probe: bool = False
     paused: bool = False
     waited_in_pause: bool = False
 
+    def charge(self, flow: Flow) -> Charge:
+        new = self.line is Line.NEW
+        return Charge(flow.limits.merchant_id, flow.host, slots_for(self.size), new, flow.slow)
 
-class Batch(NamedTuple):
-    token: int
+
+class Claimed(msgspec.Struct):
     claims: list[Claim]
-    revisions: dict[sql.Id, int]
-    catalogue_revision: int | None
-    # Whether some endpoint took half or more of what its rate limit allows at once.
-    paced: bool
-
-
-class _Id(msgspec.Struct):
-    id: sql.Id
-
-
-class _Limits(msgspec.Struct):
-    id: sql.Id
-    merchant_id: str
-    status: str
-    revision: int
-    rate_limit: int
-    next_slot: float
-    catalogue_revision: int | None
-    paused: bool
-    resumed_at: datetime | None
-    silent_in_outage: bool
-
-    @property
-    def probing(self) -> bool:
-        return bool(self.paused or self.silent_in_outage)
-
-    def next_slot_after(self, now: float, requests: int) -> float:
-        if self.probing:
-            return pacing.next_probe(now)
-        return pacing.after(self.next_slot, self.rate_limit, now, requests)
+    # The endpoints at which a delivery turned out to wait for an earlier event.
+    blocked_at: set[sql.Id]
 
 
 class _Allowance(msgspec.Struct):
     endpoint_id: sql.Id
+    priority: int
     allowance: int
-    floor: datetime
-    fresh_since: datetime
-    probe: bool
+    since: datetime
+    until: datetime
+    probe_id: sql.Id | None = None
 
 
-class _Spent(msgspec.Struct):
-    endpoint_id: sql.Id
-    next_slot: float
+class _Wanted(msgspec.Struct):
+    place: int
+    event_id: sql.Id
+    version: int
 
 
-def claim(wants: dict[sql.Id, Want], agenda: Agenda, slots: Slots) -> Batch:
-    token = random.getrandbits(62)
-    # Not durable: if the database crashes, what is in flight is sent twice in any case.
-    with sql.indexed_transaction(durable=False):
-        limits = {
-            row.id: row for row in sql.fetch("dispatch/lock_limits", _Limits, list(map(_Id, wants)))
-        }
-        now = datetime.now(UTC)
-        allowances = _allow(wants, limits, agenda, slots, now)
-        claims = sql.fetch(
-            "dispatch/claim",
-            Claim,
-            allowances,
-            now=now,
-            token=token,
-            expires_at=now + timedelta(seconds=CLAIM_SECONDS),
-            largest=max((row.allowance for row in allowances), default=0),
-            small=SLOT_BYTES,
-        )
-        found = Counter(claim.endpoint_id for claim in claims)
-        claims.sort(key=lambda claim: claim.created_at)
-        if any(claim.body is None for claim in claims):
-            claims = _keep_those_that_fit(claims, slots, now)
-            _load_bodies([claim for claim in claims if claim.body is None])
-        counts = Counter(claim.endpoint_id for claim in claims)
-        clock = now.timestamp()
-        spent = [_Spent(id, limits[id].next_slot_after(clock, n)) for id, n in counts.items()]
-        # Most slots have passed while we held the lock, and then make no difference to anyone.
-        passed = datetime.now(UTC).timestamp()
-        sql.execute("dispatch/spend_slots", [row for row in spent if row.next_slot > passed])
-    for row in allowances:
-        emptied = counts[row.endpoint_id] == found[row.endpoint_id] < row.allowance
-        agenda.claimed(row.endpoint_id, counts[row.endpoint_id], emptied=emptied)
-    for claim in claims:
-        _note_pause(claim, limits[claim.endpoint_id])
-    catalogue_revision = next((row.catalogue_revision for row in limits.values()), None)
-    revisions = {id: limits[id].revision for id in counts}
-    near_limit = clock + pacing.BURST_SECONDS / 2
-    paced = any(r.next_slot >= near_limit and not limits[r.endpoint_id].probing for r in spent)
-    return Batch(token, claims, revisions, catalogue_revision, paced)
+class _Body(msgspec.Struct):
+    place: int
+    type: str
+    size: int
+    stored: bytes | None
 
 
-def _allow(
-    wants: dict[sql.Id, Want],
-    limits: dict[sql.Id, _Limits],
-    agenda: Agenda,
-    slots: Slots,
-    now: datetime,
-) -> list[_Allowance]:
-    allowances: list[_Allowance] = []
-    reserved: list[Hold] = []
-    clock, fresh_since = now.timestamp(), now - FRESH
-    for id, want in wants.items():
-        if (endpoint := limits.get(id)) is None:
-            continue
-        if endpoint.status != Endpoint.Status.ACTIVE:
-            agenda.claimed(id, 0, emptied=True)
-            continue
-        paced = pacing.available(endpoint.next_slot, endpoint.rate_limit, clock)
-        if not paced:
-            agenda.rest(id, datetime.fromtimestamp(pacing.opens_at(endpoint.next_slot), UTC))
-            continue
-        lane = slots.lane(id)
-        lane.merchant_id = endpoint.merchant_id
-        fresh = min(want.fresh, slots.room(lane, backlog=False))
-        both = min(want.fresh + want.backlog, slots.room(lane, backlog=True))
-        if allowance := min(max(fresh, both), 1 if endpoint.probing else paced):
-            reserved.append(slots.reserve(lane, allowance))
-            lane.turns += 1
-            oldest_first = endpoint.probing or lane.turns % OLDEST_FIRST_EVERY == 0
-            since = now if oldest_first else fresh_since
-            allowances.append(_Allowance(id, allowance, want.floor, since, endpoint.probing))
-    for hold in reserved:
-        slots.release(hold)
-    return allowances
-
-
-def _keep_those_that_fit(claims: list[Claim], slots: Slots, now: datetime) -> list[Claim]:
-    """Allowances go by the size of each endpoint's last body. Undo the claims that overran."""
-    kept, undone, reserved = [], [], []
-    for claim in claims:
-        lane = slots.lane(claim.endpoint_id)
-        lane.note_size(claim.size)
-        if slots.unused(lane, backlog=claim.created_at < now - FRESH) > 0:
-            reserved.append(slots.reserve(lane, 1))
-            kept.append(claim)
-        else:
-            undone.append(claim.id)
-    for hold in reserved:
-        slots.release(hold)
-    Delivery.objects.filter(id__in=undone).update(claim=None, claimed_until=None)
-    return kept
-
-
-def _load_bodies(claims: list[Claim]) -> None:
-    ids = {UUID(claim.event_id) for claim in claims}
-    versions = {claim.version for claim in claims}
-    rows = [
-        *Event.objects.filter(id__in=ids, version__in=versions).values_list(
-            "id", "version", "body"
-        ),
-        *EventBody.objects.filter(event__in=ids, version__in=versions).values_list(
-            "event", "version", "body"
-        ),
+def claim(plan: Plan, token: int, now: datetime, discovery: Discovery, usage: Usage) -> Claimed:
+    """Call it in a transaction. The claims come in the order in which to send them."""
+    flows, new_since = discovery.flows, now - NEW_FOR
+    probing = {id for id, _ in plan if flows[id].limits.probing}
+    chosen = probes.choose(probing, now)
+    usual = {key: count for key, count in plan.items() if key[0] not in probing}
+    allowances = [
+        _Allowance(id, p.priority, 1, p.due_at, p.due_at, p.id) for id, p in chosen.items()
     ]
-    bodies = {(id, version): bytes(body).decode() for id, version, body in rows}
-    for claim in claims:
-        claim.body = bodies[UUID(claim.event_id), claim.version]
-
-
-def _note_pause(claim: Claim, endpoint: _Limits) -> None:
-    claim.probe, claim.paused = endpoint.probing, bool(endpoint.paused)
-    claim.waited_in_pause = claim.paused or (
-        endpoint.resumed_at is not None and claim.created_at < endpoint.resumed_at
+    for (id, line), count in usual.items():
+        since = discovery.lines[line][flows[id].limits.merchant_id][id].since
+        if line is Line.NEW:
+            since = new_since
+        until = new_since - _TICK if line is Line.OVERDUE else now
+        allowances.append(_Allowance(id, line.priority, count, since, until))
+    claims = sql.fetch(
+        "dispatch/claim",
+        Claim,
+        allowances,
+        now=now,
+        token=token,
+        expires_at=now + timedelta(seconds=CLAIM_SECONDS),
+        largest=max((row.allowance for row in allowances), default=0),
     )
+    for each in claims:
+        _describe(each, flows[each.endpoint_id], new_since)
+    claims.sort(key=lambda each: (each.line is not Line.NEW, each.created_at))
+    found = Counter((each.endpoint_id, each.line) for each in claims)
+    claims, blocked_at = _those_in_turn(claims, flows)
+    _load_bodies(claims, below=SLOT_BYTES)
+    if any(each.size >= SLOT_BYTES for each in claims):
+        claims, given_back = _those_that_fit(claims, flows, usage)
+        _load_bodies([each for each in claims if each.body is None], below=sys.maxsize)
+    else:
+        given_back = Counter()
+
+    if probed := {each.endpoint_id for each in claims if each.probe}:
+        probes.wait_for_next(probed, now)
+    for id in probing:
+        discovery.reread(id)
+        if id not in chosen:
+            discovery.leave(flows[id], *Line)
+    for key, count in usual.items():
+        emptied = found[key] < count and not given_back[key]
+        discovery.served(flows[key[0]], key[1], found[key] - given_back[key], now, emptied=emptied)
+    return Claimed(claims, blocked_at)
+
+
+def _describe(claim: Claim, flow: Flow, new_since: datetime) -> None:
+    limits = flow.limits
+    if claim.priority != Line.NEW.priority or claim.due_at < new_since:
+        claim.line = _OLDER[claim.priority]
+    claim.probe, claim.paused = limits.probing, bool(limits.paused)
+    claim.waited_in_pause = claim.paused or (
+        limits.resumed_at is not None and claim.created_at < limits.resumed_at
+    )
+
+
+def _those_in_turn(
+    claims: list[Claim], flows: dict[sql.Id, Flow]
+) -> tuple[list[Claim], set[sql.Id]]:
+    """Block those that have to wait for an earlier event. Also returns their endpoints."""
+    keys = {
+        each.id: (each.endpoint_id, each.order_key)
+        for each in claims
+        if each.order_key and flows[each.endpoint_id].limits.ordered
+    }
+    if not (early := keys.keys() - ordering.first_in_line(keys.values())):
+        return claims, set()
+    ordering.block(early)
+    return [each for each in claims if each.id not in early], {keys[id][0] for id in early}
+
+
+def _those_that_fit(
+    claims: list[Claim], flows: dict[sql.Id, Flow], usage: Usage
+) -> tuple[list[Claim], Counter[tuple[sql.Id, Line]]]:
+    """The plan went by the size of each endpoint's last body. Undo the claims that overran."""
+    kept, undone, usage = [], [], usage.copy()
+    for each in claims:
+        charge = each.charge(flow := flows[each.endpoint_id])
+        flow.slots_each = charge.slots
+        if usage.allows(charge):
+            usage.add(charge)
+            kept.append(each)
+        else:
+            undone.append(each)
+    pending = Delivery.objects.queued().filter(id__in=[each.id for each in undone])
+    pending.update(claim=None, claimed_until=None)
+    return kept, Counter((each.endpoint_id, each.line) for each in undone)
+
+
+def _load_bodies(claims: list[Claim], *, below: int) -> None:
+    """Give each its type and size, and its body if that is smaller than `below`."""
+    by_day = defaultdict(list)
+    for place, each in enumerate(claims):
+        by_day[each.day].append(_Wanted(place, sql.Id(each.event_id), each.version))
+    rows = [
+        row
+        for day, wanted in by_day.items()
+        for row in sql.fetch("dispatch/bodies", _Body, wanted, day=day, below=below)
+    ]
+    bodies = iter(compression.decompress_all([row.stored for row in rows if row.stored]))
+    for row in rows:
+        each = claims[row.place]
+        each.type, each.size, each.body = row.type, row.size, row.stored and next(bodies)

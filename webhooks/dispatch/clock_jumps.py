@@ -28,8 +28,8 @@ def repair() -> None:
 
 def _repair_endpoints(now: datetime) -> None:
     future, states = now + TOLERANCE, EndpointState.objects
-    latest_slot = future.timestamp() + retries.LONGEST_PAUSE_SECONDS
-    states.filter(next_slot__gt=latest_slot).update(next_slot=0)
+    latest_send = future.timestamp() + retries.LONGEST_PAUSE_SECONDS
+    states.filter(next_send_at__gt=latest_send).update(next_send_at=0)
     for name in ("failing_since", "paused_since", "resumed_at", "unanswered_since"):
         states.filter(**{f"{name}__gt": future}).update(**{name: now})
     states.filter(last_unanswered_at__gt=future).update(last_unanswered_at=now)
@@ -46,7 +46,7 @@ def _work_is_dated_in_the_future(now: datetime) -> bool:
 
 def _repair_deliveries(now: datetime) -> None:
     """No delivery waits for longer than its schedule says, unless `Retry-After` asked for it."""
-    queue = Delivery.objects.filter(due_at__isnull=False)
+    queue = Delivery.objects.queued().filter(due_at__isnull=False)
     answered_in_the_past = Attempt.objects.filter(
         delivery=OuterRef("id"),
         number=OuterRef("attempt_count"),

@@ -16,7 +16,7 @@ class Health(msgspec.Struct):
 
     endpoint_id: sql.Id
     status: str
-    next_slot: float
+    next_send_at: float
     failing_since: datetime | None
     paused_since: datetime | None
     resumed_at: datetime | None
@@ -27,7 +27,7 @@ class Health(msgspec.Struct):
     def note_answer(self, *, to_probe: bool) -> None:
         self.unanswered_since = None
         if to_probe and self.paused_since is None:
-            self.next_slot = 0
+            self.next_send_at = 0
 
     def note_silence(self, exchange: Exchange) -> None:
         self.unanswered_since = self.unanswered_since or exchange.finished_at
@@ -38,7 +38,7 @@ class Health(msgspec.Struct):
         if self.failing_since and self.failing_since <= at:
             self.failing_since = None
             if self.paused_since:
-                self.paused_since, self.resumed_at, self.next_slot = None, at, 0
+                self.paused_since, self.resumed_at, self.next_send_at = None, at, 0
 
     def note_failure(self, exchange: Exchange, retry_after: float | None, *, dead: bool) -> None:
         at = exchange.finished_at
@@ -46,7 +46,7 @@ class Health(msgspec.Struct):
         if dead:
             self.last_dead_at = at
         if wait := retries.pause_seconds(exchange.status_code, retry_after):
-            self.next_slot = max(self.next_slot, pacing.paused_until(at.timestamp() + wait))
+            self.next_send_at = max(self.next_send_at, pacing.paused_until(at.timestamp() + wait))
 
 
 class _Touched(msgspec.Struct):

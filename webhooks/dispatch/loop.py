@@ -1,9 +1,11 @@
 """The dispatcher's rounds: record what was answered, then claim and send what there is room for."""
 
 import logging
+import random
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -13,15 +15,16 @@ from webhooks import sql
 from webhooks.contract import pacing
 from webhooks.contract.message import Message
 from webhooks.contract.outcomes import ATTEMPT_SECONDS, CLAIM_SECONDS, Outcome
-from webhooks.dispatch import claiming, recording
-from webhooks.dispatch.agenda import Agenda
+from webhooks.deliveries import ordering
+from webhooks.dispatch import claiming, recording, scheduler
 from webhooks.dispatch.deprecations import Deprecations
-from webhooks.dispatch.leeway import Leeway
+from webhooks.dispatch.discovery import Discovery
 from webhooks.dispatch.periodic_checks import PeriodicChecks
 from webhooks.dispatch.recorder import Answer, Recorder
-from webhooks.dispatch.slots import SLOTS, Hold, Slots
+from webhooks.dispatch.shards import Shards
+from webhooks.dispatch.slots import PER_HOST, SLOTS, Charge, Usage
 from webhooks.dispatch.target_cache import TargetCache
-from webhooks.models.delivery import FRESH
+from webhooks.health import pauses
 from webhooks.transport.exchange import Exchange, Request
 from webhooks.transport.sender import Sender
 
@@ -33,10 +36,10 @@ SHORTEST_ROUND_SECONDS, SECONDS_PER_CLAIM = 0.003, 0.002
 # After claiming this many, a round lasts four times as long. If an endpoint is near its limits
 # it lasts twice as long, which is the most that lets one reach its rate limit.
 BUSY = 64
-# New deliveries claimed in one round.
+# The most deliveries that one round claims.
 BATCH = 512
-# A round's work that takes longer than a round is ever meant to last keeps new events waiting.
-LATE_SECONDS = ROUND_SECONDS * 4
+# New events go first, but not so strictly that a busy endpoint's retries never get a turn.
+OLDEST_FIRST_EVERY = 4
 # More than the slots, so that no request waits for one. Each holds about 75 KB.
 CONNECTIONS = SLOTS + 256
 # Work this close is waited for here; later work gets a countdown.
@@ -55,37 +58,41 @@ class Loop:
     ) -> None:
         self._round_seconds, self._each_round = round_seconds, each_round
         self._sender = Sender(CONNECTIONS)
-        self._agenda, self._slots, self._targets = Agenda(), Slots(), TargetCache()
-        self._deprecations, self._leeway, self._checks = Deprecations(), Leeway(), PeriodicChecks()
-        self._last_round_seconds = self._claimed_at = self._recorded_at = 0.0
+        self._shards, self._usage, self._targets = Shards(), Usage(), TargetCache()
+        self._discovery = Discovery(self._shards.owns)
+        self._deprecations, self._checks = Deprecations(), PeriodicChecks()
+        self._claimed_at = self._recorded_at = 0.0
+        self._rounds = 0
         self._recorder = Recorder(self.hurry)
         self._hurry = threading.Event()
-        self._stopping = self._failing = self._near_limit = False
+        self._stopping = self._failing = self._near_limit = self._more_waiting = False
 
     def run(self, linger: float = 0) -> datetime | None:
         """Work until there has been nothing to do for `linger` seconds; say when there will be."""
-        self._agenda.sweep_next()
-        last_work, swept = float("-inf"), True
+        self._discovery.sweep_next()
+        started, last_work, swept = time.monotonic(), float("-inf"), True
         while True:
             began = time.monotonic()
             self._hurry.clear()
-            busy = bool(self._slots.taken)
+            busy = bool(self._usage.taken)
             claimed = self._try_round()
-            if busy or self._slots.taken:
+            if busy or self._usage.taken:
                 last_work, swept = time.monotonic(), False
             elif self._stopping:
                 return None
             elif self._failing:
                 return datetime.now(UTC) + timedelta(seconds=1)
-            elif self._rested(began - last_work, linger):
+            elif linger and self._shards.share < 1:
+                # A wake-up reaches only one of several dispatchers, so each keeps looking.
+                pass
+            elif began - last_work >= linger and self._nothing_near(max(last_work, started)):
                 if swept:
-                    return self._agenda.next_due(datetime.now(UTC))
+                    return self._discovery.next_due(datetime.now(UTC))
                 # Replays, releases and slow commits are found only by a sweep.
-                self._agenda.sweep_next()
+                self._discovery.sweep_next()
                 self._checks.review_next()
                 swept = True
                 continue
-            self._last_round_seconds = time.monotonic() - began
             self._wait_for_next_round(began, claimed)
 
     def hurry(self) -> None:
@@ -98,29 +105,43 @@ class Loop:
     def close(self) -> None:
         self._sender.close()
         self._recorder.close()
+        self.give_up_shards()
+
+    def give_up_shards(self) -> None:
+        """If the database is away, the lease runs out instead."""
+        with suppress(db.Error):
+            self._shards.give_up()
 
     def _wait_for_next_round(self, began: float, claimed: int) -> None:
-        if claimed < BUSY:
+        if self._more_waiting:
+            # The next batch is claimed once the sender has nearly started this one.
+            while self._sender.waiting > BUSY and time.monotonic() < began + 1:
+                time.sleep(SHORTEST_ROUND_SECONDS)
+        elif claimed < BUSY:
             if claimed:
                 self._claimed_at = began
             # The longer nothing has come, the less often we look.
             length = max(SHORTEST_ROUND_SECONDS, (began - self._claimed_at) / 4)
             length = min(length + max(claimed - 1, 0) * SECONDS_PER_CLAIM, self._round_seconds)
             self._hurry.wait(began + length - time.monotonic())
-        elif claimed < BATCH * 7 // 8:
+        else:
             length = self._round_seconds * (2 if self._near_limit else 4)
             time.sleep(max(began + length - time.monotonic(), 0))
 
-    def _rested(self, idle: float, linger: float) -> bool:
+    def _nothing_near(self, idle_since: float) -> bool:
         now = datetime.now(UTC)
-        due = self._agenda.next_due(now) if idle < 1 else None
-        return idle >= linger and (due is None or due > now + NEARLY_DUE)
+        due = self._discovery.next_due(now) if time.monotonic() - idle_since < 1 else None
+        return due is None or due > now + NEARLY_DUE
 
     def _try_round(self) -> int:
+        self._more_waiting, claimed = False, 0
         try:
             self._record()
             self._checks.run()
-            claimed = 0 if self._stopping else self._claim()
+            if self._stopping:
+                self._shards.give_up()
+            else:
+                claimed = self._claim()
         except db.Error as error:
             # The answers stay in memory, and are recorded as soon as the database is back.
             away = isinstance(error, db.OperationalError | db.InterfaceError)
@@ -141,65 +162,87 @@ class Loop:
             return
         self._recorded_at = time.monotonic()
         answered, retries = self._recorder.step(last=self._stopping)
-        for answer in answered:
-            answer.hold.lane.adapt(answer.result.exchange)
-            self._slots.release(answer.hold)
-            if recording.unanswered(answer.result.exchange):
+        settled = []
+        for (claim, _, exchange), charge in answered:
+            self._discovery.flows[claim.endpoint_id].finish(exchange, new=charge.new)
+            self._usage.add(charge, -1)
+            if claim.probe or exchange.outcome is not Outcome.DELIVERED:
+                self._discovery.reread(claim.endpoint_id)
+            if recording.unanswered(exchange):
                 self._checks.note_unanswered_request()
-        for endpoint_id, due_at in retries:
-            self._agenda.expect(endpoint_id, due_at)
+            if claim.order_key:
+                settled.append((claim.endpoint_id, claim.order_key))
+        for retry in retries:
+            self._discovery.expect(*retry)
+        if settled:
+            with sql.indexed_transaction(durable=False):
+                for row in ordering.unblock_next(settled):
+                    self._discovery.expect(row.endpoint_id, scheduler.Line.NEW.priority, row.due_at)
 
     def _claim(self) -> int:
+        if self._shards.renew():
+            self._discovery.shards_changed()
+            self._usage.per_host = max(round(PER_HOST * self._shards.share), 1)
         self._targets.forget_old()
-        self._slots.forget_idle()
-        now = datetime.now(UTC)
         start_by = time.monotonic() + CLAIM_SECONDS - ATTEMPT_SECONDS
-        fresh, backlog = self._size_round()
-        if not fresh:
+        token = random.getrandbits(62)
+        with sql.indexed_read():
+            self._discovery.refresh(now := datetime.now(UTC))
+        for endpoint_id in self._discovery.flows.keys() & self._targets.waiting_for_vault:
+            self._discovery.flows[endpoint_id].rest((now + VAULT_WAIT).timestamp())
+        self._rounds += 1
+        if not (plan := self._choose(now)):
             return 0
-        self._agenda.refresh(now)
-        for endpoint_id in self._targets.waiting_for_vault:
-            self._agenda.rest(endpoint_id, now + VAULT_WAIT)
-        wants = self._agenda.choose(now, fresh, backlog, self._grant)
-        if not wants:
-            return 0
-        token, claims, revisions, catalogue, paced = claiming.claim(
-            wants, self._agenda, self._slots
+        # Not durable: if the database crashes, what is in flight is sent twice in any case.
+        with sql.indexed_transaction(durable=False):
+            if (fence := self._shards.fence()) is None:
+                return 0
+            # Reading the endpoints here makes a disable or a suspension stop sending at once.
+            if self._discovery.read_limits(read := {id for id, _ in plan}):
+                plan = {key: count for key, count in self._choose(now).items() if key[0] in read}
+            claimed = claiming.claim(plan, token, now, self._discovery, self._usage)
+        self._send(claimed.claims, token, start_by, fence.catalogue_revision)
+        pauses.count_blocked(claimed.blocked_at)
+        return len(claimed.claims)
+
+    def _choose(self, now: datetime) -> scheduler.Plan:
+        plan, left = scheduler.choose(
+            self._discovery.lines,
+            self._usage,
+            now.timestamp(),
+            BATCH - self._sender.waiting,
+            oldest_first=self._rounds % OLDEST_FIRST_EVERY == 0,
         )
+        self._more_waiting = left <= 0
+        return plan
+
+    def _send(
+        self, claims: list[claiming.Claim], token: int, start_by: float, catalogue: int | None
+    ) -> None:
+        flows = {claim.endpoint_id: self._discovery.flows[claim.endpoint_id] for claim in claims}
         deprecations = self._deprecations.current(catalogue)
-        targets = self._targets.current(revisions)
-        requests, fresh_since = [], now - FRESH
+        targets = self._targets.current({id: flow.limits.revision for id, flow in flows.items()})
+        requests, now = [], datetime.now(UTC)
+        clock = now.timestamp()
         for claim in claims:
-            body, claim.body = (claim.body or "").encode(), None  # The claim outlives the request.
-            lane, is_fresh = self._slots.lane(claim.endpoint_id), claim.created_at >= fresh_since
-            hold = self._slots.take(lane, body, fresh=is_fresh)
-            done = partial(self._on_answer, claim, token, hold)
-            if target := targets.get(claim.endpoint_id):
+            body, claim.body = claim.body, None  # The claim outlives the request.
+            charge = claim.charge(flow := flows[claim.endpoint_id])
+            flow.slots_each = charge.slots
+            flow.start(clock, new=charge.new)
+            self._usage.add(charge)
+            done = partial(self._on_answer, claim, token, charge)
+            if body and (target := targets.get(claim.endpoint_id)):
                 deprecation = deprecations.get((claim.type, claim.version), ())
                 message = Message(claim.event_id, claim.type, claim.version, body, deprecation)
-                low_priority = lane.slow or not lane.answered or not is_fresh
-                requests.append(Request(target, message, done, start_by, low_priority))
+                requests.append(Request(target, message, done, start_by))
             else:
-                self._agenda.rest(claim.endpoint_id, now + recording.INTERRUPTION_WAIT)
-                done(Exchange(Outcome.INTERRUPTED, "", now, now, error="It could not be signed."))
+                flow.rest((now + recording.INTERRUPTION_WAIT).timestamp())
+                error = "It could not be signed." if body else "Its event is missing."
+                done(Exchange(Outcome.INTERRUPTED, "", now, now, error=error))
         self._sender.send(requests)
-        lanes = map(self._slots.lane, revisions)
-        self._near_limit = paced or any(lane.full and lane.answered for lane in lanes)
-        return len(claims)
+        self._near_limit = any(flow.near_limit(clock) for flow in flows.values())
 
-    def _size_round(self) -> tuple[int, int]:
-        """How many new deliveries to claim, and how many older ones."""
-        unsent, unrecorded = self._sender.waiting, self._recorder.waiting
-        busy, behind = self._agenda.arrivals >= BUSY, self._sender.behind
-        late = behind or unsent > BUSY or (busy and self._last_round_seconds > LATE_SECONDS)
-        self._leeway.begin_round(busy=busy, late=late)
-        # Backlogs wait while we are behind, so that a new event never queues long after them.
-        keeping_up = unsent < BATCH and unrecorded < 2 * BATCH and not behind
-        return BATCH if unsent < 2 * BATCH else 0, self._leeway.backlog if keeping_up else 0
-
-    def _grant(self, endpoint_id: sql.Id, wanted: int, backlog: bool) -> int:
-        lane = self._slots.lane(endpoint_id)
-        return self._leeway.grant(lane, min(wanted, self._slots.room(lane, backlog=backlog)))
-
-    def _on_answer(self, claim: claiming.Claim, token: int, hold: Hold, exchange: Exchange) -> None:
-        self._recorder.add(Answer(recording.Result(claim, token, exchange), hold))
+    def _on_answer(
+        self, claim: claiming.Claim, token: int, charge: Charge, exchange: Exchange
+    ) -> None:
+        self._recorder.add(Answer(recording.Result(claim, token, exchange), charge))

@@ -99,4 +99,5 @@ def _begin_shutdown(**signal: Any) -> None:
 def _finish() -> None:
     """Wait for a run that the timer's thread started. Celery waits only for its own threads."""
     _dispatcher().loop.stop()
-    _dispatcher().running.acquire(timeout=SHUTDOWN_SECONDS)
+    if _dispatcher().running.acquire(timeout=SHUTDOWN_SECONDS):
+        _dispatcher().loop.give_up_shards()

@@ -3,20 +3,20 @@
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
 
-import msgspec
 from django import db
 
 from webhooks.dispatch import recording
-from webhooks.dispatch.slots import Hold
+from webhooks.dispatch.slots import Charge
 
 # A batch this large is written on a second connection, while the next one is being claimed.
 LARGE = 200
 
 
-class Answer(msgspec.Struct):
+class Answer(NamedTuple):
     result: recording.Result
-    hold: Hold
+    charge: Charge
 
 
 class Recorder:

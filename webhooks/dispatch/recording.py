@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from enum import Enum
 from typing import NamedTuple
 from uuid import UUID
@@ -13,6 +13,7 @@ from django.conf import settings
 from webhooks import sql
 from webhooks.contract import retries
 from webhooks.contract.outcomes import FINAL_STATUSES, Outcome
+from webhooks.deliveries import first_success
 from webhooks.dispatch import endpoint_health
 from webhooks.dispatch.claiming import Claim
 from webhooks.dispatch.endpoint_health import Health
@@ -42,6 +43,7 @@ class Result(NamedTuple):
 
 class Retry(NamedTuple):
     endpoint_id: sql.Id
+    priority: int
     due_at: datetime
 
 
@@ -59,6 +61,7 @@ class _Verdict(msgspec.Struct):
     id: sql.Id
     token: int
     status: str
+    priority: int
     # Each is 0 or 1. A probe is recorded but uses up no attempt, and our own fault does neither.
     recorded: int = 1
     used_up: int = 0
@@ -66,16 +69,20 @@ class _Verdict(msgspec.Struct):
     due_at: datetime | None = None
     settled_at: datetime | None = None
     reason: str | None = None
+    first_success: bytes | None = None
 
 
 class _Settled(msgspec.Struct):
     id: sql.Id
     attempt_count: int
+    day: date
 
 
 class _AttemptRow(Exchange, kw_only=True):
     delivery_id: sql.Id
     endpoint_id: sql.Id
+    event_id: UUID
+    day: date
     number: int
     probe: bool
 
@@ -131,22 +138,46 @@ def _store(results: list[Result], detail: _Detail) -> list[Retry]:
         health = endpoint_health.lock((r.claim.endpoint_id, r.exchange.outcome) for r in results)
         outage = outages.latest() if any(unanswered(r.exchange) for r in results) else None
         verdicts = [_judge(r, health.get(r.claim.endpoint_id), outage) for r in results]
-        numbers = {
-            row.id: row.attempt_count for row in sql.fetch("dispatch/settle", _Settled, verdicts)
-        }
+        if detail is _Detail.WHOLE:
+            _pack_first_successes(results, verdicts)
+        settled = _settle(verdicts)
         # The others' claims had run out, and someone else has taken those deliveries over.
-        accepted = [pair for pair in zip(results, verdicts, strict=True) if pair[1].id in numbers]
+        accepted = [pair for pair in zip(results, verdicts, strict=True) if pair[1].id in settled]
         recorded = [pair for pair in accepted if pair[1].recorded]
         if detail is not _Detail.NONE:
-            rows = [_attempt_row(r, numbers[r.claim.id], detail) for r, _ in recorded]
+            rows = [
+                _attempt_row(result, settled[verdict.id], detail)
+                for result, verdict in recorded
+                if not verdict.first_success or settled[verdict.id].attempt_count > 1
+            ]
             sql.execute("dispatch/insert_attempts", rows)
-            attempt_counts.add(rows)
+            attempt_counts.add([(r.claim.endpoint_id, r.exchange) for r, _ in recorded])
         _update_health(accepted, health)
         _tally(recorded, detail)
 
     for result, verdict in accepted:
         _log(result, verdict)
-    return [Retry(r.claim.endpoint_id, v.due_at) for r, v in accepted if v.due_at]
+    return [Retry(r.claim.endpoint_id, v.priority, v.due_at) for r, v in accepted if v.due_at]
+
+
+def _pack_first_successes(results: list[Result], verdicts: list[_Verdict]) -> None:
+    firsts = [
+        (result, verdict)
+        for result, verdict in zip(results, verdicts, strict=True)
+        if verdict.status == _DELIVERED and result.claim.attempt_count == 0
+    ]
+    packed = first_success.pack_all([(r.exchange, r.claim.paused) for r, _ in firsts])
+    for (_, verdict), each in zip(firsts, packed, strict=True):
+        verdict.first_success = each
+
+
+def _settle(verdicts: list[_Verdict]) -> dict[sql.Id, _Settled]:
+    """A late 2xx counts even if its delivery has left the queue, as a dead letter or cancelled."""
+    rows = sql.fetch("dispatch/settle", _Settled, verdicts, first="PENDING", second="HELD")
+    settled = {row.id: row for row in rows}
+    late = [each for each in verdicts if each.id not in settled and each.status == _DELIVERED]
+    rows = sql.fetch("dispatch/settle", _Settled, late, first="DEAD", second="CANCELLED")
+    return settled | {row.id: row for row in rows}
 
 
 def unanswered(exchange: Exchange) -> bool:
@@ -159,7 +190,7 @@ def unanswered(exchange: Exchange) -> bool:
 
 def _judge(result: Result, health: Health | None, outage: Outage | None) -> _Verdict:
     claim, token, exchange = result
-    verdict = _Verdict(claim.id, token, _DEAD, first_attempt_at=exchange.started_at)
+    verdict = _Verdict(claim.id, token, _DEAD, claim.priority, first_attempt_at=exchange.started_at)
     due_at: datetime | None = None
     if exchange.outcome is Outcome.DELIVERED:
         verdict.status = _DELIVERED
@@ -169,8 +200,9 @@ def _judge(result: Result, health: Health | None, outage: Outage | None) -> _Ver
     elif claim.paused and exchange.status_code not in FINAL_STATUSES:
         # This puts it behind the other waiting deliveries, so that probes take them in turn.
         verdict.first_attempt_at, due_at = None, exchange.finished_at
+        verdict.priority = Delivery.Priority.BACKLOG.value
     else:
-        verdict.used_up = 1
+        verdict.used_up, verdict.priority = 1, Delivery.Priority.RETRY.value
         schedule = retries.Schedule(settings.WEBHOOKS_RETRY_DELAYS, settings.WEBHOOKS_RETRY_JITTER)
         due_at = schedule.next_attempt(
             failures=claim.failures + 1,
@@ -202,7 +234,7 @@ def _our_fault(exchange: Exchange, outage: Outage | None) -> bool:
     return exchange.status_code is None and bool(outage and outage.covers(exchange.started_at))
 
 
-def _attempt_row(result: Result, number: int, detail: _Detail) -> _AttemptRow:
+def _attempt_row(result: Result, settled: _Settled, detail: _Detail) -> _AttemptRow:
     claim, _, exchange = result
     if detail is _Detail.REDUCED:
         exchange = Exchange(
@@ -217,7 +249,9 @@ def _attempt_row(result: Result, number: int, detail: _Detail) -> _AttemptRow:
         *msgspec.structs.astuple(exchange),
         delivery_id=claim.id,
         endpoint_id=claim.endpoint_id,
-        number=number,
+        event_id=UUID(claim.event_id),
+        day=settled.day,
+        number=settled.attempt_count,
         probe=claim.paused,
     )
 

@@ -1,154 +1,72 @@
-"""How one dispatcher shares out its open requests, so that nobody can take them all."""
+"""Counting a dispatcher's open requests, so that no merchant or host can take them all."""
 
-import time
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import msgspec
-
-from webhooks import sql
-from webhooks.contract.outcomes import Outcome
-from webhooks.transport.exchange import Exchange
 
 SLOTS = 4096
 # A request takes one slot for each part of its body this long, which bounds them all at 64 MiB.
 SLOT_BYTES = 16 * 1024
 PER_MERCHANT = SLOTS // 8
-# What slow endpoints may take, and what they and all backlogs may take together.
+# What slow endpoints may take, and what they, retries and backlogs may take together.
 FOR_SLOW = SLOTS // 2
-FOR_BACKLOGS = SLOTS * 3 // 4
-SLOW_SECONDS = 2.0
+FOR_CATCHING_UP = SLOTS * 3 // 4
+# The retry and backlog requests that all dispatchers together keep open to one host and port.
+PER_HOST = 200
 
-FIRST_CAP = 4
-# Each time-out costs a connection, and so a handshake.
-SMALLEST_CAP = 2
-# The default rate limit, 500 a second, at half a second a request.
-LARGEST_CAP = 256
-# An endpoint that has left its new events unanswered for this long may have begun to hang.
-SILENT_SECONDS = 1.0
-# What we have learnt about an endpoint is dropped when it has had no request for this long.
-FORGET_SECONDS = 600
+
+def slots_for(body_bytes: int) -> int:
+    return 1 + body_bytes // SLOT_BYTES
+
+
+class Charge(msgspec.Struct):
+    """What one request counts against, fixed when it starts."""
+
+    merchant_id: str
+    host: str
+    slots: int
+    new: bool
+    slow: bool
 
 
 @dataclass(slots=True)
-class Lane:
-    """One endpoint's open requests. Its cap doubles each round trip while it is the limit."""
+class Usage:
+    per_host: int = PER_HOST
+    taken: int = 0
+    slow: int = 0
+    merchants: dict[str, int] = field(default_factory=dict)
+    # Requests that carry no new event: by host, and by host and merchant.
+    hosts: dict[object, int] = field(default_factory=dict)
 
-    merchant_id: str = ""
-    cap: int = FIRST_CAP
-    open: int = 0
-    # Those of them that carry a new event. The others may be waiting for their turn to start.
-    open_fresh: int = 0
-    slow: bool = False
-    # Whether its last request got an answer, and so left a connection. None before the first.
-    answered: bool | None = None
-    waiting_since: float = 0.0
-    full: bool = False
-    turns: int = 0
-    # The slots that its last request took, which is our guess for the next.
-    slots_each: int = 1
-    used_at: float = 0.0
+    def copy(self) -> Self:
+        return replace(self, merchants=self.merchants.copy(), hosts=self.hosts.copy())
 
-    def note_size(self, body_bytes: int) -> None:
-        self.slots_each = 1 + body_bytes // SLOT_BYTES
-
-    @property
-    def silent(self) -> bool:
-        """Whether a further request will probably need a new connection, and then lose it."""
-        return self.answered is False or (
-            self.open_fresh > 0 and time.monotonic() - self.waiting_since > SILENT_SECONDS
+    def allows(self, charge: Charge) -> bool:
+        """One may start while any slot is free, or small bodies would keep a large one out."""
+        if self.merchants.get(charge.merchant_id, 0) >= PER_MERCHANT:
+            return False
+        if charge.slow and self.slow >= FOR_SLOW:
+            return False
+        if self.taken >= (SLOTS if charge.new and not charge.slow else FOR_CATCHING_UP):
+            return False
+        # A merchant holds no more of a host's bound than is still free. So busy merchants end up
+        # with equal parts, and one such part is always left for the next to come.
+        return charge.new or (
+            self.hosts.get((charge.host, charge.merchant_id), 0)
+            < self.per_host - self.hosts.get(charge.host, 0)
         )
 
-    def room(self, *, backlog: bool) -> int:
-        # Its own backlog never keeps a new event out: that may go a little over the cap.
-        kept_out = not backlog and self.answered and not self.open_fresh
-        return 1 if kept_out and self.cap <= self.open < self.cap + 2 else self.cap - self.open
-
-    def adapt(self, exchange: Exchange) -> None:
-        if exchange.outcome is Outcome.INTERRUPTED:
-            return
-        self.slow = exchange.seconds >= SLOW_SECONDS
-        self.answered = exchange.status_code is not None
-        self.waiting_since = time.monotonic()
-        if exchange.outcome is Outcome.TIMEOUT or exchange.status_code in (429, 503):
-            self.cap = max(self.cap // 2, SMALLEST_CAP)
-        elif exchange.outcome is Outcome.DELIVERED and self.full:
-            self.cap = min(self.cap + 1, LARGEST_CAP)
-
-
-class Hold(msgspec.Struct):
-    """Slots in use, as they were counted when taken."""
-
-    lane: Lane
-    requests: int
-    slots: int
-    slow: bool
-    fresh: bool = False
-
-
-class Slots:
-    def __init__(self) -> None:
-        self.taken = 0
-        self._slow = 0
-        self._merchants: Counter[str] = Counter()
-        self._lanes: dict[sql.Id, Lane] = {}
-        self._next_forgetting = 0.0
-
-    def forget_idle(self) -> None:
-        if (now := time.monotonic()) < self._next_forgetting:
-            return
-        self._next_forgetting = now + FORGET_SECONDS / 10
-        self._lanes = {
-            id: lane
-            for id, lane in self._lanes.items()
-            if lane.open or now - lane.used_at < FORGET_SECONDS
-        }
-        self._merchants = +self._merchants
-
-    def lane(self, endpoint_id: sql.Id) -> Lane:
-        lane = self._lanes.get(endpoint_id)
-        if lane is None:
-            lane = self._lanes[endpoint_id] = Lane(used_at=time.monotonic())
-        return lane
-
-    def room(self, lane: Lane, *, backlog: bool) -> int:
-        """How many more requests it may have open.
-
-        One may start while any slot is unused, or small bodies would keep a large one out for ever.
-        """
-        fitting = -(-self.unused(lane, backlog=backlog) // lane.slots_each)
-        return max(min(lane.room(backlog=backlog), fitting), 0)
-
-    def unused(self, lane: Lane, *, backlog: bool) -> int:
-        """The slots left in the smallest of the shares that it draws on."""
-        return min(
-            PER_MERCHANT - self._merchants[lane.merchant_id],
-            (FOR_BACKLOGS if backlog or lane.slow else SLOTS) - self.taken,
-            FOR_SLOW - self._slow if lane.slow else SLOTS,
-        )
-
-    def reserve(self, lane: Lane, requests: int) -> Hold:
-        """For requests that are about to be claimed."""
-        return self._count(Hold(lane, requests, requests * lane.slots_each, lane.slow), 1)
-
-    def take(self, lane: Lane, body: bytes, *, fresh: bool = True) -> Hold:
-        lane.used_at = time.monotonic()
-        if fresh and not lane.open_fresh:
-            lane.waiting_since = lane.used_at
-        lane.note_size(len(body))
-        hold = self._count(Hold(lane, 1, lane.slots_each, lane.slow, fresh), 1)
-        lane.full = lane.open >= lane.cap
-        return hold
-
-    def release(self, hold: Hold) -> None:
-        self._count(hold, -1)
-
-    def _count(self, hold: Hold, sign: int) -> Hold:
-        slots = sign * hold.slots
-        hold.lane.open += sign * hold.requests
-        hold.lane.open_fresh += sign * hold.fresh
+    def add(self, charge: Charge, sign: int = 1) -> None:
+        slots = sign * charge.slots
         self.taken += slots
-        self._merchants[hold.lane.merchant_id] += slots
-        if hold.slow:
-            self._slow += slots
-        return hold
+        self.slow += slots * charge.slow
+        _count(self.merchants, charge.merchant_id, slots)
+        if not charge.new:
+            _count(self.hosts, charge.host, sign)
+            _count(self.hosts, (charge.host, charge.merchant_id), sign)
+
+
+def _count(counts: dict[Any, int], key: object, change: int) -> None:
+    if total := counts.pop(key, 0) + change:
+        counts[key] = total

@@ -188,6 +188,7 @@ _RULES: dict[str, Callable[[Any], object]] = {
     "events": _patterns,
     "description": lambda text: typed_input.line(text, "description", MAX_DESCRIPTION),
     "rate_limit": lambda rate: typed_input.between(rate, "rate_limit", 1, MAX_RATE_LIMIT),
+    "ordered": bool,
     "secret_rotation": lambda s: typed_input.between(s, "secret_rotation", 0, MAX_OVERLAP_SECONDS),
 }
 

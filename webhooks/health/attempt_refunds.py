@@ -5,13 +5,13 @@ from collections.abc import Collection
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import F, OuterRef, Subquery
+from django.db.models import Exists, F, OuterRef, Q, Subquery
 from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from webhooks import sql
 from webhooks.health import pauses
-from webhooks.models import Attempt, Delivery, EndpointState, delivery
+from webhooks.models import Attempt, Delivery, EndpointState
 from webhooks.models.attempt import FAILED
 from webhooks.reporting import attempt_counts
 
@@ -71,11 +71,19 @@ def _restore_deliveries(attempts: list[Attempt]) -> None:
     _close_gaps(recorded)
 
     # A delivery whose wait, or whose end, came from one of these attempts is due again.
-    Delivery.objects.filter(
+    again = Delivery.objects.filter(
         id__in=[id for id, _ in latest], status__in=[Delivery.Status.PENDING, Delivery.Status.DEAD]
-    ).update(
+    )
+    # At an ordered endpoint, a dead letter must not come back behind the event that followed it.
+    followed = Delivery.objects.filter(
+        endpoint=OuterRef("endpoint"),
+        created_at__gt=OuterRef("created_at"),
+        order_key=OuterRef("order_key"),
+    )
+    again.exclude(Q(status=Delivery.Status.DEAD, order_key__isnull=False), Exists(followed)).update(
         status=Delivery.Status.PENDING,
-        due_at=delivery.behind_fresh_events(timezone.now()),
+        priority=Delivery.Priority.BACKLOG,
+        due_at=timezone.now(),
         settled_at=None,
         reason=None,
     )

@@ -8,7 +8,8 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from webhooks.contract.clocks import TOLERANCE
-from webhooks.models import Attempt, Endpoint
+from webhooks.deliveries import ordering
+from webhooks.models import Attempt, Delivery, Endpoint, EndpointState
 from webhooks.models.attempt import FAILED
 
 # The share of the failed events that pause an endpoint, from which operators are warned.
@@ -17,21 +18,34 @@ NEARING_SUSPENSION = 0.8
 
 def failed_events(endpoint: Endpoint) -> int:
     """How many distinct events count against it, up to the number that pauses it."""
-    if endpoint.state.failing_since is None:
-        return 0
-    failures = _failures(endpoint.id, endpoint.state.failing_since, _window())
-    events = failures.values("delivery__event_id").distinct()
-    return events[: settings.WEBHOOKS_SUSPEND_AFTER_EVENTS].count()
+    return _failed_events(endpoint.state)
 
 
-def enough_failed_events() -> Q:
-    """A condition on `EndpointState`: so many distinct events count that it must be paused."""
+def with_enough_failed_events(states: QuerySet[EndpointState]) -> set[UUID]:
+    """The endpoints among these against which so many events count that they must be paused."""
+    failing = states.filter(failing_since__isnull=False)
     failures = _failures(OuterRef("endpoint"), OuterRef("failing_since"), _window())
     # Grouped, because SQLite miscounts DISTINCT rows in a subquery that has an OFFSET.
-    events = failures.values("delivery__event_id").annotate(Count("id"))
-    last = settings.WEBHOOKS_SUSPEND_AFTER_EVENTS - 1
-    # Counting attempts needs no join, and rules out most endpoints before events are counted.
-    return Q(Exists(failures[last:]), Exists(events[last:]), failing_since__isnull=False)
+    events = failures.values("event_id").annotate(Count("id"))
+    most = settings.WEBHOOKS_SUSPEND_AFTER_EVENTS
+    enough = set(failing.filter(Exists(events[most - 1 :])).values_list("endpoint", flat=True))
+    blocked = ordering.blocked().filter(endpoint=OuterRef("endpoint"))
+    ordered = failing.filter(Exists(blocked), endpoint__ordered=True).exclude(endpoint__in=enough)
+    return enough | {state.endpoint_id for state in ordered if _failed_events(state) >= most}
+
+
+def _failed_events(state: EndpointState) -> int:
+    """At an ordered endpoint, the events that wait behind a failed one count too."""
+    if state.failing_since is None:
+        return 0
+    most = settings.WEBHOOKS_SUSPEND_AFTER_EVENTS
+    failures = _failures(state.endpoint_id, state.failing_since, _window())
+    failed = list(failures.values_list("event_id", flat=True).distinct()[:most])
+    ahead = Delivery.objects.queued().filter(endpoint=state.endpoint_id, event__in=failed)
+    behind = ordering.blocked().filter(
+        endpoint=state.endpoint_id, order_key__in=ahead.values("order_key")
+    )
+    return len(failed) + behind.exclude(event__in=failed)[: most - len(failed)].count()
 
 
 def failed_for_long_enough(endpoint: Endpoint) -> bool:

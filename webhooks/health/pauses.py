@@ -17,7 +17,7 @@ from webhooks import sql
 from webhooks.contract import pacing
 from webhooks.contract.outcomes import ATTEMPT_SECONDS
 from webhooks.health import failure_rule
-from webhooks.models import Delivery, EndpointState, delivery
+from webhooks.models import Delivery, EndpointState
 
 logger = logging.getLogger(__name__)
 
@@ -26,11 +26,10 @@ def pause_if_due(endpoint_ids: Collection[UUID]) -> None:
     """Apply the rule to endpoints that have just failed. The caller has locked their states."""
     now = timezone.now()
     states = EndpointState.objects.filter(endpoint__in=endpoint_ids)
-    due = states.filter(failure_rule.enough_failed_events(), paused_since=None)
-    if starting := list(due.values_list("endpoint", flat=True)):
+    if starting := failure_rule.with_enough_failed_events(states.filter(paused_since=None)):
         first_probe = Value(pacing.next_probe(now.timestamp()))
         states.filter(endpoint__in=starting).update(
-            paused_since=now, next_slot=Greatest(F("next_slot"), first_probe)
+            paused_since=now, next_send_at=Greatest(F("next_send_at"), first_probe)
         )
     for endpoint_id in starting:
         logger.warning(
@@ -40,6 +39,21 @@ def pause_if_due(endpoint_ids: Collection[UUID]) -> None:
         _make_retries_due(state)
 
 
+def count_blocked(endpoint_ids: Collection[sql.Id]) -> None:
+    """Apply the rule to ordered endpoints at which more events now wait behind earlier ones."""
+    if not endpoint_ids:
+        return
+    with sql.indexed_transaction(durable=True):
+        failing = EndpointState.objects.filter(
+            endpoint__in=list(map(UUID, endpoint_ids)),
+            failing_since__isnull=False,
+            paused_since=None,
+        )
+        locked = failing.order_by("endpoint").select_for_update(no_key=True)
+        if ids := list(locked.values_list("endpoint", flat=True)):
+            pause_if_due(ids)
+
+
 def end_those_no_longer_due() -> None:
     """Failures age out of the window, and those from an outage of ours are given back.
 
@@ -47,10 +61,11 @@ def end_those_no_longer_due() -> None:
     become dead letters, and the endpoint would never be suspended.
     """
     with sql.indexed_transaction(durable=True):
-        lapsed = EndpointState.objects.paused().exclude(failure_rule.enough_failed_events())
+        paused = EndpointState.objects.paused()
+        lapsed = paused.exclude(pk__in=failure_rule.with_enough_failed_events(paused))
         locked = lapsed.select_for_update(no_key=True, skip_locked=True, of=["self"])
         EndpointState.objects.filter(pk__in=list(locked.values_list("pk", flat=True))).update(
-            paused_since=None, resumed_at=timezone.now(), next_slot=0
+            paused_since=None, resumed_at=timezone.now(), next_send_at=0
         )
 
 
@@ -64,7 +79,9 @@ def _make_retries_due(state: EndpointState) -> None:
         return
     now = timezone.now()
     Delivery.objects.filter(
+        status=Delivery.Status.PENDING,
         endpoint=state.endpoint_id,
+        priority=Delivery.Priority.RETRY,
         due_at__gt=now,
         first_attempt_at__gte=state.failing_since - timedelta(seconds=ATTEMPT_SECONDS + 1),
-    ).update(due_at=delivery.behind_fresh_events(now))
+    ).update(due_at=now, priority=Delivery.Priority.BACKLOG)

@@ -17,7 +17,8 @@ def suspend_unhealthy() -> None:
     outages.review()
     pauses.end_those_no_longer_due()
     with sql.indexed_read():
-        candidates = list(failing().filter(state__in=_failed_often_enough()))
+        due = failure_rule.with_enough_failed_events(EndpointState.objects.all())
+        candidates = list(failing().filter(id__in=due))
     for endpoint in candidates:
         if failure_rule.failed_for_long_enough(endpoint):
             try:
@@ -32,20 +33,17 @@ def failing() -> QuerySet[Endpoint]:
     return endpoints.filter(suspended_at=None, state__failing_since__isnull=False)
 
 
-def _failed_often_enough() -> QuerySet[EndpointState]:
-    return EndpointState.objects.filter(failure_rule.enough_failed_events())
-
-
 def _suspend(endpoint: Endpoint) -> None:
+    state = EndpointState.objects.filter(endpoint=endpoint)
     with endpoints.changing(endpoint):
         if (
             endpoint.suspended_at
-            or not _failed_often_enough().filter(endpoint=endpoint).exists()
+            or not failure_rule.with_enough_failed_events(state)
             or not failure_rule.failed_for_long_enough(endpoint)
         ):
             raise Conflict("It has been suspended, or has recovered, in the meantime.")
         endpoint.suspended_at = timezone.now()
-        EndpointState.objects.filter(endpoint=endpoint).update(paused_since=None)
+        state.update(paused_since=None)
         endpoints.log(audit.SYSTEM, "suspended", endpoint)
         endpoint_notices.report_suspension(endpoint)
         tallies = Tallies()

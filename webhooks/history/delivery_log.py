@@ -3,12 +3,14 @@
 from datetime import UTC, datetime
 from uuid import UUID
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import OuterRef, Q, Subquery
 
+from webhooks.deliveries import first_success
 from webhooks.history import lookups
 from webhooks.history.paging import Window
 from webhooks.history.selections import Selection
 from webhooks.models import Attempt, Delivery, Endpoint, delivery
+from webhooks.models.days import days_of
 
 Status = Delivery.Status
 
@@ -19,7 +21,7 @@ _FIRST, _LAST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UT
 def page(selection: Selection, status: str | None, window: Window) -> list[Delivery]:
     if selection.merchant or selection.endpoint:
         return lookups.deliveries_at(endpoint_ids(selection), status, window)
-    if status in (None, Status.HELD, Status.DEAD):
+    if status in (None, Status.DELIVERED, Status.HELD, Status.DEAD):
         rows = Delivery.objects.filter(made_between(window.since, window.until))
         rows = rows.filter(status=status) if status else rows
         rows = rows.filter(id__lt=window.after[1]) if window.after else rows
@@ -40,9 +42,10 @@ def made_between(since: datetime | None, until: datetime | None) -> Q:
 
 
 def last_attempts(deliveries: list[Delivery]) -> dict[UUID, Attempt]:
-    attempts: QuerySet[Attempt] = Attempt.objects.filter(delivery__in=deliveries)
+    attempts = Attempt.objects.filter(delivery__in=deliveries, day__in=days_of(deliveries))
     brief = attempts.only("delivery", "outcome", "status_code", "error", "finished_at")
-    return {attempt.delivery_id: attempt for attempt in brief.order_by("delivery", "number")}
+    packed = filter(None, map(first_success.unpack, deliveries))
+    return {each.delivery_id: each for each in (*brief.order_by("delivery", "number"), *packed)}
 
 
 def _first_id(time: datetime) -> UUID:

@@ -14,7 +14,7 @@ import uuid
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 from uuid import UUID
 
@@ -241,10 +241,12 @@ def _entry(row: Event | FeedSample, version: int, body: bytes) -> Entry:
 
 class _Unnumbered(msgspec.Struct):
     id: UUID
+    day: date
 
 
 class _Numbered(msgspec.Struct):
     id: UUID
+    day: date
     feed_position: int
 
 
@@ -267,7 +269,7 @@ def _number(merchant_id: str, since: datetime, limit: int) -> None:
         positions = _take_positions(feed, len(events))
         sql.execute(
             "history/number_events",
-            [_Numbered(e.id, p) for e, p in zip(events, positions, strict=True)],
+            [_Numbered(e.id, e.day, p) for e, p in zip(events, positions, strict=True)],
         )
 
 

@@ -1,4 +1,7 @@
-"""A delivery is held for one retention period at most. Its merchant is warned before that ends."""
+"""A delivery is held for one retention period at most. Its merchant is warned before that ends.
+
+The same goes for one that waits behind an earlier event at an ordered endpoint.
+"""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -9,6 +12,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from webhooks.deliveries import ordering
 from webhooks.history import replay
 from webhooks.messaging import notices
 from webhooks.models import Delivery, Endpoint, Notice, Tally
@@ -21,6 +25,7 @@ WARNING = "held-expiry"
 STEP = 1000
 
 Status = Delivery.Status
+BLOCKED = Delivery.Priority.BLOCKED
 
 
 def warn() -> None:
@@ -30,6 +35,7 @@ def warn() -> None:
         if Notice.objects.filter(key=key).exists():
             continue
         backlog = statistics.backlog(endpoint)
+        blocked = ordering.blocked().filter(endpoint=endpoint).count()
         now = timezone.now()
         ages_out = (backlog.oldest_at or now) + timedelta(days=settings.WEBHOOKS_RETENTION_DAYS)
         notices.queue(
@@ -38,7 +44,8 @@ def warn() -> None:
             f"Webhooks held for {urlsplit(endpoint.url).hostname} are about to expire",
             "webhooks/email/held_expiring.txt",
             endpoint=endpoint,
-            held=backlog.held,
+            held=backlog.held + blocked,
+            blocked=blocked,
             lapsed=list(content_filters.lapsed(endpoint)),
             deadline=max(ages_out, now + _least_warning_time()),
             retention_days=settings.WEBHOOKS_RETENTION_DAYS,
@@ -73,19 +80,29 @@ def _holding_since(moment: datetime) -> QuerySet[Endpoint]:
     )
     # Whatever else is held at an active endpoint is in the middle of being released.
     active = Q(status=Endpoint.Status.ACTIVE)
-    holding = Endpoint.objects.existing().filter((~active & old) | (active & unfiltered))
+    blocked = Q(ordered=True) & Q(
+        has_deliveries(Status.PENDING, created_at__lt=moment, priority=BLOCKED)
+    )
+    holding = Endpoint.objects.existing().filter(
+        (~active & old) | (active & (unfiltered | blocked))
+    )
     return holding.select_related("merchant")
 
 
 @transaction.atomic
 def _expire_step(endpoint: Endpoint, cutoff: datetime) -> int:
-    aged = endpoint.deliveries.filter(status=Status.HELD, created_at__lt=cutoff)
+    waiting = Q(status=Status.HELD)
     if endpoint.status == Endpoint.Status.ACTIVE:
-        aged = aged.exclude(unfiltered_type=None)
+        waiting &= Q(unfiltered_type__isnull=False)
+        waiting |= Q(status=Status.PENDING, priority=BLOCKED)
+    aged = endpoint.deliveries.queued().filter(waiting, created_at__lt=cutoff)
     oldest = aged.order_by("created_at", "id").select_for_update(no_key=True, skip_locked=True)
     ids = list(oldest.values_list("id", flat=True)[:STEP])
-    Delivery.objects.filter(id__in=ids).update(
-        status=Status.DEAD, reason=Delivery.Reason.HELD_TOO_LONG, settled_at=timezone.now()
+    Delivery.objects.queued().filter(id__in=ids).update(
+        due_at=None,
+        status=Status.DEAD,
+        reason=Delivery.Reason.HELD_TOO_LONG,
+        settled_at=timezone.now(),
     )
     tallies = Tallies()
     tallies.add(Tally.Metric.SETTLED, Status.DEAD.value, count=len(ids))

@@ -1,7 +1,7 @@
 """A merchant's events and deliveries, newest first, a page at a time."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from uuid import UUID
 
 import msgspec
@@ -10,9 +10,12 @@ from django.db.models.functions import Length
 
 from webhooks import sql
 from webhooks.contract.refusals import NotFound
+from webhooks.deliveries import first_success
 from webhooks.history.paging import Window
 from webhooks.http import page_size
 from webhooks.models import Attempt, Delivery, Endpoint, Event, EventBody
+from webhooks.models.days import days_of
+from webhooks.models.event import BODY_SIZE
 
 _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 # A receiver can answer with control characters, each of which takes six bytes in JSON.
@@ -34,19 +37,27 @@ def find_delivery(merchant_id: str, delivery_id: UUID) -> Delivery:
         raise NotFound(f"There is no delivery {delivery_id}.") from None
 
 
-def attempts_of(delivery: Delivery) -> QuerySet[Attempt]:
+def attempts_of(delivery: Delivery) -> list[Attempt]:
     """Oldest first, leaving out any that was recorded after the delivery's status was read."""
-    return delivery.attempts.filter(number__lte=delivery.attempt_count).order_by("number")
+    only = first_success.unpack(delivery)
+    return [only] if only else list(_attempt_rows(delivery))
 
 
-def latest_attempts(delivery: Delivery, before: int | None) -> QuerySet[Attempt]:
+def latest_attempts(delivery: Delivery, before: int | None) -> list[Attempt]:
     """As many as fit in an answer beside the payload, of those numbered below `before`."""
-    attempts = attempts_of(delivery).filter(Q(number__lt=before) if before else Q())
+    if only := first_success.unpack(delivery):
+        return [] if before == only.number else [only]
+    attempts = _attempt_rows(delivery).filter(Q(number__lt=before) if before else Q())
     texts = ("error", "url", "request_headers", "response_headers", "response_body")
     lengths = list(attempts.reverse().values_list("number", *map(Length, texts)))
     sizes = [_LONGEST_ESCAPE * sum(filter(None, row[1:])) for row in lengths]
     count = page_size.rows_that_fit(sizes, page_size.MAX_BYTES - len(delivery.body))
-    return attempts.filter(number__gte=lengths[count - 1][0]) if count else attempts
+    return list(attempts.filter(number__gte=lengths[count - 1][0]) if count else attempts)
+
+
+def _attempt_rows(delivery: Delivery) -> QuerySet[Attempt]:
+    rows = delivery.attempts.filter(day__in=days_of([delivery]))
+    return rows.filter(number__lte=delivery.attempt_count).order_by("number")
 
 
 def events(merchant_id: str, window: Window, **equal: str) -> list[Event]:
@@ -56,12 +67,13 @@ def events(merchant_id: str, window: Window, **equal: str) -> list[Event]:
 
 
 def body_sizes(events: Sequence[Event]) -> dict[UUID, dict[int, int]]:
-    """The bytes of each version of each event. Neither database reads a body to measure it."""
-    ids = [event.id for event in events]
+    """The bytes of each version of each event."""
+    ids, days = [event.id for event in events], days_of(events)
     sizes: dict[UUID, dict[int, int]] = {event.id: {event.version: 0} for event in events}
+    later = EventBody.objects.filter(event__in=ids, day__in=days)
     for id, version, size in (
-        *Event.objects.filter(id__in=ids).values_list("id", "version", Length("body")),
-        *EventBody.objects.filter(event__in=ids).values_list("event", "version", Length("body")),
+        *Event.objects.filter(id__in=ids, day__in=days).values_list("id", "version", BODY_SIZE),
+        *later.values_list("event", "version", BODY_SIZE),
     ):
         sizes[id][version] = size
     return sizes
@@ -70,7 +82,8 @@ def body_sizes(events: Sequence[Event]) -> dict[UUID, dict[int, int]]:
 def with_bodies(events: Sequence[Event]) -> list[Event]:
     """The same events with every version loaded, less any that has just been pruned."""
     ids = [event.id for event in events]
-    whole = Event.objects.prefetch_related("later_bodies", "misses").in_bulk(ids)
+    stored = Event.objects.filter(day__in=days_of(events))
+    whole = stored.prefetch_related("later_bodies", "misses").in_bulk(ids)
     return [whole[event.id] for event in events if event.id in whole]
 
 
@@ -82,6 +95,7 @@ class _Queue(msgspec.Struct):
 class _Entry(msgspec.Struct):
     id: UUID
     created_at: datetime
+    day: date
 
 
 def deliveries(
@@ -112,7 +126,8 @@ def deliveries_at(endpoint_ids: list[UUID], status: str | None, window: Window) 
         before_id=before_id,
         limit=window.limit,
     )
-    return window.of(Delivery.objects.filter(id__in=[entry.id for entry in entries]), "created_at")
+    found = Delivery.objects.filter(id__in=[e.id for e in entries], day__in=days_of(entries))
+    return window.of(found, "created_at")
 
 
 def _end(until: datetime | None) -> tuple[datetime, UUID]:

@@ -70,7 +70,7 @@ def redeliver(actor: audit.Actor, event: Event, endpoint: Endpoint | None = None
         [verdict] = stored_events.judge(target, [event])
         if verdict.version and (verdict.passes or endpoint):
             addressed.append(
-                queueing.Addressed(event.id, verdict.version, target.id, target.status)
+                queueing.Addressed(event.id, event.day, verdict.version, target.id, target.status)
             )
         elif endpoint:
             reason = f"is on an older version of {event.type} than any that this event has."
@@ -118,7 +118,8 @@ def next_step(events: QuerySet[Event], after: tuple[datetime, UUID] | None) -> l
     if after:
         time, id = after
         events = events.filter(Q(accepted_at__gt=time) | Q(id__gt=id), accepted_at__gte=time)
-    return list(events.order_by("accepted_at", "id").only("type", "version", "accepted_at")[:STEP])
+    brief = events.only("type", "version", "accepted_at", "day")
+    return list(brief.order_by("accepted_at", "id")[:STEP])
 
 
 @transaction.atomic
@@ -126,7 +127,7 @@ def queue_missing(endpoint: Endpoint, events: list[Event]) -> int:
     """Queue those that it wants and of which it has no delivered, pending or held delivery."""
     # The lock makes a second recovery wait, and then see what this one has queued.
     endpoints.lock(endpoint)
-    earlier = endpoint.deliveries.filter(event__in=events, status__in=_NOT_MISSED)
+    earlier = endpoint.deliveries.of(events).filter(status__in=_NOT_MISSED)
     covered = set(earlier.values_list("event", flat=True))
     return queue_wanted(endpoint, [event for event in events if event.id not in covered])
 
@@ -135,17 +136,19 @@ def queue_wanted(endpoint: Endpoint, events: list[Event]) -> int:
     """Queue those that its types and filters let through. The caller has locked the endpoint."""
     subscribed = [event for event in events if endpoint.wants(event.type)]
     wanted = [
-        queueing.Addressed(event.id, version, endpoint.id, endpoint.status)
+        queueing.Addressed(event.id, event.day, version, endpoint.id, endpoint.status)
         for event, version, excluded_by in stored_events.judge(endpoint, subscribed)
         if version and not excluded_by
     ]
     endpoint.misses.filter(event__in=[each.event_id for each in wanted]).delete()
-    return len(queueing.enqueue(wanted, Delivery.Trigger.RECOVERY, bulk=True))
+    return len(queueing.enqueue(wanted, Delivery.Trigger.RECOVERY, Delivery.Priority.BACKLOG))
 
 
 def missed(endpoint: Endpoint) -> Missed:
     """Its unreplayed dead letters that a recovery would send."""
-    covered = endpoint.deliveries.filter(event=OuterRef("event"), status__in=_NOT_MISSED)
+    covered = endpoint.deliveries.filter(
+        event=OuterRef("event"), day=OuterRef("day"), status__in=_NOT_MISSED
+    )
     dead = Delivery.objects.unreplayed().filter(
         ~Exists(covered),
         endpoint=endpoint,
@@ -154,7 +157,7 @@ def missed(endpoint: Endpoint) -> Missed:
     )
     if endpoint.filters:
         # Recovery would pass these over. Beyond one step's worth, the count may be too high.
-        events = Event.objects.filter(id__in=dead.values("event")[:STEP]).only("type", "version")
+        events = Event.objects.filter(id__in=dead.values("event")[:STEP]).defer("body")
         verdicts = stored_events.judge(endpoint, list(events))
         dead = dead.exclude(event__in=[v.event.id for v in verdicts if not v.passes])
     return Missed(

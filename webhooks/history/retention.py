@@ -1,21 +1,26 @@
-"""Deleting what is older than `WEBHOOKS_RETENTION_DAYS`, in steps too small to delay anything.
+"""Deleting what is older than `WEBHOOKS_RETENTION_DAYS`, without delaying anything.
 
 An event goes together with its deliveries and their attempts. It stays for as long as one of them
 is pending or held, or has only just become a dead letter.
+
+A day that has partitions goes all at once, after the events that must stay have been carried
+forward to the undated ones. Undated events are deleted in small steps.
 """
 
 import time
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 import msgspec
 from django.conf import settings
+from django.db import transaction
 from django.db.models import Min, Model, QuerySet
 from django.utils import timezone
 
 from webhooks import sql
-from webhooks.history import replay
-from webhooks.models import Bookmark, Event
+from webhooks.history import event_keys, partitions, replay
+from webhooks.models import Attempt, Bookmark, Delivery, Event, EventBody, Miss
+from webhooks.models.days import UNDATED
 from webhooks.reporting import counters
 
 STEP = 1000
@@ -40,18 +45,72 @@ class _Gone(msgspec.Struct):
 
 
 class _GoneEvent(_Gone):
+    merchant_id: str
+    type: str
     idempotency_key: str | None
 
 
 def prune_events() -> int:
-    """Return how many went."""
-    cutoff = replay.window_start() - REPLAY_MARGIN
+    """Return how many undated events went."""
+    cutoff, time_is_up = _cutoff(), deadline_check()
+    make_partitions()
+    for day in partitions.days():
+        if day >= cutoff.date() or not _expire_day(day, time_is_up):
+            break
+    pruned = _prune_undated(cutoff, time_is_up)
+    delete_in_steps(event_keys.forgotten(), time_is_up)
+    return pruned
+
+
+def make_partitions() -> None:
+    partitions.make_ahead(kept_from=_cutoff().date())
+
+
+def _cutoff() -> datetime:
+    return replay.window_start() - REPLAY_MARGIN
+
+
+def _died_since() -> datetime:
+    stay = min(DEAD_LETTERS_STAY, timedelta(days=settings.WEBHOOKS_RETENTION_DAYS))
+    return timezone.now() - stay
+
+
+def _expire_day(day: date, time_is_up: Callable[[], bool]) -> bool:
+    """Return whether the day has gone."""
+    while not time_is_up():
+        if not _carry_forward(day):
+            return partitions.drop(day)
+    return False
+
+
+def _carry_forward(day: date) -> int:
+    """Move some of the day's events that must stay, with all that belongs to them."""
+    deliveries = Delivery.objects.filter(day=day)
+    dead = deliveries.filter(status=Delivery.Status.DEAD, settled_at__gt=_died_since())
+    with transaction.atomic():
+        # In one statement, so that a delivery which dies meanwhile is found as one or the other.
+        staying = (
+            deliveries.queued().values_list("event").union(dead.values_list("event"), all=True)
+        )
+        ids = {id for [id] in staying[:STEP]}
+        # These locks keep further attempts from being recorded, and deliveries from settling.
+        list(deliveries.queued().filter(event__in=ids).select_for_update(no_key=True).values("id"))
+        deliveries.filter(event__in=ids).update(day=UNDATED)
+        moved = Delivery.objects.filter(day=UNDATED, event__in=ids).values("id")
+        Attempt.objects.filter(day=day, delivery__in=moved).update(day=UNDATED)
+        Miss.objects.filter(day=day, event__in=ids).update(day=UNDATED)
+        EventBody.objects.filter(day=day, event__in=ids).update(day=UNDATED)
+        Event.objects.filter(day=day, id__in=ids).update(day=UNDATED)
+    return len(ids)
+
+
+def _prune_undated(cutoff: datetime, time_is_up: Callable[[], bool]) -> int:
     # Not `exists`, for which a planner that expects a match reads the whole table to find none.
-    oldest = Event.objects.aggregate(at=Min("accepted_at"))["at"]
+    oldest = Event.objects.filter(day=UNDATED).aggregate(at=Min("accepted_at"))["at"]
     if oldest is None or oldest > cutoff:
         return 0
     Bookmark.objects.get_or_create(job="retention")
-    time_is_up, pruned = deadline_check(), 0
+    pruned = 0
     while not time_is_up():
         started = time.monotonic()
         count, more = _prune_step(cutoff)
@@ -66,11 +125,6 @@ def prune_events() -> int:
 def rest_after(pruned: int, seconds: float, incoming_rate: float) -> float:
     paced = pruned / (incoming_rate * LEAD) - seconds if incoming_rate >= BUSY_RATE else 0
     return max(seconds * REST, paced)
-
-
-def _ids_remembered() -> timedelta:
-    """How long receivers keep an event's id. It may have been sent just before it was pruned."""
-    return timedelta(days=2 * settings.WEBHOOKS_RETENTION_DAYS + 1)
 
 
 def _events_per_second() -> float:
@@ -88,22 +142,28 @@ def _prune_step(cutoff: datetime) -> tuple[int, bool]:
         if bookmark is None:
             return 0, False  # Another worker is at it.
         after = bookmark.position or counters.BEGINNING
-        ahead = Event.objects.filter(accepted_at__gt=after, accepted_at__lte=cutoff)
+        ahead = Event.objects.filter(day=UNDATED, accepted_at__gt=after, accepted_at__lte=cutoff)
         times = ahead.order_by("accepted_at").values_list("accepted_at", flat=True)
         last = times[STEP - 1 :].first()
-        stay = min(DEAD_LETTERS_STAY, timedelta(days=settings.WEBHOOKS_RETENTION_DAYS))
         expired = sql.fetch(
             "history/prune_events",
             _GoneEvent,
             after=after,
             until=last or cutoff,
-            died_since=now - stay,
+            died_since=_died_since(),
+            day=UNDATED,
         )
-        sql.execute("history/spend_ids", expired, now=now)
-        sql.execute("history/prune_spent_ids", before=now - _ids_remembered(), limit=2 * STEP)
-        sql.execute("history/prune_bodies", expired)
-        sql.execute("history/prune_misses", expired)
-        sql.execute("history/prune_attempts", sql.fetch("history/prune_deliveries", _Gone, expired))
+        event_keys.note_late_pruning(
+            [
+                event_keys.key_id(event.merchant_id, event.type, event.idempotency_key)
+                for event in expired
+                if event.idempotency_key
+            ]
+        )
+        sql.execute("history/prune_bodies", expired, day=UNDATED)
+        sql.execute("history/prune_misses", expired, day=UNDATED)
+        deliveries = sql.fetch("history/prune_deliveries", _Gone, expired, day=UNDATED)
+        sql.execute("history/prune_attempts", deliveries, day=UNDATED)
 
         bookmark.position = last or cutoff
         bookmark.started_at = bookmark.started_at or now
@@ -113,8 +173,8 @@ def _prune_step(cutoff: datetime) -> tuple[int, bool]:
     return len(expired), bookmark.position != cutoff
 
 
-def delete_in_steps(rows: QuerySet[Model]) -> None:
-    time_is_up = deadline_check()
+def delete_in_steps(rows: QuerySet[Model], time_is_up: Callable[[], bool] | None = None) -> None:
+    time_is_up = time_is_up or deadline_check()
     while not time_is_up() and (keys := list(rows.values_list("pk", flat=True)[:STEP])):
         rows.filter(pk__in=keys).delete()
 

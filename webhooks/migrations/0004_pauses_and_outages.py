@@ -1,5 +1,7 @@
 from django.db import migrations, models
 
+from webhooks.migrations._operations import AddColumn
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -36,7 +38,7 @@ class Migration(migrations.Migration):
             model_name="endpointstate",
             name="state_failing",
         ),
-        migrations.AddField(
+        AddColumn(
             model_name="attempt",
             name="probe",
             field=models.BooleanField(

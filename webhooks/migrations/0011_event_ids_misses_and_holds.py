@@ -27,13 +27,6 @@ class Migration(migrations.Migration):
                 ("value", models.BinaryField()),
             ],
         ),
-        migrations.CreateModel(
-            name="SpentId",
-            fields=[
-                ("id", models.UUIDField(primary_key=True, serialize=False)),
-                ("pruned_at", models.DateTimeField(db_index=True)),
-            ],
-        ),
         migrations.AddField(
             model_name="delivery",
             name="unfiltered_type",

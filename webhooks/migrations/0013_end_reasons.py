@@ -46,16 +46,22 @@ class Migration(migrations.Migration):
                 null=True,
             ),
         ),
-        migrations.AlterField(
-            model_name="delivery",
-            name="event",
-            field=models.ForeignKey(
-                db_constraint=False,
-                db_index=False,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="deliveries",
-                to="webhooks.event",
-            ),
+        # On SQLite, AlterField would copy the table.
+        migrations.RunSQL(
+            "DROP INDEX webhooks_delivery_event_id_b6f5af91",
+            state_operations=[
+                migrations.AlterField(
+                    model_name="delivery",
+                    name="event",
+                    field=models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="webhooks.event",
+                    ),
+                )
+            ],
         ),
         migrations.AddIndex(
             model_name="delivery",

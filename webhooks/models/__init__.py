@@ -10,12 +10,13 @@ from webhooks.models.endpoint import Endpoint
 from webhooks.models.endpoint_state import EndpointState
 from webhooks.models.event import Event
 from webhooks.models.event_body import EventBody
-from webhooks.models.event_ids import IdSalt, SpentId
+from webhooks.models.event_ids import EventKey, IdSalt
 from webhooks.models.event_type import EventType
 from webhooks.models.feed import Feed, FeedSample
 from webhooks.models.heartbeat import Heartbeat
 from webhooks.models.incident import Incident
 from webhooks.models.key_fault import KeyFault
+from webhooks.models.lease import Lease
 from webhooks.models.miss import Miss
 from webhooks.models.notice import Notice
 from webhooks.models.outage import Outage
@@ -38,6 +39,7 @@ __all__ = [
     "EndpointState",
     "Event",
     "EventBody",
+    "EventKey",
     "EventType",
     "Feed",
     "FeedSample",
@@ -45,12 +47,12 @@ __all__ = [
     "IdSalt",
     "Incident",
     "KeyFault",
+    "Lease",
     "Miss",
     "Notice",
     "Outage",
     "RejectedPublish",
     "Secret",
-    "SpentId",
     "StoredAnswer",
     "Tally",
     "TokenKey",

@@ -2,6 +2,7 @@ from django.db import models
 from django.db.models import Q
 
 from webhooks.contract.outcomes import Outcome
+from webhooks.models.days import day_field
 from webhooks.models.delivery import Delivery
 from webhooks.models.endpoint import Endpoint
 from webhooks.models.references import unchecked
@@ -10,13 +11,18 @@ FAILED = ~Q(outcome=Outcome.DELIVERED.value)
 
 
 class Attempt(models.Model):
-    """One request and its answer. The request's body is the event's."""
+    """One request and its answer. The request's body is the event's.
+
+    A first attempt that succeeded has no row: it is kept in `Delivery.first_success`. To get all of
+    a delivery's attempts, use `webhooks.history.attempts_of`.
+    """
 
     # No constraint: it is written only by a transaction that has just updated its delivery.
     delivery = models.ForeignKey(
         Delivery, models.CASCADE, related_name="attempts", db_index=False, db_constraint=False
     )
     endpoint = unchecked(Endpoint, "attempts")
+    event_id = models.UUIDField(null=True, help_text="Lets failed events be counted with no join.")
     number = models.PositiveIntegerField()
     probe = models.BooleanField(
         db_default=False, help_text="Sent during a pause, so it used up none of the attempts."
@@ -36,6 +42,7 @@ class Attempt(models.Model):
     # Bytes, because a receiver can answer with anything at all.
     response_headers = models.BinaryField()
     response_body = models.BinaryField()
+    day = day_field()
 
     class Meta:
         constraints = (

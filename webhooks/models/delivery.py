@@ -1,5 +1,7 @@
 import random
-from datetime import datetime, timedelta
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property
 from typing import ClassVar, Self
 from uuid import UUID
 
@@ -9,18 +11,16 @@ from django.db.models.lookups import IsNull
 from django.utils import timezone
 
 from merchants.models.exact_text import ExactText
+from webhooks.contract.typed_input import MAX_TEXT
+from webhooks.models.compression import CompressedBytes
+from webhooks.models.days import day_field, days_of
 from webhooks.models.endpoint import Endpoint
 from webhooks.models.event import Event
 from webhooks.models.references import unchecked
 
-# A delivery that came due this recently goes ahead of its endpoint's backlog. It is longer than
-# one attempt (5 s), so a slot always comes free while a new event is still fresh.
-FRESH = timedelta(seconds=6)
-
-
-def behind_fresh_events(now: datetime) -> datetime:
-    """The due time of bulk work, which is to go out now but delay no new event."""
-    return now - FRESH
+# The statuses of the rows that PostgreSQL keeps in the queue's partition. A query that names them
+# reads no history.
+QUEUED = ("PENDING", "HELD")
 
 
 def new_id(created_at: datetime) -> UUID:
@@ -33,6 +33,12 @@ _random_bits = random.getrandbits  # Ids are not secrets, and the module reseeds
 
 
 class DeliveryQuerySet(models.QuerySet["Delivery"]):
+    def queued(self) -> Self:
+        return self.filter(status__in=QUEUED)
+
+    def of(self, events: Sequence[Event]) -> Self:
+        return self.filter(event__in=events, day__in=days_of(events))
+
     def unreplayed(self) -> Self:
         """Dead letters that nobody has replayed, at endpoints that still exist.
 
@@ -40,13 +46,20 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
         is the one that counts.
         """
         later = Delivery.objects.filter(
-            event=OuterRef("event"), endpoint=OuterRef("endpoint"), id__gt=OuterRef("id")
+            event=OuterRef("event"),
+            day=OuterRef("day"),
+            endpoint=OuterRef("endpoint"),
+            id__gt=OuterRef("id"),
         )
         return self.filter(~Exists(later), status="DEAD", endpoint__deleted_at=None)
 
 
 class Delivery(models.Model):
-    """One event on its way to one endpoint. Pending rows are the queue."""
+    """One event on its way to one endpoint.
+
+    Pending and held rows are the queue. PostgreSQL keeps them in a small partition of their own,
+    and moves each into its day's partition when it settles.
+    """
 
     class Status(models.TextChoices):
         PENDING = "PENDING"
@@ -60,6 +73,14 @@ class Delivery(models.Model):
         RELEASE = "release", "Released after a hold"
         REDELIVERY = "redelivery"
         RECOVERY = "recovery"
+
+    class Priority(models.IntegerChoices):
+        NEW = 0
+        RETRY = 1
+        # Recovered, released after a hold, or due again after a pause.
+        BACKLOG = 2
+        # Not sent until the deliveries before it have settled. See `deliveries.ordering`.
+        BLOCKED = 3
 
     class Reason(models.TextChoices):
         """Why a delivery is dead or cancelled."""
@@ -85,6 +106,7 @@ class Delivery(models.Model):
     settled_at = models.DateTimeField(null=True)
     reason = models.CharField(max_length=16, choices=Reason, null=True)
     due_at = models.DateTimeField("next attempt", null=True)
+    priority = models.SmallIntegerField(choices=Priority, db_default=0)
     # No index may mention these two, or each claim would have to update every index.
     claim = models.BigIntegerField(null=True)
     claimed_until = models.DateTimeField(null=True)
@@ -94,6 +116,12 @@ class Delivery(models.Model):
     first_attempt_at = models.DateTimeField(null=True)
     # The event's type, while it is held because a sunset left a filter unable to judge it.
     unfiltered_type = models.CharField(max_length=100, null=True)
+    # At an ordered endpoint: the event's subject or payment, and its place among those of that key.
+    order_key = ExactText(max_length=MAX_TEXT, null=True)
+    position = models.BigIntegerField(null=True)
+    # Its only attempt, if that succeeded. See `deliveries.first_success`.
+    first_success = CompressedBytes(null=True)  # type: ignore[misc]
+    day = day_field()
 
     objects: ClassVar = DeliveryQuerySet.as_manager()
 
@@ -106,14 +134,20 @@ class Delivery(models.Model):
                 name="due_only_while_pending",
             ),
         )
-        # The first two conditions are worded so that neither's query can use the other's index.
-        # Their statistics are always stale, and the wrong choice reads the whole backlog.
+        # The queue's conditions are worded so that no query can use another's index. Their
+        # statistics are always stale, and the wrong choice reads the whole backlog.
         indexes = (
-            # Each endpoint's own queue, for claims: one backlog is never in another's way.
+            # Each endpoint's own queues, for claims: one backlog is never in another's way.
             models.Index(
-                fields=["endpoint", "due_at", "id"],
+                fields=["endpoint", "priority", "due_at", "id"],
                 condition=Q(due_at__isnull=False),
                 name="delivery_queue",
+            ),
+            # Which delivery is first in line for an order key.
+            models.Index(
+                fields=["endpoint", "order_key", "position", "id"],
+                condition=Q(order_key__isnull=False, settled_at=None),
+                name="delivery_order",
             ),
             # An event's deliveries, and whether one endpoint has had it.
             models.Index(fields=["event", "endpoint"], name="delivery_of_event"),
@@ -140,9 +174,27 @@ class Delivery(models.Model):
     def in_flight(self) -> bool:
         return self.claimed_until is not None and self.claimed_until > timezone.now()
 
+    @cached_property
+    def waiting_for(self) -> UUID | None:
+        """At an ordered endpoint, the earlier delivery that has to be delivered or die first."""
+        if self.order_key is None or self.settled_at or not self.endpoint.ordered:
+            return None
+        first = in_order(self.endpoint_id, self.order_key).values_list("id", flat=True).first()
+        return None if first == self.id else first
+
+    @property
+    def next_attempt_at(self) -> datetime | None:
+        return None if self.waiting_for else self.due_at
+
     @property
     def body(self) -> bytes:
         return self.event.bodies[self.version]
+
+
+def in_order(endpoint: UUID | OuterRef, order_key: str | OuterRef) -> DeliveryQuerySet:
+    """The queued deliveries of one order key, in the order in which they must arrive."""
+    same = Delivery.objects.queued().filter(endpoint=endpoint, order_key=order_key, settled_at=None)
+    return same.order_by("position", "id")
 
 
 def has_deliveries(status: str, **conditions: object) -> IsNull:

@@ -49,6 +49,7 @@ class Endpoint(models.Model):
     versions = models.JSONField(blank=True, default=dict, db_default={})
     filters = models.JSONField(blank=True, default=list, db_default=[])
     rate_limit = models.PositiveIntegerField(default=DEFAULT_RATE_LIMIT)
+    ordered = models.BooleanField(default=False, db_default=False)
     secret_rotation = models.PositiveIntegerField(default=DEFAULT_OVERLAP_SECONDS)
 
     content_type = models.CharField(max_length=40, default=message.JSON, db_default=message.JSON)

@@ -19,17 +19,19 @@ class EndpointStateQuerySet(models.QuerySet["EndpointState"]):
             paused_since=None,
             unanswered_since=None,
             resumed_at=timezone.now(),
-            next_slot=0,
+            next_send_at=0,
         )
 
 
 class EndpointState(models.Model):
-    """What dispatchers share about an endpoint. Publishers never read or lock it."""
+    """What its answers have shown about an endpoint. Publishers never read or lock it."""
 
     endpoint = models.OneToOneField(
         Endpoint, models.CASCADE, primary_key=True, related_name="state"
     )
-    next_slot = models.FloatField(default=0, help_text="The rate limit's clock, in Unix seconds.")
+    next_send_at = models.FloatField(
+        default=0, help_text="When its next probe or its `Retry-After` is due, in Unix seconds."
+    )
     failing_since = models.DateTimeField(
         null=True, help_text="The first failure since the last success or reactivation."
     )

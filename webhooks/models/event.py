@@ -1,10 +1,16 @@
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Coalesce, Length
 
 from merchants.models import Merchant
 from merchants.models.exact_text import ExactText
 from webhooks.contract.typed_input import MAX_TEXT
+from webhooks.models.compression import CompressedBytes
+from webhooks.models.days import day_field
 from webhooks.models.references import unchecked
+
+# The bytes of an event's or an `EventBody`'s body. Neither database reads a body to measure it.
+BODY_SIZE = Coalesce("size", Length("body"))
 
 
 def _where_present(field: str) -> models.Index:
@@ -27,20 +33,15 @@ class Event(models.Model):
     test = models.BooleanField(db_default=False, help_text="Whether its body says so.")
     fanout = models.PositiveSmallIntegerField(help_text="How many deliveries publishing made.")
     # Bytes, because jsonb would reorder keys, respell numbers and refuse \u0000.
-    body = models.BinaryField()
+    body = CompressedBytes()
+    size = models.IntegerField(null=True, help_text="Of its body. Null if that is not compressed.")
     exclusions = models.TextField(
         null=True, help_text="JSON: the predicate that kept it from an endpoint, by endpoint."
     )
     feed_position = models.BigIntegerField(db_default=0, help_text="0 until a poll numbers it.")
+    day = day_field()
 
     class Meta:
-        constraints = (
-            models.UniqueConstraint(
-                fields=["merchant", "type", "idempotency_key"],
-                condition=Q(idempotency_key__isnull=False),
-                name="event_idempotency",
-            ),
-        )
         indexes = (
             # A merchant's list, and recovery.
             models.Index(fields=["merchant", "accepted_at"], name="event_list"),

@@ -1,5 +1,7 @@
 from django.db import models
 
+from webhooks.models.compression import CompressedBytes
+from webhooks.models.days import day_field
 from webhooks.models.event import Event
 
 
@@ -12,7 +14,9 @@ class EventBody(models.Model):
         Event, models.CASCADE, related_name="later_bodies", db_index=False, db_constraint=False
     )
     version = models.PositiveSmallIntegerField()
-    body = models.BinaryField()
+    body = CompressedBytes()
+    size = models.IntegerField(null=True, help_text="Of its body. Null if that is not compressed.")
+    day = day_field()
 
     class Meta:
         verbose_name_plural = "event bodies"

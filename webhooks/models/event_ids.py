@@ -14,11 +14,15 @@ class IdSalt(models.Model):
         return "The salt of event ids"
 
 
-class SpentId(models.Model):
-    """The id of a pruned event that had an idempotency key. Receivers may still remember it."""
+class EventKey(models.Model):
+    """An idempotency key that has been used. See `webhooks.history.event_keys`.
 
-    id = models.UUIDField(primary_key=True)
-    pruned_at = models.DateTimeField(db_index=True)
+    It is a table of its own because keys must be unique across the days' partitions.
+    """
+
+    id = models.UUIDField(primary_key=True, help_text="Derived from the merchant, type and key.")
+    event_id = models.UUIDField(null=True, help_text="Null if it is the same as `id`.")
+    used_on = models.DateField(db_index=True)
 
     def __str__(self) -> str:
         return str(self.id)

@@ -1,5 +1,6 @@
 from django.db import models
 
+from webhooks.models.days import day_field
 from webhooks.models.endpoint import Endpoint
 from webhooks.models.event import Event
 from webhooks.models.references import unchecked
@@ -20,6 +21,7 @@ class Miss(models.Model):
     type = models.CharField(max_length=100)
     version = models.PositiveSmallIntegerField(help_text="The one that the endpoint was on.")
     created_at = models.DateTimeField()
+    day = day_field()
 
     class Meta:
         verbose_name_plural = "misses"

@@ -4,17 +4,17 @@ None of these reads more rows than a fixed ceiling, or than there are endpoints.
 """
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-import msgspec
 from django.conf import settings
-from django.db.models import Count, Exists, F, OuterRef, QuerySet
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from webhooks import sql
+from webhooks.deliveries import heads
 from webhooks.health import suspension
 from webhooks.health.failure_rule import NEARING_SUSPENSION, failed_events
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Outage, RejectedPublish
@@ -55,14 +55,10 @@ class Role:
         return self.processes > 0
 
 
-class _Head(msgspec.Struct):
-    endpoint_id: UUID
-    due_at: datetime
-
-
 def pending(ceiling: int = CEILING) -> CappedCount:
     """Deliveries that are due, in flight, or waiting for a retry."""
-    return _count(Delivery.objects.filter(due_at__isnull=False), ceiling, "endpoint", "due_at")
+    queue = Delivery.objects.queued().filter(due_at__isnull=False)
+    return _count(queue, ceiling, "endpoint", "priority", "due_at")
 
 
 def held(ceiling: int = CEILING) -> CappedCount:
@@ -84,13 +80,14 @@ def unreplayed_dead_letters() -> int:
 def oldest_due_age() -> timedelta:
     """For how long the most overdue delivery has been due. Zero when dispatchers keep up.
 
-    A paused endpoint is left out, since its deliveries wait for its merchant and not for us.
+    It leaves out paused endpoints, and what waits behind an earlier event, since those wait for
+    their merchants and not for us.
     """
     now = timezone.now()
     with sql.indexed_read():
-        heads = sql.fetch("deliveries/queue_heads", _Head, now=now)
-    paused = {str(id) for id in EndpointState.objects.paused().values_list("pk", flat=True)}
-    return now - min([now, *(head.due_at for head in heads if str(head.endpoint_id) not in paused)])
+        due = [head for head in heads.read(now) if head.priority != Delivery.Priority.BLOCKED]
+    paused = set(EndpointState.objects.paused().values_list("pk", flat=True))
+    return now - min([now, *(head.due_at for head in due if UUID(head.endpoint_id) not in paused)])
 
 
 def endpoints_by_status() -> dict[str, int]:
@@ -119,7 +116,7 @@ def nearing_suspension() -> dict[Endpoint, int]:
     # Too few failed attempts rule an endpoint out, which saves a query for each of those.
     failures = Attempt.objects.filter(FAILED, endpoint=OuterRef("id"), finished_at__gte=window)
     candidates = suspension.failing().filter(
-        Exists(failures[least - 1 :]), status=Endpoint.Status.ACTIVE
+        Exists(failures[least - 1 :]) | Q(ordered=True), status=Endpoint.Status.ACTIVE
     )
     longest_failing = candidates.order_by("state__failing_since")[:NEARING_SUSPENSION_EXAMINED]
     counts = {endpoint: failed_events(endpoint) for endpoint in longest_failing}

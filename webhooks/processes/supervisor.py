@@ -1,4 +1,4 @@
-"""Running the four processes as children of one. None is restarted: if one ends, all do."""
+"""Running several processes as children of one. None is restarted: if one ends, all do."""
 
 import os
 import signal
@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Self
 
@@ -19,15 +19,18 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 class Supervisor:
     def __init__(
-        self, variables: Mapping[str, str] | None = None, log: IO[bytes] | None = None
+        self,
+        variables: Mapping[str, str] | None = None,
+        log: IO[bytes] | None = None,
+        names: Sequence[str] = NAMES,
     ) -> None:
         self._environment = {**os.environ, "PYTHONUNBUFFERED": "1", **(variables or {})}
-        self._log = log
-        self._children: dict[str, subprocess.Popen[bytes]] = {}
+        self._log, self._names = log, names
+        self._children: list[subprocess.Popen[bytes]] = []
 
     def __enter__(self) -> Self:
-        for name in NAMES:
-            self._children[name] = subprocess.Popen(  # noqa: S603 - our own command line
+        for name in self._names:
+            child = subprocess.Popen(  # noqa: S603 - our own command line
                 [*_this_program(), "start", name, "--supervised"],
                 env=self._environment,
                 stdin=subprocess.PIPE,
@@ -36,15 +39,16 @@ class Supervisor:
                 # Keeps the terminal's Ctrl-C from them: to Celery a second signal means "abort".
                 start_new_session=True,
             )
+            self._children.append(child)
         return self
 
     def __exit__(self, *exception: object) -> None:
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
-        for child in self._children.values():
+        for child in self._children:
             child.terminate()
         deadline = time.monotonic() + STOP_SECONDS + 0.5
-        for child in self._children.values():
+        for child in self._children:
             with child:
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(max(deadline - time.monotonic(), 0))
@@ -56,7 +60,7 @@ class Supervisor:
         """Wait that long, and raise as soon as a process has ended."""
         deadline = time.monotonic() + seconds
         while True:
-            for name, child in self._children.items():
+            for name, child in zip(self._names, self._children, strict=True):
                 if (status := child.poll()) is not None:
                     how = f"with status {status}" if status >= 0 else f"by signal {-status}"
                     raise CommandError(f"The {name} process ended {how}, so all were stopped.")

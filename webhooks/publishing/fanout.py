@@ -1,6 +1,7 @@
 """Which of a merchant's endpoints get a new event, and in which version."""
 
 from collections.abc import Iterable
+from datetime import date
 from uuid import UUID
 
 import msgspec
@@ -18,6 +19,7 @@ class Route(msgspec.Struct):
     merchant_id: str
     endpoint_id: sql.Id
     status: str
+    ordered: bool
     # These stay JSON text, which makes a cache key, so that no event pays for parsing them.
     events: str
     versions: str
@@ -34,9 +36,19 @@ class Plan(msgspec.Struct):
     # For each recipient that gets a lower version than its own, its own.
     not_supplied: list[int] = []
 
-    def addressed(self, event_id: UUID, type: str) -> list[queueing.Addressed]:
+    def addressed(
+        self, event_id: UUID, day: date, type: str, order_key: str | None = None
+    ) -> list[queueing.Addressed]:
         return [
-            queueing.Addressed(event_id, version, to.endpoint_id, to.status, type if held else None)
+            queueing.Addressed(
+                event_id,
+                day,
+                version,
+                to.endpoint_id,
+                to.status,
+                type if held else None,
+                order_key if to.ordered else None,
+            )
             for to, version, held in self.recipients
         ]
 

@@ -6,8 +6,6 @@ A repeat changes nothing, unless it supplies a version that an endpoint missed t
 import json
 from uuid import UUID
 
-import msgspec
-
 from webhooks.contract import envelope, payloads
 from webhooks.contract.refusals import Conflict
 from webhooks.deliveries import queueing
@@ -17,16 +15,7 @@ from webhooks.publishing import fanout
 from webhooks.publishing.validation import CheckedEvent
 
 
-class Original(msgspec.Struct):
-    repeated_by: UUID
-    id: UUID
-    fanout: int
-    subject: str | None
-    version: int
-    body: bytes
-
-
-def accept(checked: CheckedEvent, original: Original, routes: list[fanout.Route]) -> int:
+def accept(checked: CheckedEvent, original: Event, routes: list[fanout.Route]) -> int:
     """Return how many deliveries publishing has now made of the event, or raise a `Conflict`."""
     if original.subject != checked.subject:
         raise _differs(original.id, "subject")
@@ -80,8 +69,8 @@ def _compare_references(checked: CheckedEvent, event: Event, *, supplies: bool) 
 def _supply(checked: CheckedEvent, event: Event, versions: set[int], plan: fanout.Plan) -> None:
     for version in versions:
         body = envelope.in_version(bytes(event.body), version, checked.data[version].raw)
-        EventBody.objects.create(event=event, version=version, body=body)
-    queueing.enqueue(plan.addressed(event.id, event.type), Delivery.Trigger.PUBLISH)
+        EventBody.objects.create(event=event, version=version, body=body, day=event.day)
+    queueing.enqueue(plan.addressed(event.id, event.day, event.type), Delivery.Trigger.PUBLISH)
     reached = [UUID(route.endpoint_id) for route, _, _ in plan.recipients]
     event.misses.filter(endpoint__in=[*reached, *plan.exclusions]).delete()
     event.fanout += len(reached)

@@ -9,13 +9,11 @@ from uuid import UUID
 import msgspec
 
 from webhooks import sql
-from webhooks.models import AttemptCount
+from webhooks.models import Attempt, AttemptCount
 from webhooks.models.attempt_count import DURATION_BOUNDS_MS, period_of
 
 
 class Countable(Protocol):
-    @property
-    def endpoint_id(self) -> sql.Id | UUID: ...
     @property
     def outcome(self) -> str: ...
     @property
@@ -32,12 +30,13 @@ class _Row(msgspec.Struct):
     finished_at: datetime
 
 
-def add(attempts: Sequence[Countable]) -> None:
-    sql.execute("reporting/count_attempts", [_row(attempt) for attempt in attempts], each=1)
+def add(attempts: Sequence[tuple[sql.Id, Countable]]) -> None:
+    """Each comes with its endpoint."""
+    sql.execute("reporting/count_attempts", [_row(*each) for each in attempts], each=1)
 
 
-def remove(attempts: Sequence[Countable]) -> None:
-    rows = [_row(attempt) for attempt in attempts]
+def remove(attempts: Sequence[Attempt]) -> None:
+    rows = [_row(attempt.endpoint_id, attempt) for attempt in attempts]
     sql.execute("reporting/count_attempts", rows, each=-1)
     AttemptCount.objects.filter(
         endpoint__in={row.endpoint_id for row in rows},
@@ -46,8 +45,8 @@ def remove(attempts: Sequence[Countable]) -> None:
     ).delete()
 
 
-def _row(attempt: Countable) -> _Row:
+def _row(endpoint_id: sql.Id | UUID, attempt: Countable) -> _Row:
     milliseconds = (attempt.finished_at - attempt.started_at).total_seconds() * 1000
     bucket = bisect_left(DURATION_BOUNDS_MS, milliseconds, hi=len(DURATION_BOUNDS_MS) - 1)
     at = attempt.finished_at
-    return _Row(attempt.endpoint_id, period_of(at), attempt.outcome, DURATION_BOUNDS_MS[bucket], at)
+    return _Row(endpoint_id, period_of(at), attempt.outcome, DURATION_BOUNDS_MS[bucket], at)

@@ -7,7 +7,7 @@ to it from a table called `given`, whose columns are the fields of their `msgspe
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -17,9 +17,9 @@ import msgspec
 from django.db import connection, transaction
 
 from webhooks.sql import tables
-from webhooks.sql.tables import Id, Utf8
+from webhooks.sql.tables import Id
 
-__all__ = ["Id", "Utf8", "execute", "fetch", "indexed_read", "indexed_transaction"]
+__all__ = ["Id", "execute", "fetch", "indexed_read", "indexed_transaction"]
 
 Row = TypeVar("Row")
 
@@ -92,4 +92,6 @@ def _statement(name: str, vendor: str) -> str:
 def _from_sqlite(kind: type, value: Any) -> object:
     if value is not None and kind is datetime:
         return datetime.fromisoformat(str(value)).replace(tzinfo=UTC)
+    if value is not None and kind is date:
+        return date.fromisoformat(str(value))
     return UUID(value) if value is not None and kind is UUID else value

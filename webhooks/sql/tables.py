@@ -1,9 +1,9 @@
 """Passing rows to a statement, as the text of a SELECT and its parameters."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from functools import cache
-from typing import Annotated, Any, NewType, get_args
+from typing import Any, NewType, get_args
 from uuid import UUID
 
 import msgspec
@@ -12,19 +12,17 @@ from django.db import connection
 # A UUID as the database spells it in text. Making and hashing UUID objects was a tenth of the
 # dispatcher's work.
 Id = NewType("Id", str)
-# Bytes that are valid UTF-8. They travel as text, since the driver would double them as hex.
-Utf8 = Annotated[bytes, "UTF-8"]
 Table = tuple[str, dict[str, object]]
 
 _POSTGRESQL_TYPES: dict[object, str] = {
     Id: "uuid",
     UUID: "uuid",
     datetime: "timestamptz",
+    date: "date",
     int: "bigint",
     float: "float8",
     bool: "boolean",
     bytes: "bytea",
-    Utf8: "bytea",
 }
 # Named parameters cost SQLite time in the square of their number.
 _SQLITE_ROWS_AT_ONCE = 50
@@ -33,10 +31,7 @@ _SQLITE_ROWS_AT_ONCE = 50
 @cache
 def columns(row: Any) -> dict[str, Any]:
     """Each field's type, without its `| None`."""
-    return {
-        f.name: Utf8 if f.type == Utf8 else (get_args(f.type) or [f.type])[0]
-        for f in msgspec.structs.fields(row)
-    }
+    return {f.name: (get_args(f.type) or [f.type])[0] for f in msgspec.structs.fields(row)}
 
 
 def for_postgresql(given: Sequence[msgspec.Struct]) -> Iterator[Table]:
@@ -51,9 +46,6 @@ def for_postgresql(given: Sequence[msgspec.Struct]) -> Iterator[Table]:
         if values.count(values[0]) == len(values):
             parameters[key] = values[0]
             column = f"CAST(%({key})s AS {sql_type})"
-        elif kind is Utf8:
-            parameters[key] = [None if value is None else value.decode() for value in values]
-            column = f"convert_to(unnest(CAST(%({key})s AS text[])), 'UTF8')"
         else:
             parameters[key] = _array(kind, values)
             column = f"unnest(CAST(%({key})s AS {sql_type}[]))"
@@ -68,7 +60,7 @@ def _array(kind: object, values: Sequence[Any]) -> list[Any] | str:
     The driver quotes ids, times and integers one by one, at several times the cost. JSON spells
     them as an array literal does, and none of them can be spelt like a NULL.
     """
-    if kind in (Id, UUID, datetime, int):
+    if kind in (Id, UUID, datetime, date, int):
         return "{" + msgspec.json.encode(values).decode()[1:-1] + "}"
     return list(values)
 
@@ -89,4 +81,6 @@ def for_sqlite(given: Sequence[msgspec.Struct]) -> Iterator[Table]:
 def to_sqlite(value: object) -> object:
     if isinstance(value, datetime):
         return connection.ops.adapt_datetimefield_value(value)
+    if isinstance(value, date):
+        return value.isoformat()
     return value.hex if isinstance(value, UUID) else value

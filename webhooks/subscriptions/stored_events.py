@@ -14,6 +14,7 @@ from webhooks.catalogue import Catalogue
 from webhooks.contract import envelope, payloads
 from webhooks.contract.predicates import Predicate
 from webhooks.models import Endpoint, Event, EventBody
+from webhooks.models.days import days_of
 from webhooks.subscriptions import content_filters, pins, routing
 
 TRIED_BY_DEFAULT = 50
@@ -38,7 +39,7 @@ def judge(endpoint: Endpoint, events: Sequence[Event], *, as_new: bool = False) 
     Unless `as_new`, an event that the endpoint has had a delivery of keeps that version.
     """
     catalogue, subscription = Catalogue(), routing.Subscription.of(endpoint)
-    earlier = endpoint.deliveries.filter(event__in=[] if as_new else events)
+    earlier = endpoint.deliveries.of([] if as_new else events)
     sent_as = dict(earlier.values_list("event", "version"))
     step = _FILTERED_AT_ONCE if endpoint.filters else max(len(events), 1)
     verdicts = []
@@ -82,10 +83,13 @@ def excluded_by(endpoint: Endpoint, event: Event) -> str | None:
 def _bodies(events: Sequence[Event], *, load: bool) -> dict[UUID, dict[int, bytes]]:
     """Each event's bodies by version. Without `load` they are empty, and only list the versions."""
     ids, body = [event.id for event in events], F("body") if load else Value(b"")
+    days = days_of(events)
     bodies: dict[UUID, dict[int, bytes]] = defaultdict(dict)
     for id, version, content in (
-        *Event.objects.filter(id__in=ids).values_list("id", "version", body),
-        *EventBody.objects.filter(event__in=ids).values_list("event", "version", body),
+        *Event.objects.filter(id__in=ids, day__in=days).values_list("id", "version", body),
+        *EventBody.objects.filter(event__in=ids, day__in=days).values_list(
+            "event", "version", body
+        ),
     ):
         bodies[id][version] = bytes(content)
     return bodies

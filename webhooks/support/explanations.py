@@ -23,7 +23,8 @@ _REASONS: dict[str, str] = {
     Delivery.Reason.FINAL_STATUS: "We gave up, because a {status} answer ends the retries.",
     Delivery.Reason.OUT_OF_ATTEMPTS: "We gave up after attempt {attempts}.",
     Delivery.Reason.HELD_TOO_LONG: (
-        "We gave up, because it was held for longer than the retention period."
+        "We gave up, because it was held, or waited behind earlier events, for longer than the "
+        "retention period."
     ),
     Delivery.Reason.ENDPOINT_DELETED: "The endpoint was deleted before it could be delivered.",
     Delivery.Reason.FILTERED: "It was held after a sunset, and the new filters exclude it.",
@@ -62,6 +63,11 @@ def of_delivery(delivery: Delivery, last: Attempt | None) -> str:
         return f"It is held, and goes out by itself once the endpoint is active. {state}"
     if delivery.in_flight:
         return "It is being sent at this moment."
+    if delivery.waiting_for:
+        return (
+            f"The endpoint is ordered, so it waits until an earlier event about "
+            f"“{delivery.order_key}” is delivered or dead. It uses no attempts meanwhile."
+        )
     if delivery.endpoint.paused_since:
         return f"It is waiting, and uses no attempts meanwhile. {of_endpoint(delivery.endpoint)}"
     if delivery.attempt_count:

@@ -12,12 +12,16 @@ from webhooks.models import Delivery
 @transaction.atomic
 def retry_now(actor: audit.Actor, delivery: Delivery) -> None:
     """The attempt is one of the delivery's eight, only sooner."""
-    delivery.refresh_from_db(from_queryset=Delivery.objects.select_for_update(no_key=True))
+    # Recording an answer replaces the row, so it is read anew after any wait for its lock.
+    list(Delivery.objects.filter(id=delivery.id).select_for_update(no_key=True).values("id"))
+    delivery.refresh_from_db()
     now = timezone.now()
     if delivery.due_at is None:
         raise Conflict(f"It is {delivery.status.lower()} now, so it has no next attempt.")
     if delivery.in_flight:
         raise Conflict("It is being sent at this moment.")
+    if delivery.waiting_for:
+        raise Conflict("It waits for an earlier event, because its endpoint is ordered.")
     if delivery.due_at <= now:
         raise Conflict("It is due already, and goes out as soon as its endpoint has room.")
     delivery.due_at = now

@@ -7,12 +7,20 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
+import pycurl
 
 from webhooks.contract import addresses
 from webhooks.contract.extras import Extras
 from webhooks.contract.message import Message
 from webhooks.contract.outcomes import Outcome
 from webhooks.contract.signatures import SigningKey
+
+
+def _new_caches() -> pycurl.CurlShare:
+    caches = pycurl.CurlShare()
+    caches.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_DNS)
+    caches.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_SSL_SESSION)
+    return caches
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +38,9 @@ class Target:
     proxy: str = field(repr=False)
     media_type: str
     extras: Extras | None
+    # Its TLS sessions and its pinned addresses. A resumed session checks no certificate on either
+    # side, so they are never shared with another endpoint, or kept once this one has changed.
+    caches: pycurl.CurlShare = field(default_factory=_new_caches, compare=False, repr=False)
 
     def permitted(self, found: Sequence[addresses.Address]) -> list[addresses.Address]:
         return [each for each in found if self.may_connect(each)]
@@ -78,6 +89,3 @@ class Request(msgspec.Struct):
     done: Callable[[Exchange], object]
     # On the monotonic clock. After this it is given back unsent.
     start_by: float = math.inf
-    # True for a request that may wait while others start: a backlog, a retry, or one to an endpoint
-    # that is slow or has no open connection.
-    low_priority: bool = False

@@ -22,11 +22,8 @@ from webhooks.transport.proxy_check import ProxyCheck
 from webhooks.transport.resolver import Resolver
 from webhooks.transport.transfer import Transfer
 
-# How many requests are started between two polls of the sockets. Low-priority requests often need a
-# TLS handshake, so fewer of them start. Some always do, or they would keep their endpoint's new
-# events waiting.
+# How many requests are started between two polls of the sockets.
 STARTS = 64
-LOW_PRIORITY_STARTS, LOW_PRIORITY_STARTS_WHEN_IDLE = 2, 16
 # If the thread was held up for this long, a request that got no answer may have failed because of
 # us.
 STALL_SECONDS = 1.0
@@ -56,7 +53,6 @@ class Sender:
     def __init__(self, connections: int) -> None:
         self._connections = connections
         self._inbox: deque[Request] = deque()
-        self._low_priority: deque[Request] = deque()
         self._unfinished: set[_Started] = set()
         self._unresolved: dict[str, deque[_Started]] = {}
         self._active: dict[pycurl.Curl, tuple[Transfer, _Started]] = {}
@@ -71,16 +67,10 @@ class Sender:
     @property
     def waiting(self) -> int:
         """How many requests have yet to be started."""
-        return len(self._inbox) + len(self._low_priority)
-
-    @property
-    def behind(self) -> bool:
-        """Whether even new events are waiting to be started."""
-        return bool(self._inbox)
+        return len(self._inbox)
 
     def send(self, requests: Sequence[Request]) -> None:
-        self._inbox.extend([request for request in requests if not request.low_priority])
-        self._low_priority.extend([request for request in requests if request.low_priority])
+        self._inbox.extend(requests)
         self._wake()
 
     def close(self) -> None:
@@ -121,8 +111,7 @@ class Sender:
         self._unresolved.clear()
         self._active.clear()
         self._spare.clear()
-        for queue in (self._inbox, self._low_priority):
-            self._take(queue, len(queue))
+        self._take(len(self._inbox))
         for started in list(self._unfinished):
             self._fail(started, _FAILED)
 
@@ -135,17 +124,16 @@ class Sender:
             self._pass_began = self._stalled = now
         return now
 
-    def _take(self, queue: deque[Request], most: int) -> list[_Started]:
+    def _take(self, most: int) -> list[_Started]:
         taken = [
-            _Started(queue.popleft(), datetime.now(UTC), self._clock())
-            for _ in range(min(len(queue), most))
+            _Started(self._inbox.popleft(), datetime.now(UTC), self._clock())
+            for _ in range(min(len(self._inbox), most))
         ]
         self._unfinished.update(taken)
         return taken
 
     def _start_new(self) -> None:
-        others = LOW_PRIORITY_STARTS if self._inbox else LOW_PRIORITY_STARTS_WHEN_IDLE
-        for started in [*self._take(self._inbox, STARTS), *self._take(self._low_priority, others)]:
+        for started in self._take(STARTS):
             target = started.request.target
             found = (target.literal,) if target.literal else self._resolver.addresses(target.host)
             if found is None:

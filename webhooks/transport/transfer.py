@@ -54,7 +54,6 @@ class Transfer:
         self.curl.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket)
         self.curl.setopt(pycurl.PREREQFUNCTION, self._before_sending)
         self._untried: list[Address] = []
-        self._alias = ""
 
     def prepare(
         self, request: Request, pinned: Sequence[Address], started_at: datetime, waited: float
@@ -71,6 +70,8 @@ class Transfer:
         self._os_error = 0
         self._response.clear()
         self.curl.setopt(pycurl.URL, target.url)
+        self.curl.unsetopt(pycurl.SHARE)
+        self.curl.setopt(pycurl.SHARE, target.caches)
         if target.roots != self._roots:
             self._roots = target.roots
             self.curl.setopt(pycurl.CAINFO, target.roots)
@@ -115,16 +116,7 @@ class Transfer:
         """
         target, listed = self.request.target, list(map(_in_url, addresses))
         alias = f"{hash((target.host, *sorted(listed))) % 2**64:x}.invalid:{target.port}"
-        pins = [f"{alias}:{','.join(listed)}"]
-        if self._alias:
-            pins.insert(0, f"-{self._alias}")
-        else:
-            # Pins never expire. In a cache of this handle's own, each can replace the one before.
-            own_cache = pycurl.CurlShare()
-            own_cache.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_DNS)
-            self.curl.setopt(pycurl.SHARE, own_cache)
-        self._alias = alias
-        self.curl.setopt(pycurl.RESOLVE, pins)
+        self.curl.setopt(pycurl.RESOLVE, [f"{alias}:{','.join(listed)}"])
         self.curl.setopt(pycurl.CONNECT_TO, [f"::{alias}"])
 
     def _set_trust(self, chosen: extras.Extras) -> None:
@@ -137,8 +129,6 @@ class Transfer:
             self.curl.setopt(pycurl.CAINFO_BLOB, chosen.trusted_root.encode())
         if chosen.identity or chosen.trusted_root:
             self.reusable = False
-            # A resumed session shows no certificate, so the server would go by an earlier one.
-            self.curl.setopt(pycurl.SSL_SESSIONID_CACHE, False)
 
     def _use_proxy(self, pinned: Sequence[Address]) -> None:
         self.reusable = False

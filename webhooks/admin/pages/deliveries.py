@@ -6,6 +6,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 
 from merchants import audit
+from webhooks import history
 from webhooks.admin import changes, display, fields
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
@@ -78,19 +79,20 @@ class DeliveryAdmin(DeliveryColumns, RecordAdmin[Delivery]):
         return f"Delivery of {display.name_of(delivery)}"
 
     def about(self, request: HttpRequest, delivery: Delivery) -> dict[str, Any]:
-        attempts = list(delivery.attempts.order_by("-number"))
+        attempts = history.attempts_of(delivery)[::-1]
         dead = [delivery] if delivery.status == Status.DEAD else []
         return changes.of(request, delivery.id) | {
             "attempts": attempts,
             "verdict": explanations.of_delivery(delivery, attempts[0] if attempts else None),
             "tone": display.tone_of(delivery.status),
+            "waiting_for": delivery.waiting_for and Delivery(id=delivery.waiting_for),
             "successor": dead_letters.successors(dead).get(delivery.id),
         }
 
     @Action(
         "Retry now",
         "desk.resend",
-        when=lambda delivery: delivery.status == Status.PENDING and not delivery.in_flight,
+        when=lambda delivery: delivery.next_attempt_at is not None and not delivery.in_flight,
     )
     def retry(self, actor: audit.Actor, delivery: Delivery) -> Done:
         retrying.retry_now(actor, delivery)

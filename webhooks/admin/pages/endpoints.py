@@ -90,7 +90,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
     list_display = ("endpoint", "merchant", "standing", "subscribes_to", "failing_since")
     fields = (
         *("id", "merchant", "address", "description"),
-        *("limit", "key_ids", "failing_since", "paused_since", "registered"),
+        *("limit", "ordered", "key_ids", "failing_since", "paused_since", "registered"),
     )
     change_form_template = "desk/endpoint.html"
 

@@ -50,6 +50,11 @@ class EndpointSettings(NewRequestOptions):
         max_value=MAX_RATE_LIMIT,
         help_text=f"The most requests that we send in a second. Default: {DEFAULT_RATE_LIMIT}.",
     )
+    ordered = serializers.BooleanField(
+        required=False,
+        help_text="If true, an event is sent only once the earlier ones with its `subject`, or "
+        "else its `payment_id`, are delivered or dead. Default: false.",
+    )
     secret_rotation = serializers.IntegerField(
         required=False,
         min_value=0,
@@ -80,6 +85,7 @@ class Endpoint(RequestOptions):
     )
     suspended_at = serializers.DateTimeField(allow_null=True)
     rate_limit = serializers.IntegerField()
+    ordered = serializers.BooleanField()
     secret_rotation = serializers.IntegerField()
     key_id = serializers.SerializerMethodField(help_text="The id of the current secret.")
     previous_expires_at = serializers.SerializerMethodField(

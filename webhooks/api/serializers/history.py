@@ -1,5 +1,6 @@
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from webhooks import models
@@ -107,11 +108,19 @@ class Delivery(Output):
         models.Delivery.Trigger.values, help_text="What started its current schedule."
     )
     attempt_count = serializers.IntegerField()
-    next_attempt_at = serializers.DateTimeField(source="due_at", allow_null=True)
+    next_attempt_at = serializers.DateTimeField(allow_null=True)
+    waiting_for = serializers.UUIDField(
+        allow_null=True,
+        help_text="At an ordered endpoint, the earlier delivery that has to settle first.",
+    )
     created_at = serializers.DateTimeField(help_text="What `since` and `until` compare with.")
     settled_at = serializers.DateTimeField(allow_null=True)
 
 
 class DeliveryDetail(Delivery):
     payload = JsonObject(source="body", help_text="The body of every attempt, byte for byte.")
-    attempts = Attempt(many=True, help_text="Oldest first.")
+    attempts = serializers.SerializerMethodField(help_text="Oldest first.")
+
+    @extend_schema_field(Attempt(many=True))
+    def get_attempts(self, delivery: object) -> object:
+        return Attempt(self.context["attempts"], many=True).data

@@ -2,7 +2,6 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Prefetch, prefetch_related_objects
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -85,5 +84,4 @@ class OneDelivery(MerchantView):
         """
         delivery = history.find_delivery(self.merchant_id, delivery_id)
         attempts = history.latest_attempts(delivery, self.query.get("attempts_before"))
-        prefetch_related_objects([delivery], Prefetch("attempts", attempts))
-        return Response(serializers.DeliveryDetail(delivery).data)
+        return Response(serializers.DeliveryDetail(delivery, context={"attempts": attempts}).data)

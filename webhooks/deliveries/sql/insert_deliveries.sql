@@ -1,5 +1,7 @@
 INSERT INTO webhooks_delivery (
-    id, event_id, endpoint_id, version, status, "trigger", created_at, due_at, unfiltered_type
+    id, event_id, day, endpoint_id, version, status, "trigger", priority, created_at, due_at,
+    unfiltered_type, order_key, position
 )
-SELECT id, event_id, endpoint_id, version, status, %(trigger)s, created_at, due_at, unfiltered_type
+SELECT id, event_id, day, endpoint_id, version, status, %(trigger)s, %(priority)s, created_at,
+       due_at, unfiltered_type, order_key, position
 FROM given

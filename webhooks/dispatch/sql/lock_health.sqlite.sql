@@ -1,4 +1,4 @@
-SELECT state.endpoint_id, endpoint.status, state.next_slot, state.failing_since,
+SELECT state.endpoint_id, endpoint.status, state.next_send_at, state.failing_since,
        state.paused_since, state.resumed_at, state.unanswered_since, state.last_unanswered_at,
        state.last_dead_at
 FROM given

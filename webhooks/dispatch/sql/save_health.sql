@@ -1,5 +1,5 @@
 UPDATE webhooks_endpointstate AS state
-SET next_slot = given.next_slot,
+SET next_send_at = given.next_send_at,
     failing_since = given.failing_since,
     paused_since = given.paused_since,
     resumed_at = given.resumed_at,

@@ -1,4 +1,4 @@
-SELECT page.id, page.created_at
+SELECT page.id, page.created_at, page.day
 FROM given
 CROSS JOIN webhooks_delivery AS page ON page.id IN (
     SELECT id FROM webhooks_delivery

@@ -1,4 +1,4 @@
 UPDATE webhooks_event
 SET feed_position = given.feed_position
 FROM given
-WHERE webhooks_event.id = given.id
+WHERE webhooks_event.id = given.id AND webhooks_event.day = given.day

@@ -1,1 +1,1 @@
-DELETE FROM webhooks_attempt WHERE delivery_id IN (SELECT id FROM given)
+DELETE FROM webhooks_attempt WHERE day = %(day)s AND delivery_id IN (SELECT id FROM given)

@@ -1,1 +1,1 @@
-DELETE FROM webhooks_eventbody WHERE event_id IN (SELECT id FROM given)
+DELETE FROM webhooks_eventbody WHERE day = %(day)s AND event_id IN (SELECT id FROM given)

@@ -1,2 +1,2 @@
-DELETE FROM webhooks_delivery WHERE event_id IN (SELECT id FROM given)
+DELETE FROM webhooks_delivery WHERE day = %(day)s AND event_id IN (SELECT id FROM given)
 RETURNING CAST(id AS text)

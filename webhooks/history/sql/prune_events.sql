@@ -1,8 +1,8 @@
 DELETE FROM webhooks_event AS event
-WHERE accepted_at > %(after)s AND accepted_at <= %(until)s
+WHERE day = %(day)s AND accepted_at > %(after)s AND accepted_at <= %(until)s
   AND NOT EXISTS (
       SELECT 1 FROM webhooks_delivery
-      WHERE event_id = event.id
+      WHERE day = %(day)s AND event_id = event.id
         AND CASE status
             WHEN 'DELIVERED' THEN false
             WHEN 'CANCELLED' THEN false
@@ -10,4 +10,4 @@ WHERE accepted_at > %(after)s AND accepted_at <= %(until)s
             ELSE true
         END
   )
-RETURNING CAST(id AS text), idempotency_key
+RETURNING CAST(id AS text), merchant_id, type, idempotency_key

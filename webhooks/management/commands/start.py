@@ -9,7 +9,7 @@ from webhooks.processes import supervisor
 # Imported only when they are run, so that no process holds another's libraries in memory.
 _RUN = {
     "web": "web.run",
-    "dispatcher": "workers.run_dispatcher",
+    "dispatcher": "dispatchers.run",
     "worker": "workers.run_worker",
     "beat": "beat.run",
     "kafka": "kafka.run",

@@ -18,7 +18,7 @@ from webhooks.portal.forms.filters import FilterRow
 from webhooks.portal.forms.request_options import RequestOptions
 from webhooks.subscriptions import content_filters, pins, stored_events, updating
 
-_OWN = ("url", "description", "events", "rate_limit")
+_OWN = ("url", "description", "events", "rate_limit", "ordered")
 
 
 class EndpointForm(RequestOptions):
@@ -32,6 +32,12 @@ class EndpointForm(RequestOptions):
     description = forms.CharField(label="Description", required=False)
     rate_limit = WholeNumber(
         label="Rate limit", help_text="The most requests that we send in a second."
+    )
+    ordered = forms.BooleanField(
+        label="Send each payment's events in order",
+        required=False,
+        help_text="An event waits until the earlier ones with its subject, or else its payment, "
+        "are delivered or dead.",
     )
 
     def __init__(self, endpoint: Endpoint, data: QueryDict | None = None) -> None:
@@ -72,7 +78,7 @@ class EndpointForm(RequestOptions):
 
     @property
     def advanced_fields(self) -> list[forms.BoundField]:
-        return [self["rate_limit"], *self.request_fields]
+        return [self["rate_limit"], self["ordered"], *self.request_fields]
 
     @property
     def has_advanced_input(self) -> bool:

@@ -39,7 +39,7 @@ class OneDelivery(Page):
 
     def get(self, request: HttpRequest, delivery_id: UUID) -> HttpResponse:
         delivery = history.find_delivery(self.merchant_id, delivery_id)
-        attempts = list(history.attempts_of(delivery).reverse())
+        attempts = history.attempts_of(delivery)[::-1]
         return self.show(
             "delivery",
             delivery=delivery,

@@ -1,2 +1,2 @@
-INSERT INTO webhooks_eventbody (event_id, version, body)
-SELECT event_id, version, body FROM given
+INSERT INTO webhooks_eventbody (event_id, version, body, size, day)
+SELECT event_id, version, body, size, %(day)s FROM given

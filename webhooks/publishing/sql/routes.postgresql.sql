@@ -1,10 +1,10 @@
 -- A merchant with no endpoint still gets a row, which tells it from an unknown merchant. Plain
 -- joins, or no OFFSET, would have the planner read a table of thousands for each batch.
-SELECT given.id, CAST(endpoint.id AS text), endpoint.status, CAST(endpoint.events AS text),
-       CAST(endpoint.versions AS text), CAST(endpoint.filters AS text)
+SELECT given.id, CAST(endpoint.id AS text), endpoint.status, endpoint.ordered,
+       CAST(endpoint.events AS text), CAST(endpoint.versions AS text), CAST(endpoint.filters AS text)
 FROM given
 LEFT JOIN LATERAL (
-    SELECT id, status, events, versions, filters FROM webhooks_endpoint
+    SELECT id, status, ordered, events, versions, filters FROM webhooks_endpoint
     WHERE merchant_id = given.id AND deleted_at IS NULL
     OFFSET 0
 ) AS endpoint ON true

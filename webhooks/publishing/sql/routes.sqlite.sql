@@ -1,6 +1,6 @@
 -- A merchant with no endpoint still gets a row, which tells it from an unknown merchant.
-SELECT merchant.id, CAST(endpoint.id AS text), endpoint.status, CAST(endpoint.events AS text),
-       CAST(endpoint.versions AS text), CAST(endpoint.filters AS text)
+SELECT merchant.id, CAST(endpoint.id AS text), endpoint.status, endpoint.ordered,
+       CAST(endpoint.events AS text), CAST(endpoint.versions AS text), CAST(endpoint.filters AS text)
 FROM given
 JOIN merchants_merchant AS merchant ON merchant.id = given.id
 LEFT JOIN webhooks_endpoint AS endpoint

@@ -41,6 +41,7 @@ class EndpointOptions(TypedDict, total=False):
     description: str
     enabled: bool
     rate_limit: int
+    ordered: bool
     secret_rotation: int
     headers: Mapping[str, str] | None
     client_certificate: NewClientCertificate | None
@@ -81,6 +82,7 @@ class Endpoint(TypedDict):
     paused_since: str | None
     suspended_at: str | None
     rate_limit: int
+    ordered: bool
     secret_rotation: int
     key_id: str | None
     previous_expires_at: str | None
@@ -212,6 +214,7 @@ class Delivery(TypedDict):
     trigger: str
     attempt_count: int
     next_attempt_at: str | None
+    waiting_for: str | None
     created_at: str
     settled_at: str | None
 

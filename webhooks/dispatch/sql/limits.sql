@@ -1,5 +1,5 @@
-SELECT endpoint.id, endpoint.merchant_id, endpoint.status, endpoint.revision, endpoint.rate_limit,
-       state.next_slot, (SELECT sum(revision) FROM webhooks_eventtype),
+SELECT CAST(endpoint.id AS text), endpoint.merchant_id, endpoint.url, endpoint.status = 'ACTIVE',
+       endpoint.revision, endpoint.rate_limit, endpoint.ordered, state.next_send_at,
        state.paused_since IS NOT NULL, state.resumed_at,
        state.unanswered_since IS NOT NULL
            AND EXISTS (SELECT 1 FROM webhooks_outage WHERE ended_at IS NULL)

@@ -1,0 +1,3 @@
+SELECT (SELECT sum(revision) FROM webhooks_eventtype)
+FROM webhooks_lease WHERE token = %(token)s
+FOR KEY SHARE

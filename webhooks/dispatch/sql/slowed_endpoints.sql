@@ -1,1 +1,0 @@
-SELECT CAST(endpoint_id AS text), next_slot FROM webhooks_endpointstate WHERE next_slot > %(now)s

@@ -1,0 +1,86 @@
+"""Idempotency keys, and the event ids that follow from them.
+
+A restore from backup forgets the newest events and their keys, while receivers remember their ids.
+So the id of an event with a key is derived from that key, and publishing it again gives the id that
+it had.
+
+A key is free again once its event has been pruned, and the new event must not look like a
+duplicate. So the key's row outlives the event, and publishing then takes the key's next id.
+"""
+
+import hmac
+from collections.abc import Collection
+from datetime import timedelta
+from functools import cache
+from uuid import UUID
+
+import msgspec
+from django.conf import settings
+from django.db.models import Min, QuerySet
+from django.utils import timezone
+
+from webhooks import sql
+from webhooks.models import Event, EventKey, IdSalt
+
+
+class _Key(msgspec.Struct):
+    id: UUID
+
+
+@cache
+def salt() -> bytes:
+    return bytes(IdSalt.objects.get().value)
+
+
+def key_id(merchant_id: str, type: str, key: str) -> UUID:
+    # The stored key also tells a test from a real event, and no part can hold a line break.
+    return _derived(f"{merchant_id}\n{type}\n{key}")
+
+
+def take(keys: Collection[UUID]) -> tuple[dict[UUID, UUID], dict[UUID, Event]]:
+    """Return the id for each free key's new event, and the event that has each of the others.
+
+    It waits for any open transaction that has taken one of them.
+    """
+    today = timezone.now().date()
+    # In order, so that two batches with the same keys wait for each other and do not deadlock.
+    rows = [_Key(id) for id in sorted(keys)]
+    free = {row.id: row.id for row in sql.fetch("history/insert_keys", _Key, rows, today=today)}
+    used: dict[UUID, Event] = {}
+    if not (rest := [id for id in keys if id not in free]):
+        return free, used
+    stored = list(EventKey.objects.filter(id__in=rest).order_by("id"))
+    events = Event.objects.in_bulk([key.event_id or key.id for key in stored])
+    for key in stored:
+        event_id = key.event_id or key.id
+        if event_id in events:
+            used[key.id] = events[event_id]
+            continue
+        unchanged = EventKey.objects.filter(id=key.id, event_id=key.event_id)
+        if unchanged.update(event_id=(next_id := _derived(str(event_id))), used_on=today):
+            free[key.id] = next_id
+    # Someone else has just taken or forgotten any that are left.
+    more_free, more_used = take([id for id in rest if id not in free and id not in used])
+    return free | more_free, used | more_used
+
+
+def note_late_pruning(ids: Collection[UUID]) -> None:
+    """These keys' events may have outlived the retention period, and been sent until now."""
+    as_if_on_time = timezone.now().date() - timedelta(days=settings.WEBHOOKS_RETENTION_DAYS)
+    EventKey.objects.filter(id__in=ids, used_on__lt=as_if_on_time).update(used_on=as_if_on_time)
+
+
+def forgotten() -> QuerySet[EventKey]:
+    """The keys whose event is gone, and whose id no receiver keeps any longer.
+
+    An event can be replayed for one retention period, and receivers keep its id for two more and a
+    day.
+    """
+    before = timezone.now() - timedelta(days=3 * settings.WEBHOOKS_RETENTION_DAYS + 2)
+    oldest = Event.objects.aggregate(at=Min("accepted_at"))["at"] or before
+    old = EventKey.objects.filter(used_on__lt=min(before, oldest - timedelta(days=1)).date())
+    return old.order_by("used_on")
+
+
+def _derived(name: str) -> UUID:
+    return UUID(bytes=hmac.digest(salt(), name.encode(), "sha256")[:16], version=4)

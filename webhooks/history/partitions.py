@@ -1,0 +1,129 @@
+"""The history's partitions on PostgreSQL: one for each day in each table, made ahead.
+
+Each table also has an undated partition, whose rows are pruned one by one. It holds what was stored
+before partitions existed, what has outlived its day, and what was published while its day's
+partition was missing. So publishing never has to make a partition, and never fails for want of one.
+"""
+
+import logging
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import date, timedelta
+from itertools import product
+
+import msgspec
+from django import db
+from django.db import connection, transaction
+from django.db.backends.utils import CursorWrapper
+from django.utils import timezone
+
+from webhooks import sql
+from webhooks.models.days import UNDATED
+
+# In the order in which they are dropped, so that nothing is left that refers to a missing row.
+TABLES = (
+    "webhooks_attempt",
+    "webhooks_delivery_settled",
+    "webhooks_miss",
+    "webhooks_eventbody",
+    "webhooks_event",
+)
+DAYS_AHEAD = 2
+# How long making or dropping a partition waits for other transactions, before it leaves the work
+# to the next run. Publishing and sending do not queue behind either.
+WAIT_SECONDS = 2
+
+logger = logging.getLogger(__name__)
+
+
+class _Partition(msgspec.Struct):
+    name: str
+    attached: bool
+    detaching: bool
+
+    @property
+    def day(self) -> date:
+        return date.fromisoformat(self.name.rpartition("_")[2])
+
+
+class _Count(msgspec.Struct):
+    count: int
+
+
+def day_for_new_events() -> date:
+    if connection.vendor != "postgresql":
+        return UNDATED
+    today = timezone.now().date()
+    names = [_name(table, today) for table in TABLES]
+    [attached] = sql.fetch("history/count_partitions", _Count, names=names)
+    return today if attached.count == len(TABLES) else UNDATED
+
+
+def days() -> list[date]:
+    """The days that have a partition in any table, oldest first."""
+    return sorted({partition.day for partition in _existing().values()})
+
+
+def make_ahead(kept_from: date) -> None:
+    """Make the coming days' partitions, and any that is missing from a day that is still kept."""
+    today = timezone.now().date()
+    coming = {today + timedelta(days=ahead) for ahead in range(DAYS_AHEAD + 1)}
+    make(coming | {day for day in days() if day >= kept_from})
+
+
+def make(wanted: Iterable[date]) -> None:
+    if connection.vendor != "postgresql":
+        return
+    existing = _existing()
+    for day, table in product(sorted(wanted), TABLES):
+        name = _name(table, day)
+        if name not in existing or not existing[name].attached:
+            # Unlike `PARTITION OF`, attaching takes no lock that readers or writers wait for.
+            with _briefly(name) as cursor, transaction.atomic():
+                like = f"LIKE {table}_undated INCLUDING ALL"
+                cursor.execute(f"CREATE TABLE IF NOT EXISTS {name} ({like})")
+                cursor.execute(
+                    f"ALTER TABLE {table} ATTACH PARTITION {name} FOR VALUES IN ('{day}')"
+                )
+
+
+def drop(day: date) -> bool:
+    """Return whether the whole day has gone. This cannot run inside a transaction."""
+    for table in TABLES:
+        if (partition := _existing().get(name := _name(table, day))) is None:
+            continue
+        with _briefly(name) as cursor:
+            if partition.attached:
+                how = "FINALIZE" if partition.detaching else "CONCURRENTLY"
+                cursor.execute(f"ALTER TABLE {table} DETACH PARTITION {name} {how}")
+            cursor.execute(f"DROP TABLE {name}")
+        if name in _existing():
+            return False
+    return True
+
+
+def _name(table: str, day: date) -> str:
+    return f"{table}_{day:%Y%m%d}"
+
+
+def _existing() -> dict[str, _Partition]:
+    if connection.vendor != "postgresql":
+        return {}
+    pattern = f"^({'|'.join(TABLES)})_[0-9]{{8}}$"
+    return {row.name: row for row in sql.fetch("history/partitions", _Partition, pattern=pattern)}
+
+
+@contextmanager
+def _briefly(name: str) -> Iterator[CursorWrapper]:
+    """Cancel what takes too long. Behind a pooler, a `lock_timeout` would outlast this."""
+    with connection.cursor() as cursor:
+        timer = threading.Timer(WAIT_SECONDS, connection.connection.cancel)
+        timer.start()
+        try:
+            yield cursor
+        except (db.OperationalError, db.ProgrammingError, db.IntegrityError) as error:
+            reason = str(error).partition("\n")[0]
+            logger.warning("The partition %s is left for the next run: %s", name, reason)
+        finally:
+            timer.cancel()

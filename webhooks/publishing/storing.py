@@ -1,0 +1,112 @@
+"""Writing new events, with their further versions, deliveries and misses."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+import msgspec
+
+from webhooks import sql
+from webhooks.contract import envelope
+from webhooks.deliveries import queueing
+from webhooks.history import partitions
+from webhooks.models import Delivery, Miss, compression
+from webhooks.publishing import fanout
+from webhooks.publishing.validation import CheckedEvent
+
+
+class NewEvent(NamedTuple):
+    id: UUID
+    accepted_at: datetime
+    checked: CheckedEvent
+    plan: fanout.Plan
+
+
+class _BodyRow(msgspec.Struct):
+    event_id: UUID
+    version: int
+    body: bytes
+    size: int
+
+
+class _EventRow(msgspec.Struct):
+    id: UUID
+    merchant_id: str
+    type: str
+    version: int
+    accepted_at: datetime
+    idempotency_key: str | None
+    subject: str | None
+    payment_id: str | None
+    order_id: str | None
+    test: bool
+    fanout: int
+    body: bytes
+    size: int
+    exclusions: str | None
+
+
+def insert(events: Sequence[NewEvent]) -> None:
+    """A statement that has no rows is not run."""
+    if not events:
+        return
+    day, bodies = partitions.day_for_new_events(), _bodies(events)
+    rows = [_row(event, bodies.pop((event.id, event.checked.version))) for event in events]
+    sql.execute("publishing/insert_events", rows, day=day)
+    sql.execute("publishing/insert_bodies", list(bodies.values()), day=day)
+    addressed = [
+        delivery
+        for id, _, checked, plan in events
+        for delivery in plan.addressed(id, day, checked.type, checked.subject or checked.payment_id)
+    ]
+    queueing.enqueue(addressed, Delivery.Trigger.PUBLISH)
+    sql.execute("publishing/count_accepted", count=len(events))
+    if left_out := [event for event in events if event.plan.misses or event.plan.not_supplied]:
+        Miss.objects.bulk_create(
+            Miss(event_id=id, endpoint_id=to, type=checked.type, version=n, created_at=at, day=day)
+            for id, at, checked, plan in left_out
+            for to, n in plan.misses.items()
+        )
+        fanout.count_left_out((event.checked.type, event.plan) for event in left_out)
+
+
+def _bodies(events: Sequence[NewEvent]) -> dict[tuple[UUID, int], _BodyRow]:
+    plain = {
+        (id, version): envelope.build(
+            id,
+            checked.type,
+            checked.time or accepted_at,
+            version,
+            data.raw,
+            subject=checked.subject,
+            test=checked.test,
+        )
+        for id, accepted_at, checked, _ in events
+        for version, data in checked.data.items()
+    }
+    compressed = compression.compress_all(list(plain.values()))
+    return {
+        key: _BodyRow(*key, stored, len(body))
+        for (key, body), stored in zip(plain.items(), compressed, strict=True)
+    }
+
+
+def _row(event: NewEvent, body: _BodyRow) -> _EventRow:
+    id, accepted_at, checked, plan = event
+    return _EventRow(
+        id=id,
+        merchant_id=checked.merchant,
+        type=checked.type,
+        version=checked.version,
+        accepted_at=accepted_at,
+        idempotency_key=checked.stored_key,
+        subject=checked.subject,
+        payment_id=checked.payment_id,
+        order_id=checked.order_id,
+        test=checked.test,
+        fanout=len(plan.recipients),
+        body=body.body,
+        size=body.size,
+        exclusions=msgspec.json.encode(plan.exclusions).decode() if plan.exclusions else None,
+    )
