@@ -169,8 +169,9 @@ def _soak(run: Figures) -> Finding:
     memory, queue = run["dispatcher_mb"], run["queue_mb"]
     text = (
         f"p99 {_ms(outside)} outside the transaction and {_ms(inside)} inside; dispatcher "
-        f"{memory['early']} MB early, {memory['late']} MB late; the queue's table {queue['before']} MB "
-        f"before, {queue['after']} MB after, {queue['last']} MB at the end; {_ledger(run)}"
+        f"{memory['early']} MB early, {memory['late']} MB late; the queue's table "
+        f"{queue['before']} MB before, {queue['after']} MB after, {queue['last']} MB at the end; "
+        f"{_ledger(run)}"
     )
     flat = memory["late"] <= memory["early"] * 1.1 and queue["last"] <= queue["after"] * 1.05
     return text, _exact(run) and _under(outside, 1000) and flat

@@ -81,6 +81,16 @@ def clock(time_machine):
     return time_machine
 
 
+@pytest.fixture
+def undated(monkeypatch):
+    """Events that are pruned one by one. A day cannot be dropped inside a test's transaction."""
+    from webhooks.history import partitions
+    from webhooks.models.days import UNDATED
+
+    monkeypatch.setattr(partitions, "day_for_new_events", lambda: UNDATED)
+    monkeypatch.setattr(partitions, "days", list)
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _id_salt():
     """Tests that commit end by emptying every table, including the one that a migration filled."""

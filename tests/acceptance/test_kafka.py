@@ -11,6 +11,7 @@ from testbed import Kafka, Redis, payment, wait_until
 from testbed.postgres import query
 from testbed.stack import CHECKOUT
 from tests.acceptance.faults import database_away, key_held
+from webhooks.models.compression import decompress_all
 
 
 @pytest.fixture(scope="module")
@@ -68,8 +69,8 @@ def accepted(stack, merchant):
 
     def amounts():
         bodies = "SELECT body FROM webhooks_event WHERE merchant_id = %s ORDER BY accepted_at"
-        rows = stack.query(bodies, [merchant.id])
-        return [json.loads(bytes(body))["data"]["amount"] for (body,) in rows]
+        stored = [body for (body,) in stack.query(bodies, [merchant.id])]
+        return [json.loads(body)["data"]["amount"] for body in decompress_all(stored)]
 
     def wait(count):
         wait_until(lambda: len(amounts()) >= count, timeout=60, interval=0.2, explain=stack.logs)

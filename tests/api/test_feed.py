@@ -155,6 +155,7 @@ def test_polling_keeps_a_quiet_merchants_cursor_alive(reader, clock):
         clock.shift(29 * DAY)
 
 
+@pytest.mark.usefixtures("undated")
 def test_a_cursor_is_as_old_as_its_oldest_unread_event(shop, reader, new, clock):
     new()
     clock.shift(29 * DAY)

@@ -47,6 +47,9 @@ def real(endpoint, receiver, publish, dispatch):
     receiver.answer(500, 200)
     event_id = publish().id
     dispatch()
+    if connection.vendor == "postgresql":
+        # The dispatcher's limit would last for all of the test's transaction, and generating idles.
+        connection.cursor().execute("SET LOCAL idle_in_transaction_session_timeout = 0")
     return {
         "merchant": "acme",
         "merchant_id": "acme",

@@ -4,7 +4,7 @@ import os
 import secrets
 
 import pytest
-from django.db import OperationalError, connection
+from django.db import OperationalError, connection, transaction
 from django.test import Client
 
 from tests.api.calls import MERCHANT, answer, event, refusal
@@ -110,10 +110,12 @@ def test_publishing_to_a_full_disk_is_a_503(platform, full_disk):
 @pytest.mark.postgresql
 def test_a_database_that_has_become_read_only_is_a_503(platform, merchant):
     answer(platform.get("/merchants"))
-    connection.cursor().execute("SET LOCAL transaction_read_only = on")
+    with transaction.atomic():
+        connection.cursor().execute("SET LOCAL transaction_read_only = on")
 
-    refusal(platform.post("/events", **event()), 503)
-    refusal(platform.post("/merchants/acme/keys"), 503)
+        refusal(platform.post("/events", **event()), 503)
+        refusal(platform.post("/merchants/acme/keys"), 503)
+        transaction.set_rollback(True)
 
 
 @pytest.mark.parametrize(

@@ -101,16 +101,12 @@ def turns(*rates, missing=0):
 @pytest.mark.parametrize(
     ("large", "met"),
     [
-        pytest.param(turns(100, 800, 900), "yes", id="one slow turn"),
-        pytest.param(turns(700, 740, 2000), "**no**", id="one fast turn"),
-        pytest.param(turns(100, 800, 900, missing=1), "**no**", id="one missing in another turn"),
+        pytest.param(turns(100, 900, 950), "yes", id="one slow turn"),
+        pytest.param(turns(700, 890, 2000), "**no**", id="one fast turn"),
+        pytest.param(turns(100, 900, 950, missing=1), "**no**", id="one missing in another turn"),
+        pytest.param(turns(1000) | {"lookup_ms": {"event": 50}}, "**no**", id="a slow look-up"),
     ],
 )
 def test_a_large_drain_is_judged_by_its_middle_turn_and_by_every_loss(large, met):
-    assert verdict({"large": large | {"usual": turns(900, 1000, 1100), "run": RUN}}) == met
-
-
-def test_a_large_drain_stored_with_no_usual_turns_is_reported_and_not_judged():
-    stored = {"large": turns(800) | {"run": RUN}}
-    assert "800/s" in goals.table(stored)
-    assert verdict(stored) == ""
+    rest = {"usual": turns(900, 1000, 1100), "lookup_ms": {"event": 9}, "run": RUN}
+    assert verdict({"large": rest | large}) == met

@@ -154,4 +154,4 @@ def test_one_endpoints_large_hold_is_not_read_again_for_each_other_endpoint(
     holding_some = Endpoint.objects.filter(Q(has_deliveries("HELD")) | Q(status="DELETED"))
 
     assert list(holding_some) == [held]
-    assert "Scan using delivery_log" in holding_some.explain()
+    assert "Index Cond: ((endpoint_id = webhooks_endpoint.id)" in holding_some.explain()

@@ -7,7 +7,7 @@ from django.utils import timezone
 from merchants import audit
 from merchants.models import AuditEntry
 from testbed import Answer
-from webhooks.history import partitions, replay, retention
+from webhooks.history import replay, retention
 from webhooks.models import (
     Attempt,
     AttemptCount,
@@ -18,17 +18,11 @@ from webhooks.models import (
     Notice,
     RejectedPublish,
 )
-from webhooks.models.days import UNDATED
 from webhooks.operations import housekeeping
 
+pytestmark = pytest.mark.usefixtures("undated")
+
 Status = Delivery.Status
-
-
-@pytest.fixture(autouse=True)
-def _undated(monkeypatch):
-    """These are the rows that go one by one. `test_partitions` has the days that go whole."""
-    monkeypatch.setattr(partitions, "day_for_new_events", lambda: UNDATED)
-    monkeypatch.setattr(partitions, "days", list)
 
 
 def later(**delay):

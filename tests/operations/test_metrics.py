@@ -90,6 +90,7 @@ def test_repeats_and_rollbacks_are_not_counted_as_accepted(scrape, publish):
     assert scrape()[ACCEPTED] == 1
 
 
+@pytest.mark.usefixtures("undated")
 def test_counters_keep_their_values_as_history_is_pruned(
     scrape, answering, publish, dispatch, monkeypatch
 ):

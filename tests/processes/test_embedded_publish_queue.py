@@ -9,6 +9,7 @@ import pytest
 from celery import Celery
 
 from testbed import Stack, payment, wait_until
+from webhooks.models.compression import decompress_all
 
 pytestmark = pytest.mark.acceptance
 
@@ -50,7 +51,8 @@ def event(**data):
 
 def bodies(stack, event):
     found = "SELECT body FROM webhooks_event WHERE payment_id = ?"
-    return [json.loads(body) for (body,) in query(stack, found, event["data"]["payment_id"])]
+    stored = [body for (body,) in query(stack, found, event["data"]["payment_id"])]
+    return list(map(json.loads, decompress_all(stored)))
 
 
 def published(stack, event):

@@ -13,6 +13,7 @@ import pytest
 from celery import Celery, chain
 
 from testbed import Redis, Stack, payment, production_environment, wait_until
+from webhooks.models.compression import decompress_all
 
 pytestmark = pytest.mark.acceptance
 
@@ -92,7 +93,7 @@ def message(body, content_type="application/json", without=(), **headers):
 
 def bodies(stack, event):
     found = "SELECT body FROM webhooks_event WHERE payment_id = %s"
-    return [bytes(body) for (body,) in stack.query(found, [event["data"]["payment_id"]])]
+    return decompress_all([body for (body,) in stack.query(found, [event["data"]["payment_id"]])])
 
 
 def published(stack, event):

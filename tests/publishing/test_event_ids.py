@@ -76,6 +76,7 @@ def test_another_key_or_none_gets_another_id(event, make_merchant):
     assert len(ids | {lost_in_a_restore(event, test=True)}) == len(changes) + 1
 
 
+@pytest.mark.usefixtures("undated")
 def test_a_key_used_again_after_pruning_does_not_look_like_a_duplicate(event, clock):
     """The receiver still remembers the first id, and would drop a new event that had it."""
     ids = []
@@ -91,6 +92,7 @@ def test_a_key_used_again_after_pruning_does_not_look_like_a_duplicate(event, cl
     assert len(set(ids)) == 3
 
 
+@pytest.mark.usefixtures("undated")
 def test_an_id_is_spent_only_if_it_had_a_key_and_only_while_receivers_keep_it(event, clock):
     counts = []
     for key, days in (("capture-1", 31), (None, 60), (None, 31)):

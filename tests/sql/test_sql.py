@@ -54,7 +54,7 @@ ROWS = st.builds(
     flag=st.booleans(),
     at=st.none() | st.datetimes(timezones=st.just(UTC)),
 )
-BLANK = Row(uuid4(), "", b"", b"", None, None, False, None)
+BLANK = Row(uuid4(), "", date.min, b"", None, None, False, None)
 
 
 @pytest.fixture

@@ -170,6 +170,7 @@ def test_what_was_recovered_meanwhile_is_not_sent_again(old):
     assert old.deliveries.count() == 1
 
 
+@pytest.mark.usefixtures("undated")
 def test_a_miss_is_pruned_with_its_event(old, dispatch, clock):
     send({2: V2})
     dispatch()

@@ -186,6 +186,7 @@ def test_a_sample_is_in_the_pinned_version_or_any_other(new, receiver):
         pings.send_sample(OWNER, new, TYPE, 4)
 
 
+@pytest.mark.usefixtures("undated")
 def test_every_version_is_pruned_with_its_event(merchant, clock):
     put(2)
     send()
@@ -199,5 +200,6 @@ def test_plain_publishing_pays_for_no_further_statement(endpoint, merchant):
     with CaptureQueriesContext(connection) as queries:
         publish_many(merchant, 20)
 
-    # The catalogue, the routes, the events, their deliveries and their count.
-    assert len(queries) == 5
+    # The catalogue, the routes, the events, their deliveries and their count. PostgreSQL is also
+    # asked whether today has its partitions.
+    assert len(queries) == 5 + (connection.vendor == "postgresql")

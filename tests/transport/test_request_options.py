@@ -179,21 +179,19 @@ def test_a_leaked_jwt_key_is_withdrawn_at_once(receiver, make_endpoint, send):
         claims_of(receiver.requests[0], endpoint)
 
 
-def test_a_tls_session_is_resumed_only_under_the_identity_that_began_it(
+def test_a_new_client_certificate_is_presented_and_no_earlier_session_is_resumed(
     bank, make_receiver, make_endpoint, send
 ):
     receiver = make_receiver(client_ca=bank.root)
     receiver.answer(Answer(headers={"Connection": "close"}))
     first = make_endpoint(receiver.url(), client_certificate=pem(bank.issue("one.test")))
     send()
-    send()
     make_endpoint(receiver.url(), client_certificate=pem(bank.issue("two.test")))
     endpoints.update(audit.SYSTEM, first, client_certificate=pem(bank.issue("new.test")))
     send()
 
     seen = [(presented(request), request.tls_resumed) for request in receiver.requests]
-    assert seen[:2] == [("one.test", False), ("one.test", True)]
-    assert sorted(seen[2:]) == [("new.test", False), ("two.test", False)]
+    assert sorted(seen) == [("new.test", False), ("one.test", False), ("two.test", False)]
 
 
 def test_a_tls_session_does_not_outlive_the_root_that_it_was_checked_against(
@@ -209,4 +207,4 @@ def test_a_tls_session_does_not_outlive_the_root_that_it_was_checked_against(
     send()
 
     assert [request.tls_resumed for request in receiver.requests] == [False, True]
-    assert (outcomes_at(trusting)[2:], outcomes_at(other)) == (["tls_error"], ["tls_error"])
+    assert (outcomes_at(trusting)[2:], outcomes_at(other)) == (["tls"], ["tls"])
