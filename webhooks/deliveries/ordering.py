@@ -15,6 +15,7 @@ from datetime import datetime
 from uuid import UUID
 
 import msgspec
+from django.db import transaction
 
 from webhooks import sql
 from webhooks.models import Delivery
@@ -50,7 +51,12 @@ class _Last(msgspec.Struct):
 
 def next_position(keys: Collection[Key]) -> int:
     """A position after everything that is queued with these keys, whatever this clock says."""
-    found = sql.fetch("deliveries/last_positions", _Last, _rows(keys))
+    found = []
+    if keys:
+        with sql.indexed_transaction(durable=True):
+            found = sql.fetch("deliveries/last_positions", _Last, _rows(keys))
+            # This keeps the planner's settings from lasting into the publisher's own transaction.
+            transaction.set_rollback(True)
     return max([int(time.time() * 1_000_000), *((row.position or 0) + 1 for row in found)])
 
 
@@ -59,13 +65,12 @@ def first_in_line(keys: Collection[Key]) -> set[sql.Id]:
 
 
 def block(ids: Collection[sql.Id]) -> None:
-    pending = Delivery.objects.filter(status=Delivery.Status.PENDING, id__in=ids)
-    pending.update(priority=Priority.BLOCKED, claim=None, claimed_until=None)
+    sql.execute("deliveries/set_priority", list(map(_Id, ids)), priority=Priority.BLOCKED.value)
 
 
 def unblock_next(keys: Collection[Key]) -> list[Unblocked]:
     firsts = [row for row in _firsts(keys) if row.priority == Priority.BLOCKED]
-    return sql.fetch("deliveries/unblock", Unblocked, firsts)
+    return sql.fetch("deliveries/set_priority", Unblocked, firsts, priority=Priority.NEW.value)
 
 
 def unblock_missed(endpoint_ids: Collection[sql.Id]) -> list[Unblocked]:

@@ -172,12 +172,9 @@ def _pack_first_successes(results: list[Result], verdicts: list[_Verdict]) -> No
 
 
 def _settle(verdicts: list[_Verdict]) -> dict[sql.Id, _Settled]:
-    """A late 2xx counts even if its delivery has left the queue, as a dead letter or cancelled."""
-    rows = sql.fetch("dispatch/settle", _Settled, verdicts, first="PENDING", second="HELD")
-    settled = {row.id: row for row in rows}
+    settled = {row.id: row for row in sql.fetch("dispatch/settle", _Settled, verdicts)}
     late = [each for each in verdicts if each.id not in settled and each.status == _DELIVERED]
-    rows = sql.fetch("dispatch/settle", _Settled, late, first="DEAD", second="CANCELLED")
-    return settled | {row.id: row for row in rows}
+    return settled | {row.id: row for row in sql.fetch("dispatch/settle_late", _Settled, late)}
 
 
 def unanswered(exchange: Exchange) -> bool:

@@ -4,6 +4,7 @@ import socket
 import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Any
 
@@ -114,10 +115,10 @@ class Transfer:
         mean. So it connects by an alias that changes with the addresses, while TLS and the `Host`
         header still go by the URL.
         """
-        target, listed = self.request.target, list(map(_in_url, addresses))
-        alias = f"{hash((target.host, *sorted(listed))) % 2**64:x}.invalid:{target.port}"
-        self.curl.setopt(pycurl.RESOLVE, [f"{alias}:{','.join(listed)}"])
-        self.curl.setopt(pycurl.CONNECT_TO, [f"::{alias}"])
+        target = self.request.target
+        resolve, connect_to = _alias(target.host, target.port, tuple(addresses))
+        self.curl.setopt(pycurl.RESOLVE, [resolve])
+        self.curl.setopt(pycurl.CONNECT_TO, [connect_to])
 
     def _set_trust(self, chosen: extras.Extras) -> None:
         # libcurl reuses a connection only for the very same certificate and roots.
@@ -237,6 +238,13 @@ class Transfer:
         except OSError as error:
             self._os_error = error.errno or 0
             return pycurl.SOCKET_BAD
+
+
+@lru_cache(maxsize=16384)
+def _alias(host: str, port: int, addresses: tuple[Address, ...]) -> tuple[str, str]:
+    listed = list(map(_in_url, addresses))
+    alias = f"{hash((host, *sorted(listed))) % 2**64:x}.invalid:{port}"
+    return f"{alias}:{','.join(listed)}", f"::{alias}"
 
 
 def _in_url(address: Address) -> str:

@@ -12,5 +12,7 @@ FROM (
 ) AS changing
 JOIN webhooks_endpointstate AS state ON state.endpoint_id = changing.id
 JOIN webhooks_endpoint AS endpoint ON endpoint.id = state.endpoint_id
-ORDER BY state.endpoint_id
+-- One lock order, so no deadlock. Given the bare column, the planner would read every state in
+-- order to save the sort.
+ORDER BY coalesce(state.endpoint_id)
 FOR NO KEY UPDATE OF state

@@ -13,6 +13,6 @@ SET status = given.status,
     first_attempt_at = coalesce(webhooks_delivery.first_attempt_at, given.first_attempt_at)
 FROM given
 WHERE webhooks_delivery.id = given.id
-  AND webhooks_delivery.status IN (%(first)s, %(second)s)
+  AND webhooks_delivery.status IN ('PENDING', 'HELD')
   AND (claim = given.token OR given.status = 'DELIVERED')
 RETURNING CAST(webhooks_delivery.id AS text), attempt_count, day
