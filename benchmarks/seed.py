@@ -19,7 +19,7 @@ from benchmarks.options import PORTS
 def register(first_port: int, numbers: range) -> None:
     from merchants.models import Merchant
     from webhooks.keys import signing
-    from webhooks.models import Endpoint, EndpointState
+    from webhooks.models import Endpoint, EndpointState, Secret
 
     owners = {number: events.merchant_id(min(number, events.LARGE_MERCHANT)) for number in numbers}
     Merchant.objects.bulk_create(
@@ -36,8 +36,7 @@ def register(first_port: int, numbers: range) -> None:
         for number, owner in owners.items()
     )
     EndpointState.objects.bulk_create(EndpointState(endpoint=endpoint) for endpoint in endpoints)
-    for endpoint in endpoints:
-        signing.create(endpoint)
+    Secret.objects.bulk_create(signing.new(endpoint)[0] for endpoint in endpoints)
 
 
 def make_accounts() -> dict[str, str]:

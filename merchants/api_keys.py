@@ -2,13 +2,14 @@
 
 import hashlib
 import secrets
-from datetime import timedelta
+from collections.abc import Collection
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
 from merchants import audit
-from merchants.models import ApiKey, Merchant
+from merchants.models import ApiKey, Merchant, Scope
 
 # Writing on every request would make one row the bottleneck of publishing.
 LAST_USED_PRECISION = timedelta(minutes=1)
@@ -20,19 +21,30 @@ def digest(token: str) -> str:
 
 
 @transaction.atomic
-def issue(actor: audit.Actor, merchant: Merchant | None, name: str = "") -> tuple[ApiKey, str]:
+def issue(
+    actor: audit.Actor,
+    merchant: Merchant | None,
+    name: str = "",
+    *,
+    scopes: Collection[str] = tuple(Scope.values),
+    read_only: bool = False,
+    expires_at: datetime | None = None,
+) -> tuple[ApiKey, str]:
     """Return a new key and its token, which cannot be shown again."""
     token = ("whmk_" if merchant else "whpk_") + secrets.token_hex(32)
+    if merchant or read_only:
+        scopes = [Scope.READ] if read_only else [Scope.READ, Scope.MANAGE]
+    limits = {"scopes": [each for each in Scope.values if each in scopes], "expires_at": expires_at}
     key = ApiKey.objects.create(
-        merchant=merchant, name=name, digest=digest(token), last_four=token[-4:]
+        merchant=merchant, name=name, digest=digest(token), last_four=token[-4:], **limits
     )
-    audit.record(actor, "key.created", key.id, key.merchant_id, key=str(key))
+    audit.record(actor, "key.created", key.id, key.merchant_id, key=str(key), **limits)
     return key, token
 
 
 def recognise(token: str) -> ApiKey | None:
     try:
-        key = ApiKey.objects.get(digest=digest(token), revoked_at=None)
+        key = ApiKey.objects.valid().get(digest=digest(token))
     except ApiKey.DoesNotExist:
         return None
     now = timezone.now()

@@ -31,8 +31,14 @@ COMMAND_LINE = Actor(Kind.SYSTEM, "the command line")
 def record(
     actor: Actor, action: str, target: object, merchant_id: str | None, /, **detail: object
 ) -> None:
+    entry(actor, action, target, merchant_id, **detail).save()
+
+
+def entry(
+    actor: Actor, action: str, target: object, merchant_id: str | None, /, **detail: object
+) -> AuditEntry:
     """`detail` is shown to every member of staff, so it must hold no secret and no payload."""
-    AuditEntry.objects.create(
+    return AuditEntry(
         actor_kind=actor.kind,
         actor=actor.name,
         action=action,

@@ -3,6 +3,8 @@
 import base64
 import json
 import subprocess
+import tempfile
+from pathlib import Path
 from typing import Any
 
 Case = dict[str, Any]
@@ -37,6 +39,26 @@ def v1(secret: str = NEW, timestamp: int = NOW, body: str = BODY) -> str:
     return "v1=" + mac(secret.encode(), f"t={timestamp}.{body}").hex()
 
 
+def ed25519(seed: int, *command: str, message: str = "") -> bytes:
+    """Run openssl with a private key of 32 equal bytes, in the DER wrapping that it reads."""
+    with tempfile.TemporaryDirectory() as folder:
+        key = bytes.fromhex("302e020100300506032b657004220420") + bytes([seed] * 32)
+        Path(folder, "key").write_bytes(key)
+        Path(folder, "message").write_text(message)
+        return subprocess.check_output(["openssl", *command], cwd=folder)  # noqa: S603, S607
+
+
+def public_key(seed: int = 1) -> str:
+    der = ed25519(seed, "pkey", "-inform", "DER", "-in", "key", "-pubout", "-outform", "DER")
+    return "whpk_" + base64.b64encode(der[-32:]).decode()
+
+
+def v1a(seed: int = 1, timestamp: int = NOW, body: str = BODY) -> str:
+    command = ("pkeyutl", "-sign", "-rawin", "-keyform", "DER", "-inkey", "key", "-in", "message")
+    signature = ed25519(seed, *command, message=f"{ID}.{timestamp}.{body}")
+    return f"v1a,{base64.b64encode(signature).decode()}"
+
+
 def decoded(secret: str) -> bytes:
     return base64.b64decode(secret.removeprefix("whsec_"))
 
@@ -64,6 +86,7 @@ def case(name: str, error: str | None, *, body: str = BODY, at: int = NOW, **cha
         "X-Webhook-Id": changes.get("id", ID),
         "X-Webhook-Timestamp": changes.get("timestamp", str(at)),
         "X-Webhook-Signature": changes.get("signature", f"t={at},{v1(NEW, at, body)}"),
+        "webhook-signature": changes.get("standard"),
     }
     spell = changes.get("spell", str)
     return {
@@ -218,6 +241,30 @@ MISUSED = [
     case("a body that was already read", "body_not_raw", body="", signature=GOOD),
 ]
 
+PUBLIC = [secret(public_key())]
+ED25519 = [
+    case("a whole event", None, secrets=PUBLIC, standard=f"v1,{'A' * 43}= {v1a()}"),
+    case("text outside ASCII", None, secrets=PUBLIC, body=UNICODE, standard=v1a(body=UNICODE)),
+    case("a rotation, with the old key", None, secrets=PUBLIC, standard=f"{v1a(2)} {v1a()}"),
+    case(
+        "junk beside a good v1a", None, secrets=PUBLIC, standard=f"v1a, v1a,{'/' * 85}w== {v1a()}"
+    ),
+    case("a secret beside the key", None, secrets=[*PUBLIC, secret(NEW)]),
+    case("another endpoint's key", MISMATCH, secrets=PUBLIC, standard=v1a(2)),
+    case("an altered body", MISMATCH, secrets=PUBLIC, body=UNICODE, standard=v1a()),
+    case("a refreshed timestamp", MISMATCH, secrets=PUBLIC, standard=v1a(timestamp=NOW - 900)),
+    case("another id", MISMATCH, secrets=PUBLIC, id=OTHER_ID, standard=v1a()),
+    case("no v1a", MISMATCH, secrets=PUBLIC),
+    case(
+        "an HMAC keyed with the key", MISMATCH, secrets=PUBLIC, signature=f"{T},{v1(public_key())}"
+    ),
+    case("301 s old", UNTIMELY, secrets=PUBLIC, at=NOW - 301, standard=v1a(timestamp=NOW - 301)),
+    case(
+        "a key that was cut short", BAD_SECRET, secrets=[secret(public_key()[:-4])], standard=v1a()
+    ),
+    case("an expired key", BAD_SECRET, secrets=[secret(public_key(), NOW)], standard=v1a()),
+]
+
 GROUPS = {
     "good": GOOD_CASES,
     "altered": ALTERED,
@@ -228,6 +275,7 @@ GROUPS = {
         case("the largest t", UNTIMELY, at=10**12 - 1),
     ],
     "rotated": ROTATED,
+    "ed25519": ED25519,
     "swapped": SWAPPED,
     "malformed": MALFORMED_CASES,
     "misused": MISUSED,

@@ -19,9 +19,11 @@ def _install(plan: Sequence[tuple[object, bool]] = (), **signal: Any) -> None:
     if any(backwards for _, backwards in plan):
         return
     from webhooks.catalogue import shipped_types  # noqa: PLC0415 - needs the models loaded
+    from webhooks.endpoints import profiles  # noqa: PLC0415 - needs the models loaded
     from webhooks.history import retention  # noqa: PLC0415 - needs the models loaded
     from webhooks.operations import beat_jobs  # noqa: PLC0415 - needs the models loaded
 
     shipped_types.install()
+    profiles.install()
     beat_jobs.install()
     retention.make_partitions()

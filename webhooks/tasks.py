@@ -21,7 +21,7 @@ from webhooks.health import endpoint_notices, suspension
 from webhooks.history import retention
 from webhooks.keys import token_rotation
 from webhooks.messaging import notices, wakeups
-from webhooks.operations import housekeeping
+from webhooks.operations import announcements, housekeeping
 from webhooks.publishing import task_intake, task_messages
 from webhooks.reporting import counters
 from webhooks.sql import database_errors
@@ -75,6 +75,11 @@ def suspend_unhealthy() -> None:
 def send_notices() -> None:
     endpoint_notices.report_dead_letters()
     notices.send_due()
+
+
+@shared_task(name="webhooks.announce")
+def announce() -> None:
+    announcements.announce()
 
 
 @shared_task(name="webhooks.erase_retired_secrets")

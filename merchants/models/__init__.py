@@ -1,5 +1,5 @@
-from merchants.models.api_key import ApiKey
+from merchants.models.api_key import ApiKey, Scope
 from merchants.models.audit_entry import AuditEntry
-from merchants.models.merchant import Merchant
+from merchants.models.merchant import PLATFORM, Merchant
 
-__all__ = ["ApiKey", "AuditEntry", "Merchant"]
+__all__ = ["PLATFORM", "ApiKey", "AuditEntry", "Merchant", "Scope"]

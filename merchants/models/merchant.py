@@ -1,3 +1,5 @@
+from typing import ClassVar, Self
+
 from django.core.validators import RegexValidator
 from django.db import models
 from django.utils import timezone
@@ -6,6 +8,14 @@ from merchants.models.exact_text import ExactText
 
 # The id is the platform's own, and has to work as one segment of a URL path.
 ID_PATTERN = r"^(?!\.\.?$)[^/\x00-\x1f\x7f-\x9f]+$"
+# The account that owns the platform's own endpoints. No merchant's id can have a slash.
+PLATFORM = "/platform"
+
+
+class MerchantQuerySet(models.QuerySet["Merchant"]):
+    def existing(self) -> Self:
+        """Leaves out deleted merchants, and the platform's own account."""
+        return self.filter(deleted_at=None).exclude(id=PLATFORM)
 
 
 class Merchant(models.Model):
@@ -17,6 +27,13 @@ class Merchant(models.Model):
     name = models.CharField(max_length=255)
     email = models.EmailField(help_text="Where notices about failing endpoints go.")
     created_at = models.DateTimeField(default=timezone.now, editable=False)
+    notice_addresses = models.JSONField(
+        default=list, db_default=[], blank=True, help_text="Further ones, which the merchant sets."
+    )
+    # The row stays, for the audit log and so that the id is never given to someone else.
+    deleted_at = models.DateTimeField(null=True, editable=False)
+
+    objects: ClassVar = MerchantQuerySet.as_manager()
 
     class Meta:
         indexes = (models.Index(fields=["created_at", "id"], name="merchant_list"),)

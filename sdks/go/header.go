@@ -2,6 +2,7 @@ package paymentwebhooks
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"net/http"
 	"regexp"
@@ -14,6 +15,7 @@ const (
 	idHeader        = "X-Webhook-Id"
 	timestampHeader = "X-Webhook-Timestamp"
 	signatureHeader = "X-Webhook-Signature"
+	standardHeader  = "webhook-signature"
 	maxHeaderLength = 4096
 	uuidPattern     = `[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}`
 )
@@ -21,6 +23,7 @@ const (
 var (
 	uuidForm    = regexp.MustCompile(`^` + uuidPattern + `$`)
 	secondsForm = regexp.MustCompile(`^(?:0|[1-9][0-9]{0,11})$`)
+	v1aForm     = regexp.MustCompile(`v1a,([A-Za-z0-9+/]{86}==)`)
 )
 
 // claim is what the headers say, well formed but not yet trusted.
@@ -28,6 +31,7 @@ type claim struct {
 	id         string
 	timestamp  int64
 	signatures [][]byte
+	ed25519    [][]byte
 }
 
 func readClaim(header http.Header) (*claim, error) {
@@ -59,7 +63,16 @@ func readClaim(header http.Header) (*claim, error) {
 		return nil, ErrMalformedHeader.because("%s has no v1 of 64 hex digits", signatureHeader)
 	}
 	timestamp, _ := strconv.ParseInt(stated, 10, 64) // Twelve digits always fit.
-	return &claim{id, timestamp, signatures}, nil
+	return &claim{id, timestamp, signatures, ed25519Signatures(header)}, nil
+}
+
+func ed25519Signatures(header http.Header) (signatures [][]byte) {
+	value := joinedLines(header, standardHeader)
+	for _, match := range v1aForm.FindAllStringSubmatch(value[:min(len(value), maxHeaderLength)], -1) {
+		raw, _ := base64.StdEncoding.DecodeString(match[1]) // Its form has been checked.
+		signatures = append(signatures, raw)
+	}
+	return signatures
 }
 
 // splitSignature skips other parts, so that the service can add a scheme without breaking receivers.
@@ -77,15 +90,19 @@ func splitSignature(value string) (times []string, signatures [][]byte) {
 	return times, signatures
 }
 
-// headerValue avoids Header.Get, which misses repeats and the lower-case keys of serverless events.
-func headerValue(header http.Header, name string) (string, error) {
+// joinedLines avoids Header.Get, which misses repeats and the lower-case keys of serverless events.
+func joinedLines(header http.Header, name string) string {
 	var lines []string
 	for key, values := range header {
 		if strings.EqualFold(key, name) {
 			lines = append(lines, values...)
 		}
 	}
-	value := strings.Join(lines, ",")
+	return strings.Join(lines, ",")
+}
+
+func headerValue(header http.Header, name string) (string, error) {
+	value := joinedLines(header, name)
 	if utf8.RuneCountInString(value) > maxHeaderLength {
 		return "", ErrMalformedHeader.because("%s is longer than %d characters", name, maxHeaderLength)
 	}

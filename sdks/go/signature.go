@@ -2,11 +2,13 @@
 package paymentwebhooks
 
 import (
+	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -32,7 +34,7 @@ func VerifyAt(now time.Time, body []byte, header http.Header, secrets ...Secret)
 	if err != nil {
 		return nil, err
 	}
-	if !signedByAny(live, claim, body) {
+	if !slices.ContainsFunc(live, func(secret Secret) bool { return signedBy(secret, claim, body) }) {
 		return nil, ErrSignatureMismatch.because("no signature matches; use this endpoint's " +
 			"whole, unexpired secret, and the body exactly as it was received")
 	}
@@ -56,6 +58,9 @@ func SignAt(now time.Time, body []byte, secrets ...Secret) (http.Header, error) 
 	if err := checkSecrets(secrets); err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(secrets, Secret.isPublic) {
+		return nil, ErrInvalidSecret.because("a public key cannot sign; test your handler with a secret")
+	}
 	id := leadingID(body)
 	if id == "" {
 		return nil, ErrMalformedBody.because(`the body must start with {"id":"<uuid>", without spaces`)
@@ -68,16 +73,15 @@ func SignAt(now time.Time, body []byte, secrets ...Secret) (http.Header, error) 
 	return http.Header{idHeader: {id}, timestampHeader: {timestamp}, signatureHeader: {signature}}, nil
 }
 
-func signedByAny(secrets []Secret, claim *claim, body []byte) bool {
-	for _, secret := range secrets {
-		expected := digest(secret, claim.timestamp, body)
-		for _, sent := range claim.signatures {
-			if hmac.Equal(expected, sent) {
-				return true
-			}
-		}
+func signedBy(secret Secret, claim *claim, body []byte) bool {
+	if secret.isPublic() {
+		signed := fmt.Appendf(nil, "%s.%d.%s", claim.id, claim.timestamp, body)
+		return slices.ContainsFunc(claim.ed25519, func(sent []byte) bool {
+			return ed25519.Verify(secret.publicKey(), signed, sent)
+		})
 	}
-	return false
+	expected := digest(secret, claim.timestamp, body)
+	return slices.ContainsFunc(claim.signatures, func(sent []byte) bool { return hmac.Equal(expected, sent) })
 }
 
 func digest(secret Secret, timestamp int64, body []byte) []byte {

@@ -10,8 +10,11 @@ MERCHANT = "/v1/merchants/webhooks"
 
 
 class Caller:
-    def __init__(self, prefix, token):
-        self.prefix, self.token = prefix, token
+    def __init__(self, prefix, token, **headers):
+        self.prefix, self.token, self.headers = prefix, token, headers
+
+    def acting_for(self, merchant_id):
+        return Caller(MERCHANT, self.token, merchant_id=merchant_id)
 
     def send(self, method, path, body=b"", content_type="application/json", **headers):
         """`body` is sent as it is when it is text or bytes, and otherwise as JSON."""
@@ -20,7 +23,7 @@ class Caller:
         if self.token:
             headers = {"authorization": f"Bearer {self.token}", **headers}
         url = path if "://" in path else self.prefix + path
-        return Client().generic(method, url, body, content_type, headers=headers)
+        return Client().generic(method, url, body, content_type, headers=self.headers | headers)
 
     def get(self, path, **query):
         return self.send("GET", f"{path}?{urlencode(query)}" if query else path)
@@ -30,6 +33,9 @@ class Caller:
 
     def patch(self, path, **fields):
         return self.send("PATCH", path, fields)
+
+    def put(self, path, **fields):
+        return self.send("PUT", path, fields)
 
     def delete(self, path):
         return self.send("DELETE", path)

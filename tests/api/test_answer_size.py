@@ -89,7 +89,7 @@ def test_pages_that_show_no_bodies_load_none(merchant, endpoint, large):
     blank = {"type": None, "since": None, "until": None, "cursor": None}
     with bytes_read() as sizes:
         assert history.events(merchant.id, Window(30))
-        assert searching.events(merchant.id, 30, q="pay_1", **blank)
+        assert searching.events(merchant.id, 30, q="pay_1", mode=None, **blank)
         search.find(" ".join(str(delivery.id) for delivery in Delivery.objects.all()[:3]))
 
     assert sizes == []

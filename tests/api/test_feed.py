@@ -100,7 +100,7 @@ def test_an_event_that_commits_late_is_not_skipped_and_holds_nothing_up(reader, 
 @committing
 def test_a_poll_in_progress_does_not_block_a_publisher(merchant, new):
     new()
-    with uncommitted(lambda: feed.read(merchant.id, feed.start_at(None), 10, {})):
+    with uncommitted(lambda: feed.read(merchant.id, feed.start_at(merchant.id, None), 10, {})):
         assert elsewhere(new).result(20)
 
 

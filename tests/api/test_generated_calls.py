@@ -5,6 +5,7 @@ and no name resolves, so nothing can be sent to a generated address.
 """
 
 from contextlib import contextmanager
+from dataclasses import asdict
 
 import pytest
 import schemathesis
@@ -21,7 +22,9 @@ from merchants import api_keys, audit
 from tests.api.calls import PLATFORM, event
 from tests.api.test_isolation import CALLS
 from tests.steps import recovery_job
+from webhooks.contract import compatibility
 from webhooks.models import Delivery, Endpoint
+from webhooks.support import leaving
 
 EXAMPLES = 10
 CHECKS = [
@@ -93,6 +96,12 @@ def test_every_answer_is_in_the_schema(
 ):
     owner = None if path.startswith(f"{PLATFORM}/keys") else merchant
     real["key_id"] = str(api_keys.issue(audit.SYSTEM, owner)[0].id)
+    if path.endswith("/erasure"):
+        leaving.delete(audit.SYSTEM, merchant.id)
+    if "/profiles/" in path:
+        real |= {"name": "stripe", **asdict(compatibility.SHIPPED["stripe"])}
+    if method == "DELETE" and "/versions/" in path:
+        real |= {"type": "payment.failed", "version": 1}
     token = (platform if path.startswith(PLATFORM) else shop).token
     operation = schemathesis.openapi.from_dict(openapi)[path][method]
     statuses = set()

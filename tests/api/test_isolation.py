@@ -51,6 +51,7 @@ def ids(merchant, endpoint, publish):
         "merchant_id": merchant.id,
         "type": "refund.created",
         "version": "v777",
+        "name": "legacy",
         "key_id": api_keys.issue(audit.SYSTEM, merchant)[0].id,
         "endpoint_id": endpoint.id,
         "event_id": publish().id,
@@ -76,8 +77,10 @@ def call(ids, openapi, receiver):
         [example] = openapi["components"]["schemas"][name.rpartition("/")[2]]["examples"]
         return {field: own.get(field, value) for field, value in example.items()}
 
-    def call(token, method, route):
-        return Caller("", token).send(method, route.format(**ids), body_for(method, route))
+    def call(token, method, route, **headers):
+        return Caller("", token, **headers).send(
+            method, route.format(**ids), body_for(method, route)
+        )
 
     call.names_a_record = lambda method, route: (
         "{" in route or "endpoint_id" in (body_for(method, route) or {})

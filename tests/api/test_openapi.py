@@ -29,8 +29,9 @@ def test_every_route_is_documented_with_its_key(openapi):
 
     assert {call for call in documented if call[1].startswith("/v1/")} == routes
     for method, path in routes:
-        key = "PlatformKey" if path.startswith("/v1/platform") else "MerchantKey"
-        assert documented[method, path]["security"] == [{key: []}]
+        keys = [name for option in documented[method, path]["security"] for name in option]
+        own = [] if path.startswith("/v1/platform") else ["MerchantKey"]
+        assert keys == [*own, "PlatformKey"]
         assert documented[method, path]["summary"]
 
 

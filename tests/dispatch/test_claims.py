@@ -222,3 +222,17 @@ def test_a_statement_that_waits_for_a_delivery_does_not_fail_when_it_settles(cla
 
     assert change.result(30) == 0
     assert Delivery.objects.get().status == "DELIVERED"
+
+
+@pytest.mark.postgresql
+@races.committing
+def test_an_answer_is_recorded_although_its_row_changes_at_that_moment(claim, publish):
+    publish()
+    result = claim()(Outcome.DELIVERED, 200)
+
+    with races.uncommitted(lambda: Delivery.objects.update(priority=2)):
+        recorded = races.elsewhere(lambda: recording.record([result]))
+        races.wait_for_a_blocked_connection()
+    recorded.result(30)
+
+    assert Delivery.objects.get().status == "DELIVERED"

@@ -11,7 +11,7 @@ from webhooks.operations import housekeeping
 
 
 @pytest.fixture
-def on_day(make_endpoint, receiver, publish):
+def on_day(undated, make_endpoint, receiver, publish):
     """Holds one delivery, and returns a function that runs the jobs so many days later."""
     make_endpoint(receiver.url("/hook?shop=private"), enabled=False)
     publish()
@@ -27,7 +27,6 @@ def on_day(make_endpoint, receiver, publish):
     return run
 
 
-@pytest.mark.usefixtures("undated")
 def test_a_held_delivery_is_warned_of_once_then_dies_then_goes(on_day, mailoutbox):
     assert (on_day(26), len(mailoutbox)) == (["HELD"], 0)
     assert (on_day(27), len(mailoutbox)) == (["HELD"], 1)
@@ -58,7 +57,6 @@ def test_a_suspended_endpoints_merchant_is_told_to_verify(on_day, mailoutbox):
     assert "enabled" not in mailoutbox[0].body
 
 
-@pytest.mark.usefixtures("undated")
 def test_nothing_expires_unwarned_when_the_job_has_not_run(on_day, mailoutbox):
     assert (on_day(40), len(mailoutbox)) == (["HELD"], 1)
     assert on_day(41.1) == ["DEAD"]

@@ -14,6 +14,7 @@ from webhooks.models import (
     Delivery,
     Event,
     EventBody,
+    Lookup,
     Miss,
     Notice,
     RejectedPublish,
@@ -146,7 +147,13 @@ def test_pruning_knows_every_table_that_refers_to_what_it_deletes():
         if relation.auto_created and relation.is_relation
     }
 
-    assert referring == {(Delivery, Event), (EventBody, Event), (Miss, Event), (Attempt, Delivery)}
+    assert referring == {
+        (Delivery, Event),
+        (EventBody, Event),
+        (Miss, Event),
+        (Lookup, Event),
+        (Attempt, Delivery),
+    }
 
 
 def test_tidying_keeps_the_young_the_unsent_and_the_audit_log(endpoint, publish, dispatch):

@@ -29,7 +29,13 @@ REASONS = {
 
 
 @pytest.mark.parametrize(
-    "vector", [v for v in VECTORS["verifying"] if v["error"] in REASONS], ids=lambda v: v["name"]
+    "vector",
+    [
+        v
+        for v in VECTORS["verifying"]
+        if v["error"] in REASONS and not v["name"].startswith("ed25519")
+    ],
+    ids=lambda v: v["name"],
 )
 def test_our_scheme_agrees_with_the_verifiers(vector):
     scheme = SCHEMES["payment-webhooks"]

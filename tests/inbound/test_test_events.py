@@ -36,7 +36,8 @@ def test_a_test_payment_is_published_as_a_test(sandbox, mark):
     sandbox.sign(payment_intent() | mark).send()
     sandbox.sign(payment_intent()).send()
     assert marks() == [True, None]
-    feed = Caller(MERCHANT, api_keys.issue(STAFF, Merchant.objects.get())[1]).results("/feed")
+    shop = Caller(MERCHANT, api_keys.issue(STAFF, Merchant.objects.get())[1])
+    feed = shop.results("/feed", mode="test") + shop.results("/feed")
     assert [(one["test"], one["payload"].get("test")) for one in feed] == [
         (True, True),
         (False, None),

@@ -4,7 +4,7 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
 from merchants import api_keys, audit
-from merchants.authentication import BearerKey, IsMerchant, IsPlatform
+from merchants.authentication import BearerKey
 from merchants.models import ApiKey, AuditEntry
 
 pytestmark = pytest.mark.django_db
@@ -50,11 +50,10 @@ def test_last_use_is_written_once_a_minute(clock):
 
 
 @pytest.mark.parametrize("header", ["Bearer {}", "bearer {}", " Bearer   {} "])
-def test_each_kind_of_key_opens_only_its_own_routes(merchant, request_with, header):
-    for owner, opens in [(None, [True, False]), (merchant, [False, True])]:
-        request = request_with(header.format(api_keys.issue(audit.SYSTEM, owner)[1]))
+def test_a_key_is_recognised_however_the_header_is_spaced(merchant, request_with, header):
+    key, token = api_keys.issue(audit.SYSTEM, merchant)
 
-        assert [kind().has_permission(request, None) for kind in (IsPlatform, IsMerchant)] == opens
+    assert BearerKey().authenticate(request_with(header.format(token))) == (None, key)
 
 
 @pytest.mark.parametrize("header", ["", "Bearer", "{}", "Basic {}", "Bearer {}x", "Bearer é\0"])

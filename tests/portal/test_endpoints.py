@@ -7,7 +7,7 @@ from testbed import Answer
 from tests.portal.visitor import ENDPOINT_FORM
 from tests.steps import STAFF, signed_with, statuses
 from webhooks import endpoints
-from webhooks.endpoints import lifecycle
+from webhooks.endpoints import registration
 from webhooks.models import Endpoint
 
 
@@ -89,7 +89,7 @@ def test_sending_the_form_twice_adds_one_endpoint_unless_the_merchant_insists(ad
 
 
 def test_the_limit_on_endpoints_is_the_apis(add, monkeypatch):
-    monkeypatch.setattr(lifecycle, "MAX_PER_MERCHANT", 1)
+    monkeypatch.setattr(registration, "MAX_PER_MERCHANT", 1)
     assert add().status == 201
     assert "Delete one first" in add()
 

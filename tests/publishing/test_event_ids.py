@@ -31,9 +31,9 @@ def _as_a_new_process():
     event_keys.salt.cache_clear()
 
 
-def lost_in_a_restore(event, **options):
+def lost_in_a_restore(event):
     backed_up = list(EventKey.objects.all())
-    id = publish_event(event, **options).id
+    id = publish_event(event).id
     Event.objects.all().delete()
     EventKey.objects.all().delete()
     EventKey.objects.bulk_create(backed_up)
@@ -73,7 +73,7 @@ def test_another_key_or_none_gets_another_id(event, make_merchant):
 
     ids = {lost_in_a_restore(event | change) for change in changes}
 
-    assert len(ids | {lost_in_a_restore(event, test=True)}) == len(changes) + 1
+    assert len(ids | {lost_in_a_restore(event | {"test": True})}) == len(changes) + 1
 
 
 @pytest.mark.usefixtures("undated")
@@ -133,11 +133,11 @@ def test_copying_the_keys_in_an_upgrade_carries_on_where_it_was_interrupted(even
     ids = [publish_event(each).id for each in events]
     EventKey.objects.all().delete()
     with mock.patch.object(Bookmark, "delete", side_effect=SystemExit), pytest.raises(SystemExit):
-        migration.copy_keys(apps, None)
+        migration.copy_keys(apps, mock.Mock(connection=connection))
     assert EventKey.objects.count() == 6
 
     with CaptureQueriesContext(connection) as queries:
-        migration.copy_keys(apps, None)
+        migration.copy_keys(apps, mock.Mock(connection=connection))
 
-    assert sum(query["sql"].startswith("INSERT") for query in queries) == 1
+    assert sum("INSERT" in query["sql"] for query in queries) == 1
     assert [(r.id, r.repeat) for r in publish_batch(events)] == [(id, True) for id in ids]

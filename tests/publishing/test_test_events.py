@@ -1,22 +1,11 @@
-import json
-
 import pytest
 
 from tests.steps import PAYMENT, event_for
-from webhooks.contract.refusals import Conflict, Invalid
+from webhooks.contract.refusals import Conflict
 from webhooks.models import Event
 from webhooks.publishing import publish_event
 
 pytestmark = pytest.mark.django_db
-
-
-def test_a_test_event_reaches_the_receiver_marked(merchant, endpoint, receiver, dispatch):
-    publish_event(event_for(merchant), test=True)
-    dispatch()
-
-    [request] = receiver.requests
-    assert json.loads(request.body)["test"] is True
-    assert Event.objects.get().test
 
 
 @pytest.mark.parametrize("key", ["k", "k" * 255])
@@ -24,17 +13,12 @@ def test_a_test_event_reaches_the_receiver_marked(merchant, endpoint, receiver, 
 def test_test_and_real_events_never_repeat_each_other(merchant, key, test_first):
     event = event_for(merchant, idempotency_key=key)
 
-    first = publish_event(event, test=test_first)
-    other = publish_event(event, test=not test_first)
+    first = publish_event(event | {"test": test_first})
+    other = publish_event(event | {"test": not test_first})
 
     assert not other.repeat
     assert other.id != first.id
-    assert publish_event(event, test=test_first).id == first.id
+    assert publish_event(event | {"test": test_first}).id == first.id
     assert (b'"test"' in bytes(Event.objects.get(id=first.id).body)) == test_first
     with pytest.raises(Conflict):
-        publish_event(event | {"data": PAYMENT | {"amount": 1}}, test=test_first)
-
-
-def test_a_publisher_cannot_set_it(merchant):
-    with pytest.raises(Invalid, match=r"^test: is not a field"):
-        publish_event(event_for(merchant, test=True))
+        publish_event(event | {"data": PAYMENT | {"amount": 1}} | {"test": test_first})

@@ -9,8 +9,9 @@ from payment_webhooks.client import MerchantClient, PlatformClient, types
 WHERE = "sdks/python/src/payment_webhooks/client/"
 # Providers call the inbound route, and browsers and code generators read the catalogue's documents.
 NOT_FOR_A_CLIENT = ("/v1/inbound/", "/asyncapi")
-# The client fetches further pages by itself, and gives every POST a key.
-SUPPLIED = {"cursor", "limit", "attempts_before", "Idempotency-Key"}
+# The client fetches further pages by itself, and gives every POST a key. `for_merchant` names the
+# merchant.
+SUPPLIED = {"cursor", "limit", "attempts_before", "Idempotency-Key", "Merchant-Id"}
 # Pages become iterators, and `body` is the client's own.
 UNWRAPPED = ("Page", "Receipts")
 ADDED = {"FeedEntry": {"body"}}
@@ -73,11 +74,11 @@ def test_every_answer_has_a_type(document):
         resolve(document, answer["content"])[0]
         for _, operation in operations(document)
         for status, answer in operation["responses"].items()
-        if status.startswith("2") and "content" in answer
+        if status.startswith("2") and "application/json" in answer.get("content", ())
     }
     untyped = {name for name in answers if not name.endswith(UNWRAPPED)} - set(vars(types))
 
-    assert not untyped, f"Add these to {WHERE}types.py"
+    assert not untyped, f"Add these to {WHERE}types/"
 
 
 def test_each_type_has_the_fields_of_its_schema(document):
@@ -87,4 +88,4 @@ def test_each_type_has_the_fields_of_its_schema(document):
     assert "Endpoint" in shared
     assert {name: set(get_type_hints(getattr(types, name))) for name in shared} == {
         name: set(schemas[name]["properties"]) | ADDED.get(name, set()) for name in shared
-    }, f"Change {WHERE}types.py"
+    }, f"Change {WHERE}types/"

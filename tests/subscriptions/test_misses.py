@@ -32,8 +32,8 @@ def event(versions):
     return {"merchant": "acme", "type": TYPE, "versions": versions, "idempotency_key": "k"}
 
 
-def send(versions, *, test=False, **fields):
-    return publishing.publish_event(event(versions) | fields, test=test)
+def send(versions, **fields):
+    return publishing.publish_event(event(versions) | fields)
 
 
 def why_not(endpoint):
@@ -57,10 +57,10 @@ def test_the_batch_is_accepted_and_the_miss_is_explained_and_counted(
 
 
 def test_a_repeat_with_the_version_sends_it_there_once(old, receiver, dispatch, clock):
-    first = send({2: V2}, subject="order", test=True)
+    first = send({2: V2}, subject="order")
     clock.shift(60)
 
-    repeats = [send(BOTH, subject="order", test=True) for _ in range(2)]
+    repeats = [send(BOTH, subject="order") for _ in range(2)]
     dispatch()
 
     assert repeats == [publishing.Receipt(first.id, deliveries=2, repeat=True)] * 2

@@ -197,6 +197,7 @@ def test_every_version_is_pruned_with_its_event(merchant, clock):
 
 
 def test_plain_publishing_pays_for_no_further_statement(endpoint, merchant):
+    publish_many(merchant, 1)  # The first event in a version also notes that it is in use.
     with CaptureQueriesContext(connection) as queries:
         publish_many(merchant, 20)
 

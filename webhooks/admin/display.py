@@ -57,7 +57,7 @@ def link(record: Model, text: object = None) -> str:
 def name_of(record: Model) -> str:
     if isinstance(record, Event):
         reference = record.order_id or record.payment_id or record.subject
-        return f"{record.type} · {reference}" if reference else record.type
+        return " · ".join(filter(None, (record.type, reference, "test" * record.test)))
     if isinstance(record, RejectedPublish):
         reference = record.order_id or record.payment_id or record.subject
         return masked(" · ".join(filter(None, (record.type, reference)))) or str(record)

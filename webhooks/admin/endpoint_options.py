@@ -36,6 +36,7 @@ def of_requests(endpoint: Endpoint) -> Facts:
     return [
         ("Content type", endpoint.content_type),
         ("JWT", "Sent in Authorization" if endpoint.jwt else "Not sent"),
+        *_if_used(endpoint),
         ("Custom headers", ", ".join(endpoint.header_names) or "None"),
         ("Client certificate", _client_certificate(endpoint.client_certificate)),
         ("Trusted roots", _roots(endpoint.trusted_root)),
@@ -44,6 +45,16 @@ def of_requests(endpoint: Endpoint) -> Facts:
 
 def subscription(endpoint: Endpoint) -> str:
     return "Every event" if "*" in endpoint.events else ", ".join(endpoint.events)
+
+
+def _if_used(endpoint: Endpoint) -> Facts:
+    client = endpoint.oauth
+    facts: Facts = [
+        ("OAuth2", client and f"{client['client_id']} at {display.address(client['token_url'])}"),
+        ("Public key", endpoint.public_key),
+        ("Compatibility profile", endpoint.profile and display.link(endpoint.profile)),
+    ]
+    return [(label, value) for label, value in facts if value]
 
 
 def _version(version: EventType) -> str:

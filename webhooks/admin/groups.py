@@ -21,6 +21,7 @@ GRANTS = {
     "webhooks.view_event": "viewer",
     "webhooks.view_eventtype": "viewer",
     "webhooks.view_heartbeat": "viewer",
+    "webhooks.view_profile": "viewer",
     "webhooks.view_rejectedpublish": "viewer",
     "desk.export": "support",
     "desk.manage_endpoints": "support",
@@ -29,6 +30,7 @@ GRANTS = {
     "webhooks.view_notice": "support",
     "axes.delete_accessattempt": "operations",
     "axes.view_accessattempt": "operations",
+    "desk.erase": "operations",
     "desk.replay_rejected": "operations",
     "desk.revoke_keys": "operations",
     "django_celery_beat.change_periodictask": "operations",
@@ -39,6 +41,7 @@ GRANTS = {
     "merchants.view_apikey": "operations",
     "webhooks.add_tokenkey": "operations",
     "webhooks.change_eventtype": "operations",
+    "webhooks.change_profile": "operations",
     "webhooks.view_tokenkey": "operations",
 }
 

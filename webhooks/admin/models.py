@@ -22,4 +22,5 @@ class Ability(models.Model):  # noqa: DJ008 - it has no instances
             ("export", "Can export lists as CSV"),
             ("replay_rejected", "Can replay rejected publishes"),
             ("revoke_keys", "Can revoke API keys"),
+            ("erase", "Can export and erase a merchant's data"),
         )

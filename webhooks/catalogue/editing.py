@@ -1,8 +1,9 @@
-"""Adding a version of an event type, changing it, making it live and deprecating it."""
+"""Adding a version of an event type, changing it, making it live, deprecating and deleting it."""
 
 import copy
 import json
 import re
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -14,15 +15,17 @@ from django.utils import timezone
 from merchants import audit
 from webhooks.catalogue import snapshot
 from webhooks.contract import payloads, schema_changes, schema_fields, schema_narrowing, typed_input
-from webhooks.contract.refusals import Conflict, Invalid
-from webhooks.models import EventType
+from webhooks.contract.predicates import Predicate
+from webhooks.contract.refusals import Conflict, Invalid, NotFound
+from webhooks.models import Endpoint, EventType
 
 MAX_NAME = 80
 MAX_DESCRIPTION = 1000
+MOST_LOOKUP_FIELDS = 5
 # So that today's date can be the deprecation's, in any time zone and at any hour.
 BACKDATING = timedelta(days=1)
 
-_NAME = re.compile(r"[a-z][a-z0-9_-]*(\.[a-z0-9_-]+)*")
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*(\.[A-Za-z0-9_-]+)*")
 _BREAKS_NAMED = 10
 
 
@@ -36,22 +39,20 @@ def put(
     example: object,
     description: str,
     live: bool | None = None,
+    lookup_fields: Sequence[str] | None = None,
     new: bool = False,
+    replace: bool = False,
     **dates: datetime | None,
 ) -> tuple[EventType, bool]:
     """Return the version, and whether it is new.
 
     `dates` are `deprecated_at` and `sunset_at`. One that is left out stays, and None clears it.
-    With `new`, it refuses to change anything that exists.
+    With `new`, it refuses to change anything that exists. With `replace`, a live version in which
+    nothing was ever published can change in any way.
     """
     name, number = _name(name), typed_input.version(version, "version")
     values: dict[str, Any] = _content(schema, example, description) | dates
-    # Locking the first row locks the whole catalogue. Locking only this type's rows would let two
-    # callers add its first version at once.
-    EventType.objects.select_for_update().order_by("id").first()
-    others = {
-        type_version.version: type_version for type_version in EventType.objects.filter(name=name)
-    }
+    others = _lock_versions(name)
     if new and number <= max(others, default=0):
         raise Conflict(f"{name} v{max(others)} is in the catalogue already.", "type")
     former = others.pop(number, None)
@@ -59,13 +60,17 @@ def put(
         raise Conflict(f"a new version of {name} must be above {max(others)}.", "version")
 
     type_version = copy.copy(former) or EventType(name=name, version=number, live=False, revision=0)
-    _compile(type_version, values["schema"]).check(values["example"], "example")
-    first = number < min(others, default=number + 1)
-    changed = audit.assign(
-        type_version, values | {"live": first or (type_version.live if live is None else live)}
-    )
+    compiled = _compile(type_version, values["schema"])
+    compiled.check(values["example"], "example")
+    named = type_version.lookup_fields if lookup_fields is None else lookup_fields
+    values["lookup_fields"] = _lookup_fields(named, compiled.fields)
+    values["live"] = (type_version.live or not (former or others)) if live is None else live
+    changed = audit.assign(type_version, values)
+    # Plain `data` means the first version, so that has to be one which endpoints can get.
+    if type_version.live and others and (first := min(others)) < number and not others[first].live:
+        raise Conflict(f"has to wait until {others[first]} is live.", "live")
     if former and former.live:
-        _check_compatible(former, type_version)
+        _check_change(former, type_version, replace=replace)
     if "deprecated_at" in changed:
         announced = type_version.announced_at or timezone.now()
         type_version.announced_at = announced if type_version.deprecated_at else None
@@ -82,12 +87,46 @@ def put(
     return type_version, former is None
 
 
+@transaction.atomic
+def delete(actor: audit.Actor, name: str, version: object) -> None:
+    """Delete a version in which nothing was ever published. The last one takes its type along."""
+    name, number = typed_input.line(name, "type"), typed_input.version(version, "version")
+    others = _lock_versions(name)
+    if (doomed := others.pop(number, None)) is None:
+        raise NotFound(f"There is no {name} v{number}.")
+    if doomed.publications.exists():
+        raise Conflict(f"Events have been published as {doomed}. Deprecate it instead.")
+    if number < max(others, default=0):
+        raise Conflict(f"Delete {others[max(others)]} first, which is a later version.")
+    if doomed.live and others and all(each.sunset_at for each in others.values() if each.live):
+        raise Conflict(f"It is the only version of {name} that a sunset can move endpoints to.")
+    pinned = Endpoint.objects.filter(versions__has_key=name).select_for_update(no_key=True)
+    on_it = [each for each in pinned.order_by("id") if each.versions[name] == number]
+    if others and (staying := [each for each in on_it if not each.deleted_at]):
+        raise Conflict(f"Endpoint {staying[0].id} is on {doomed}. Move it to another first.")
+    for endpoint in on_it:
+        del endpoint.versions[name]
+    Endpoint.objects.bulk_update(on_it, ["versions"], batch_size=500)
+    audit.record(actor, "event_type.deleted", doomed, None)
+    doomed.delete()
+
+
+def _lock_versions(name: str) -> dict[int, EventType]:
+    # Locking the first row locks the whole catalogue. Locking only this type's rows would let two
+    # callers add its first version at once.
+    EventType.objects.select_for_update(no_key=True).order_by("id").first()
+    if twin := EventType.objects.filter(name__iexact=name).exclude(name=name).first():
+        raise Conflict(f"differs only in case from {twin.name}.", "type")
+    # This stronger lock also waits for any first publish that is being committed.
+    return {each.version: each for each in EventType.objects.filter(name=name).select_for_update()}
+
+
 def _name(typed: str) -> str:
     name = typed_input.line(typed, "type", MAX_NAME)
     if not _NAME.fullmatch(name):
-        raise Invalid("must be lower-case words joined by dots, such as refund.created.", "type")
-    if name.startswith("webhook."):
-        raise Invalid("cannot start with webhook., which is kept for our own pings.", "type")
+        raise Invalid("must be a name such as refund.created or REFUND_CREATED.", "type")
+    if name.lower().startswith("webhook."):
+        raise Invalid("cannot start with webhook., which is kept for our own events.", "type")
     return name
 
 
@@ -97,6 +136,18 @@ def _content(schema: object, example: object, description: str) -> dict[str, Any
         raise Invalid("is required.", "description")
     rules, sample = _storable(schema, "schema"), _storable(example, "example")
     return {"schema": rules, "example": sample, "description": description}
+
+
+def _lookup_fields(given: Sequence[str], schema: schema_fields.Field) -> list[str]:
+    names = [typed_input.line(name, "lookup_fields") for name in given]
+    if len(names := list(dict.fromkeys(names))) > MOST_LOOKUP_FIELDS:
+        raise Invalid(f"can name up to {MOST_LOOKUP_FIELDS} fields.", "lookup_fields")
+    for name in names:
+        field = schema.find(tuple(name.split(".")))
+        if ":" in name or "[" in name or not (field and field.types & {"string", "integer"}):
+            reason = f"names {name!r}, which is not a text or integer field of the schema."
+            raise Invalid(reason, "lookup_fields")
+    return names
 
 
 def _storable(given: object, field: str) -> dict[str, Any]:
@@ -126,16 +177,39 @@ def _compile(type_version: EventType, schema: dict[str, Any]) -> snapshot.Schema
         raise Invalid("has too long a chain of references.", "schema") from None
 
 
-def _check_compatible(former: EventType, type_version: EventType) -> None:
+def _check_change(former: EventType, type_version: EventType, *, replace: bool) -> None:
     if not type_version.live:
         raise Conflict("a live version cannot become a draft again. Deprecate it.", "live")
+    if former.publications.exists():
+        _check_compatible(former, type_version, "Put it in a new version.")
+    elif replace:
+        _check_filters_still_fit(former, type_version)
+    else:
+        advice = "Put it in a new version, or replace this one, which was never published."
+        _check_compatible(former, type_version, advice)
+
+
+def _check_filters_still_fit(former: EventType, type_version: EventType) -> None:
+    """A filter whose field has gone would let every event through."""
+    before, after = (schema_fields.describe(each.schema) for each in (former, type_version))
+    for endpoint in Endpoint.objects.existing().exclude(filters=[]):
+        if endpoint.wants(former.name) and endpoint.versions.get(former.name) in (
+            None,
+            former.version,
+        ):
+            for predicate in (Predicate(**stored) for stored in endpoint.filters):
+                if predicate.judges(former.name, before) > predicate.judges(former.name, after):
+                    reason = f"would not fit the filter “{predicate}” of endpoint {endpoint.id}."
+                    raise Conflict(reason, "schema")
+
+
+def _check_compatible(former: EventType, type_version: EventType, advice: str) -> None:
     changes = schema_changes.between(
         *(schema_fields.describe(k.schema) for k in (former, type_version))
     )
     if breaks := [str(change) for change in changes if change.breaking][:_BREAKS_NAMED]:
         raise Conflict(
-            f"would break receivers of {type_version}: {'; '.join(breaks)}. "
-            "Put it in a new version.",
+            f"would break receivers of {type_version}: {'; '.join(breaks)}. {advice}",
             "schema",
         )
     try:
@@ -144,8 +218,7 @@ def _check_compatible(former: EventType, type_version: EventType) -> None:
         raise Invalid("has too long a chain of references.", "schema") from None
     if stricter:
         raise Conflict(
-            f"could refuse what publishers send as {type_version}: {'; '.join(stricter)}. "
-            "Put it in a new version.",
+            f"could refuse what publishers send as {type_version}: {'; '.join(stricter)}. {advice}",
             "schema",
         )
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from merchants.models import PLATFORM
+from webhooks.catalogue import operational_types
 from webhooks.contract import schema_changes, schema_fields
 from webhooks.models import EventType
 
@@ -40,9 +42,16 @@ class Entry:
         return json.dumps(self.kind.schema, indent=2, ensure_ascii=False)
 
 
-def types() -> dict[str, list[Entry]]:
+def types(merchant_id: str = "") -> dict[str, list[Entry]]:
     """Each type's versions, lowest first, for readers who have signed in or have a key."""
+    if merchant_id == PLATFORM:
+        return _listed(operational_types.BY_NAME.values())
     return _listed(EventType.objects.all())
+
+
+def lookup_fields() -> list[str]:
+    named = EventType.objects.exclude(lookup_fields=[]).values_list("lookup_fields", flat=True)
+    return sorted({name for names in named for name in names})
 
 
 def public_types() -> dict[str, list[Entry]]:

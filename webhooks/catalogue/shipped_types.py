@@ -1,7 +1,8 @@
-"""The two event types that every installation starts with."""
+"""The two event types that every installation starts with. One that is deleted stays deleted."""
 
 from typing import Any
 
+from merchants.models import AuditEntry
 from webhooks.models import EventType
 
 _PAYMENT: dict[str, Any] = {
@@ -33,4 +34,5 @@ def _add(name: str, description: str, fields: dict[str, Any], example: dict[str,
         "properties": fields,
     }
     defaults = {"description": description, "schema": schema, "example": example}
-    EventType.objects.get_or_create(name=name, version=1, defaults=defaults)
+    if not AuditEntry.objects.filter(target=f"{name} v1", action="event_type.deleted").exists():
+        EventType.objects.get_or_create(name=name, version=1, defaults=defaults)

@@ -11,7 +11,9 @@ import jsonschema_rs
 import msgspec
 from django.utils import timezone
 
+from merchants.models import PLATFORM
 from webhooks import sql
+from webhooks.catalogue import operational_types
 from webhooks.contract import event_filters, schema_fields
 from webhooks.contract.refusals import Invalid
 from webhooks.models import EventType
@@ -52,6 +54,9 @@ class CataloguedType:
     drafts: set[int] = field(default_factory=set)
     # The versions that an endpoint can be on, which are neither drafts nor past their sunset.
     live: list[int] = field(default_factory=list)
+    lookup_fields: dict[int, list[str]] = field(default_factory=dict)
+    # The row ids of the versions in which no event has been published yet.
+    unpublished: dict[int, int] = field(default_factory=dict)
 
     @property
     def first(self) -> int:
@@ -77,12 +82,15 @@ class CataloguedType:
 
 
 class _Row(msgspec.Struct):
+    id: int
     name: str
     version: int
     live: bool
     sunset_at: datetime | None
     checks_formats: bool
     schema: str
+    lookup_fields: str
+    published: bool | None
 
 
 class _Name(msgspec.Struct):
@@ -90,24 +98,39 @@ class _Name(msgspec.Struct):
 
 
 class Catalogue:
-    """Reads each type when it is first asked for, so its cost does not grow with the catalogue."""
+    """Reads each type when it is first asked for, so its cost does not grow with the catalogue.
 
-    def __init__(self) -> None:
+    Every merchant has the same one. The platform's own account has the operational types instead.
+    """
+
+    def __init__(self, merchant_id: str = "") -> None:
+        self.operational = merchant_id == PLATFORM
         self._types: dict[str, CataloguedType | None] = {}
 
     @cached_property
     def names(self) -> list[str]:
+        if self.operational:
+            return sorted(operational_types.BY_NAME)
         return sorted(set(EventType.objects.values_list("name", flat=True)))
+
+    def version(self, name: str, number: int) -> EventType:
+        """The whole row of a version that is known to exist."""
+        if self.operational:
+            return operational_types.BY_NAME[name]
+        return EventType.objects.get(name=name, version=number)
 
     def load(self, names: Iterable[str]) -> None:
         """Read these types in one statement."""
         unread = {name for name in names if name not in self._types}
         found: dict[str, CataloguedType] = {}
-        for row in sql.fetch("catalogue/types", _Row, [*map(_Name, unread)]):
+        for row in self._rows(unread):
             catalogued = found.setdefault(row.name, CataloguedType(row.name))
             catalogued.schemas[row.version] = compile_schema(
                 row.version, row.schema, row.checks_formats
             )
+            catalogued.lookup_fields[row.version] = json.loads(row.lookup_fields)
+            if not row.published:
+                catalogued.unpublished[row.version] = row.id
             if not row.live:
                 catalogued.drafts.add(row.version)
             elif row.sunset_at is None or row.sunset_at > timezone.now():
@@ -135,6 +158,15 @@ class Catalogue:
         """Refuse a subscription that matches nothing, since it is almost always a typing slip."""
         if not any(event_filters.matches([pattern], name) for name in self.names):
             raise self._unknown(pattern, field)
+
+    def _rows(self, names: set[str]) -> list[_Row]:
+        if not self.operational:
+            return sql.fetch("catalogue/types", _Row, [*map(_Name, names)])
+        return [
+            _Row(0, name, 1, True, None, True, json.dumps(each.schema), "[]", True)
+            for name, each in operational_types.BY_NAME.items()
+            if name in names
+        ]
 
     def _unknown(self, name: str, field: str) -> Invalid:
         known = ", ".join(self.names[:NAMES_LISTED]) + " and more" * (

@@ -25,14 +25,8 @@ def check(given: Mapping[str, object]) -> dict[str, str]:
         raise Invalid(f"has {len(given)} headers; the limit is {MOST}.", "headers")
     headers: dict[str, str] = {}
     for typed, value in given.items():
-        name = typed.strip()
-        # Underscores too, since many servers read X_Webhook_Id as X-Webhook-Id.
-        if len(name) > MAX_NAME or not _NAME.fullmatch(name):
-            reason = f"each name must be 1 to {MAX_NAME} letters, digits or hyphens."
-            raise Invalid(reason, "headers")
+        name = check_name(typed, "headers", within=True)
         field = f"headers.{name}"
-        if _RESERVED.fullmatch(name.lower()):
-            raise Invalid("is a header that we set, or that HTTP itself needs.", field)
         if name.lower() in map(str.lower, headers):
             raise Invalid("is given twice.", field)
         if not isinstance(value, str) or not _VALUE.fullmatch(value.strip()):
@@ -41,3 +35,15 @@ def check(given: Mapping[str, object]) -> dict[str, str]:
             raise Invalid(f"is longer than {MAX_VALUE:,} characters.", field)
         headers[name] = value.strip()
     return headers
+
+
+def check_name(typed: str, field: str, *, within: bool = False) -> str:
+    """With `within`, `field` holds several headers, and a refusal says which of them is wrong."""
+    name = typed.strip()
+    # Underscores too, since many servers read X_Webhook_Id as X-Webhook-Id.
+    if len(name) > MAX_NAME or not _NAME.fullmatch(name):
+        raise Invalid(f"takes only names of 1 to {MAX_NAME} letters, digits or hyphens.", field)
+    if _RESERVED.fullmatch(name.lower()):
+        reason = "is a header that we set, or that HTTP itself needs."
+        raise Invalid(reason, f"{field}.{name}" if within else field)
+    return name

@@ -22,5 +22,5 @@ def _member(parent: object, key: str) -> object:
 
 def _text(parent: object, key: str) -> str:
     value = _member(parent, key)
-    text = str(value) if isinstance(value, str | int) else ""
+    text = str(value).strip() if isinstance(value, str | int) else ""
     return text[:MAX_TEXT] if text.isprintable() else ""

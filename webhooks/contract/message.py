@@ -2,7 +2,8 @@
 
 import msgspec
 
-from webhooks.contract import signatures
+from webhooks.contract import envelope, signatures
+from webhooks.contract.compatibility import Style
 from webhooks.contract.signatures import SigningKey
 
 USER_AGENT = "PaymentPlatform-Webhook/2.0"
@@ -23,8 +24,17 @@ class Message(msgspec.Struct, frozen=True):
     # them although the first attempt did not.
     deprecation: tuple[str, ...] = ()
 
+    def in_style(self, style: Style) -> "Message":
+        if style.body == "envelope":
+            return self
+        return msgspec.structs.replace(self, body=envelope.data_of(self.body))
+
     def headers(
-        self, keys: tuple[SigningKey, ...], now: float, media_type: str = JSON
+        self,
+        keys: tuple[SigningKey, ...],
+        now: float,
+        media_type: str = JSON,
+        style: Style | None = None,
     ) -> list[str]:
         """Header lines for an attempt made at `now`, signed by each key that is valid then."""
         valid = [key for key in keys if key.signs_at(now)]
@@ -46,4 +56,9 @@ class Message(msgspec.Struct, frozen=True):
             f"webhook-timestamp: {timestamp}",
             f"webhook-signature: {standard}",
             *self.deprecation,
+            *(
+                style.headers(valid, self.event_id, self.type, timestamp, self.body)
+                if style
+                else ()
+            ),
         ]

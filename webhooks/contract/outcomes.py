@@ -19,6 +19,8 @@ class Outcome(StrEnum):
     CONNECTION = "connection"
     TLS = "tls"
     BLOCKED_ADDRESS = "blocked_address"
+    # The endpoint's OAuth2 server answered, but gave no token.
+    NO_TOKEN = "no_token"  # noqa: S105
     # Our own fault. It is never stored, uses up no attempt and counts against no endpoint.
     INTERRUPTED = "interrupted"
 

@@ -1,4 +1,4 @@
-"""Conditions on an event's `data`. None can loop or backtrack, so each takes a bounded time."""
+"""Conditions on an event's `data`. Each takes a bounded time."""
 
 import json
 import operator
@@ -11,11 +11,13 @@ from typing import Any
 
 from webhooks.contract import event_filters, typed_input
 from webhooks.contract.refusals import Invalid, Refusal
-from webhooks.contract.schema_fields import Field, Path
+from webhooks.contract.schema_fields import ITEMS, Field, Path, path_of
 
 MOST = 10
 MOST_VALUES = 200
 MOST_STEPS = 8
+# Reading longer lists would let one merchant's filters hold up everyone's publishing.
+MOST_ITEMS = 1000
 MAX_NUMBER = 10**20
 
 OPERATORS = {
@@ -34,6 +36,7 @@ ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": op
 WITH_A_LIST = ("in", "not_in")
 WITHOUT_A_VALUE = ("present", "absent")
 
+_NEGATIONS = ("ne", "not_in", "absent")
 _MEMBERS = ("field", "op", "value", "type")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,19})(\.[0-9]{1,20})?")
 _VALUES_SHOWN = 8
@@ -57,7 +60,7 @@ class Predicate:
 
     @cached_property
     def path(self) -> Path:
-        return tuple(self.field.split("."))
+        return path_of(self.field)
 
     @cached_property
     def values(self) -> list[Scalar]:
@@ -71,6 +74,11 @@ class Predicate:
     def covers(self, event_type: str) -> bool:
         return self.type is None or event_filters.matches([self.type], event_type)
 
+    def judges(self, event_type: str, schema: Field) -> bool:
+        """Whether it applies to events of this type that have these fields."""
+        field = schema.find(self.path)
+        return self.covers(event_type) and field is not None and self.suits(field)
+
     def suits(self, field: Field) -> bool:
         """Whether a field of this kind could be compared with the values at all."""
         if self.op in ORDERINGS:
@@ -78,16 +86,35 @@ class Predicate:
         return all(_kinds(value) & field.types for value in self.values)
 
     def holds(self, data: Mapping[str, Any]) -> bool:
-        """A field that is null counts as absent, and equals nothing."""
-        found: Any = data
+        """A field that is null counts as absent, and equals nothing.
+
+        In a list, any item can satisfy it, but `ne`, `not_in` and `absent` must hold for them all.
+        Lists that are too long pass, since an unwanted event does less harm than a lost one.
+        """
+        if (found := self._values_in(data)) is None:
+            return True
+        return any(map(self._matches, found)) != (self.op in _NEGATIONS)
+
+    def _values_in(self, data: Mapping[str, Any]) -> list[Any] | None:
+        found: list[Any] = [data]
+        items = 0
         for name in self.path:
-            found = found.get(name) if isinstance(found, Mapping) else None
+            if name != ITEMS:
+                found = [each.get(name) for each in found if isinstance(each, Mapping)]
+                continue
+            lists = [each for each in found if isinstance(each, list)]
+            if (items := items + sum(map(len, lists))) > MOST_ITEMS:
+                return None
+            found = [item for each in lists for item in each]
+        return found
+
+    def _matches(self, value: object) -> bool:
         if self.op in WITHOUT_A_VALUE:
-            return (found is None) == (self.op == "absent")
+            return value is not None
         if self.op in ORDERINGS:
-            number = as_number(found)
+            number = as_number(value)
             return number is not None and ORDERINGS[self.op](number, Decimal(str(self.value)))
-        return (_key(found) in self._keys) == (self.op in ("eq", "in"))
+        return _key(value) in self._keys
 
     @cached_property
     def _keys(self) -> frozenset[object]:
@@ -143,8 +170,9 @@ def _read_one(given: object) -> Predicate:
     for name in ("field", "op"):
         if typed_input.is_blank(given.get(name)):
             raise Invalid("is required.", name)
-    field = typed_input.line(given["field"], "field")
-    if not all(steps := field.split(".")) or len(steps) > MOST_STEPS:
+    # JSONPath spells every item of a list as [*].
+    field = typed_input.line(given["field"], "field").replace("[*]", ITEMS)
+    if not all(steps := path_of(field)) or len(steps) > MOST_STEPS:
         raise Invalid(f"must be up to {MOST_STEPS} names joined by dots.", "field")
     op = typed_input.line(given["op"], "op").lower()
     if op not in OPERATORS:

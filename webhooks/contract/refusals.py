@@ -43,4 +43,8 @@ class Overloaded(Refusal):
 
 
 class Unauthorized(Refusal):
-    """The caller's key is unknown or has been revoked."""
+    """The caller's key is unknown, has expired or has been revoked."""
+
+
+class Forbidden(Refusal):
+    """The caller is known, but may not do this."""

@@ -47,6 +47,11 @@ class Field:
             return None
         found = self.members[path[0]]
         for name in path[1:]:
+            if name == ITEMS:
+                if "array" not in found.types:
+                    return None
+                found = found.members.get(ITEMS) or Field()
+                continue
             if "object" not in found.types:
                 return None
             if found.members and not {name, OTHERS} & found.members.keys():
@@ -63,6 +68,10 @@ class Field:
 
 def spell(path: Path) -> str:
     return ".".join(path).replace(f".{ITEMS}", ITEMS)
+
+
+def path_of(spelt: str) -> Path:
+    return tuple(spelt.replace(ITEMS, f".{ITEMS}").split("."))
 
 
 def describe(schema: Mapping[str, Any]) -> Field:

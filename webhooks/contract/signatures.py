@@ -2,13 +2,22 @@
 
 import base64
 import hmac
+import re
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from webhooks.contract.refusals import Invalid
+
 PREFIX = "whsec_"
+# Standard Webhooks' prefix, which our platform keys happen to have too.
+PUBLIC_PREFIX = "whpk_"
+SHORTEST, LONGEST = 16, 256
 
 
 @dataclass(frozen=True)
@@ -16,10 +25,15 @@ class SigningKey:
     id: str
     secret: str = field(repr=False)
     expires_at: datetime | None = None
+    private_key: Ed25519PrivateKey | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def decoded(self) -> bytes:
-        return base64.b64decode(self.secret.removeprefix(PREFIX))
+        """The key of the Standard Webhooks signature."""
+        if self.secret.startswith(PREFIX):
+            with suppress(ValueError):
+                return base64.b64decode(self.secret.removeprefix(PREFIX), validate=True)
+        return self.secret.encode()
 
     def signs_at(self, timestamp: float) -> bool:
         return self.expires_at is None or timestamp < self.expires_at.timestamp()
@@ -27,6 +41,21 @@ class SigningKey:
 
 def new_secret() -> str:
     return PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def check_secret(given: object) -> str:
+    """A secret that a merchant already has. No refusal quotes it."""
+    if not isinstance(given, str) or not SHORTEST <= len(given) <= LONGEST:
+        raise Invalid(f"must be text of {SHORTEST} to {LONGEST} characters.", "secret")
+    if not re.fullmatch(r"[ -~]+", given) or "," in given or given != given.strip():
+        raise Invalid("must be printable ASCII, with no comma and no space around it.", "secret")
+    if given.startswith(PUBLIC_PREFIX):
+        raise Invalid(f"starts with {PUBLIC_PREFIX}, as a public key or an API key does.", "secret")
+    return given
+
+
+def public_key(private_key: Ed25519PrivateKey) -> str:
+    return PUBLIC_PREFIX + base64.b64encode(private_key.public_key().public_bytes_raw()).decode()
 
 
 def signed_bytes(timestamp: int, body: bytes) -> bytes:
@@ -51,4 +80,8 @@ def standard_signature(
     """The value of `webhook-signature`, by the Standard Webhooks specification."""
     signed = standard_signed_bytes(event_id, timestamp, body)
     digests = [base64.b64encode(hmac.digest(key.decoded, signed, "sha256")) for key in keys]
-    return "v1," + b" v1,".join(digests).decode()
+    value = b"v1," + b" v1,".join(digests)
+    for key in keys:
+        if key.private_key:
+            value += b" v1a," + base64.b64encode(key.private_key.sign(signed))
+    return value.decode()

@@ -84,3 +84,10 @@ def _parse(value: object, end: bool) -> datetime:
     offset = offset.replace(" ", "+")
     time = datetime.fromisoformat(f"{date}T{clock or '00:00'}{offset}")
     return time + timedelta(days=1) if end and not clock else time
+
+
+def uuid(value: object, field: str) -> UUID:
+    try:
+        return UUID(line(value, field))
+    except ValueError:
+        raise Invalid("must be a UUID.", field) from None

@@ -64,6 +64,14 @@ def unpack(delivery: Delivery) -> Attempt | None:
     )
 
 
+def without_response(delivery: Delivery) -> bytes | None:
+    if delivery.first_success is None:
+        return None
+    packed = _decode(delivery.first_success)
+    packed.response_headers = packed.response_body = b""
+    return compression.compress_all([_encode(packed)])[0]
+
+
 def _pack(exchange: Exchange, probe: bool) -> _Packed:
     phases = exchange.dns_ms, exchange.connect_ms, exchange.tls_ms, exchange.first_byte_ms
     return _Packed(

@@ -18,6 +18,7 @@ from django.utils import timezone
 
 from webhooks.messaging import wakeups
 from webhooks.models import Delivery, Endpoint, Event, delivery
+from webhooks.models.delivery import DeliveryQuerySet
 from webhooks.subscriptions import content_filters, stored_events
 
 STEP = 2000
@@ -40,6 +41,15 @@ def filters_saved(endpoint: Endpoint) -> None:
     current = Endpoint.objects.select_for_update(no_key=True).get(id=endpoint.id)
     _judge(current, _oldest(_movable(current).exclude(unfiltered_type=None)))
     update_statuses(current)
+
+
+def cancel_erased(deliveries: DeliveryQuerySet) -> None:
+    deliveries.queued().update(
+        status=Status.CANCELLED,
+        reason=Delivery.Reason.ERASED,
+        settled_at=timezone.now(),
+        **dict.fromkeys(_OF_THE_QUEUE),
+    )
 
 
 def reconcile() -> None:
@@ -105,9 +115,7 @@ def _judge(endpoint: Endpoint, ids: list[UUID]) -> int:
     events = list(Event.objects.filter(id__in=waited.values("event")).defer("body"))
     if not events:
         return 0
-    verdicts = stored_events.judge(
-        endpoint, [event for event in events if endpoint.wants(event.type)]
-    )
+    verdicts = stored_events.judge(endpoint, [event for event in events if endpoint.takes(event)])
     excluded = waited.exclude(event__in=[v.event.id for v in verdicts if v.passes])
     cancelled = excluded.update(
         status=Status.CANCELLED, reason=Delivery.Reason.FILTERED, settled_at=timezone.now()

@@ -12,7 +12,7 @@ import msgspec
 
 from webhooks import sql
 from webhooks.contract.outcomes import CLAIM_SECONDS
-from webhooks.deliveries import ordering
+from webhooks.deliveries import holding, ordering
 from webhooks.dispatch import probes
 from webhooks.dispatch.discovery import Discovery
 from webhooks.dispatch.flow_control import Flow
@@ -110,6 +110,10 @@ def claim(plan: Plan, token: int, now: datetime, discovery: Discovery, usage: Us
     found = Counter((each.endpoint_id, each.line) for each in claims)
     claims, blocked_at = _those_in_turn(claims, flows)
     _load_bodies(claims, below=SLOT_BYTES)
+    # A replay can be committed just after its event was erased.
+    if erased := {each.id for each in claims if each.type and not each.size}:
+        holding.cancel_erased(Delivery.objects.filter(id__in=erased))
+        claims = [each for each in claims if each.id not in erased]
     if any(each.size >= SLOT_BYTES for each in claims):
         claims, given_back = _those_that_fit(claims, flows, usage)
         _load_bodies([each for each in claims if each.body is None], below=sys.maxsize)

@@ -23,6 +23,7 @@ class Health(msgspec.Struct):
     unanswered_since: datetime | None
     last_unanswered_at: datetime | None
     last_dead_at: datetime | None
+    unannounced_deaths: int
 
     def note_answer(self, *, to_probe: bool) -> None:
         self.unanswered_since = None
@@ -45,6 +46,7 @@ class Health(msgspec.Struct):
         self.failing_since = self.failing_since or at
         if dead:
             self.last_dead_at = at
+            self.unannounced_deaths += 1
         if wait := retries.pause_seconds(exchange.status_code, retry_after):
             self.next_send_at = max(self.next_send_at, pacing.paused_until(at.timestamp() + wait))
 

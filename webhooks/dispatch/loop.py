@@ -25,8 +25,8 @@ from webhooks.dispatch.shards import Shards
 from webhooks.dispatch.slots import PER_HOST, SLOTS, Charge, Usage
 from webhooks.dispatch.target_cache import TargetCache
 from webhooks.health import pauses
+from webhooks.transport.authorizing import AuthorizingSender
 from webhooks.transport.exchange import Exchange, Request
-from webhooks.transport.sender import Sender
 
 # A round has a fixed cost of a few milliseconds, so shorter ones would spend a core on nothing.
 ROUND_SECONDS = pacing.BURST_SECONDS / 2
@@ -57,7 +57,7 @@ class Loop:
         self, round_seconds: float = ROUND_SECONDS, each_round: Callable[[], object] = tuple
     ) -> None:
         self._round_seconds, self._each_round = round_seconds, each_round
-        self._sender = Sender(CONNECTIONS)
+        self._sender = AuthorizingSender(CONNECTIONS)
         self._shards, self._usage, self._targets = Shards(), Usage(), TargetCache()
         self._discovery = Discovery(self._shards.owns)
         self._deprecations, self._checks = Deprecations(), PeriodicChecks()

@@ -173,6 +173,10 @@ def _pack_first_successes(results: list[Result], verdicts: list[_Verdict]) -> No
 
 def _settle(verdicts: list[_Verdict]) -> dict[sql.Id, _Settled]:
     settled = {row.id: row for row in sql.fetch("dispatch/settle", _Settled, verdicts)}
+    # PostgreSQL passes over a row that was changed while the statement waited for it. That row is
+    # now locked, so a second try finds it.
+    rest = [each for each in verdicts if each.id not in settled]
+    settled |= {row.id: row for row in sql.fetch("dispatch/settle", _Settled, rest)}
     late = [each for each in verdicts if each.id not in settled and each.status == _DELIVERED]
     return settled | {row.id: row for row in sql.fetch("dispatch/settle_late", _Settled, late)}
 
@@ -182,7 +186,7 @@ def unanswered(exchange: Exchange) -> bool:
     if exchange.outcome is Outcome.INTERRUPTED:
         # Without headers it was given back before any request was made.
         return bool(exchange.request_headers)
-    return exchange.status_code is None
+    return exchange.status_code is None and exchange.outcome is not Outcome.NO_TOKEN
 
 
 def _judge(result: Result, health: Health | None, outage: Outage | None) -> _Verdict:
@@ -228,7 +232,7 @@ def _reason(status: str, exchange: Exchange) -> str | None:
 def _our_fault(exchange: Exchange, outage: Outage | None) -> bool:
     if exchange.outcome is Outcome.INTERRUPTED:
         return True
-    return exchange.status_code is None and bool(outage and outage.covers(exchange.started_at))
+    return unanswered(exchange) and bool(outage and outage.covers(exchange.started_at))
 
 
 def _attempt_row(result: Result, settled: _Settled, detail: _Detail) -> _AttemptRow:

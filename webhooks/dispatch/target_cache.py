@@ -60,7 +60,7 @@ class TargetCache:
             self._kept.pop(id, None)
         spelt = {UUID(id): id for id in ids}
         active = Endpoint.objects.filter(id__in=spelt, status=Endpoint.Status.ACTIVE)
-        for endpoint in active.prefetch_related("secrets"):
+        for endpoint in active.select_related("profile").prefetch_related("secrets"):
             try:
                 target = target_of(endpoint)
             except ring.KeyUnavailable as error:

@@ -9,9 +9,9 @@ from webhooks.endpoints.lifecycle import (
     find,
     lock,
     log,
-    register,
     update,
 )
+from webhooks.endpoints.registration import register
 
 __all__ = [
     "changing",

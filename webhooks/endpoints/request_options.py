@@ -1,21 +1,22 @@
-"""An endpoint's custom headers, client certificate, private root, JWT and content type."""
+"""An endpoint's custom headers, client certificate, private root, tokens and content type."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.utils import timezone
 
-from webhooks.contract import certificates, custom_headers, message
+from webhooks.contract import certificates, custom_headers, message, oauth, typed_input, urls
 from webhooks.contract.refusals import Invalid
 from webhooks.keys import credentials, token_rotation
 from webhooks.messaging import notices
 from webhooks.models import Credential, Endpoint
 
-NAMES = ("headers", "client_certificate", "trusted_root", "jwt", "content_type")
+NAMES = ("headers", "client_certificate", "trusted_root", "jwt", "oauth", "content_type")
 WARN_DAYS_BEFORE = (1, 7, 30)
 
 
@@ -42,27 +43,58 @@ def take(options: dict[str, Any]) -> Change:
         change.fields["trusted_root"] = certificates.roots(pem) if pem else ""
     if "jwt" in given:
         change.fields["jwt"] = bool(given["jwt"])
+    if "oauth" in given:
+        _take_oauth(change, given["oauth"])
     if "content_type" in given:
         change.fields["content_type"] = _content_type(given["content_type"] or message.JSON)
     return change
 
 
-def apply(endpoint: Endpoint, change: Change, former_url: str | None = None) -> list[str]:
-    """Call it in the transaction that saves the endpoint. Returns the names of what was set."""
+def apply(endpoint: Endpoint, change: Change, former_url: str | None = None) -> None:
+    """Set its fields, and check that they go together. `keep_secrets` stores the rest."""
+    former_token_url = endpoint.oauth and endpoint.oauth["token_url"]
     for name, value in change.fields.items():
         setattr(endpoint, name, value)
-    if endpoint.jwt and "authorization" in map(str.lower, endpoint.header_names):
-        raise Invalid("cannot be on beside a custom Authorization header. Remove one.", "jwt")
+    check_headers(endpoint)
     # Otherwise anyone with an API key could read the values by pointing the URL at themselves.
-    moved = former_url and urlsplit(former_url)[:2] != urlsplit(endpoint.url)[:2]
+    moved = former_url and not _same_host(former_url, endpoint.url)
     if moved and endpoint.header_names and "header_names" not in change.fields:
         reason = "must be given again, or as null, when the URL's host or port changes."
         raise Invalid(reason, "headers")
+    if endpoint.oauth and Credential.Kind.CLIENT_SECRET not in change.secrets:
+        if not former_token_url:
+            raise Invalid("is required.", "oauth.client_secret")
+        if moved or not _same_host(former_token_url, endpoint.oauth["token_url"]):
+            reason = "must be given again when the host or port of either URL changes."
+            raise Invalid(reason, "oauth.client_secret")
+
+
+def check_headers(endpoint: Endpoint) -> None:
+    """No two of its options may set the same header."""
+    of_profile = endpoint.profile.style.header_names if endpoint.profile else []
+    taken: dict[str, str] = {}
+    for option, names in (
+        ("profile", of_profile),
+        ("headers", endpoint.header_names),
+        ("jwt", ["Authorization"] if endpoint.jwt else []),
+        ("oauth", ["Authorization"] if endpoint.oauth else []),
+    ):
+        for name in names:
+            if (other := taken.setdefault(name.lower(), option)) != option:
+                raise Invalid(f"sets the {name} header, and so does {other}. Remove one.", option)
+
+
+def keep_secrets(endpoint: Endpoint, change: Change) -> None:
+    """Call it in the transaction that saves the endpoint."""
     for kind, plain in change.secrets.items():
         credentials.keep(endpoint, kind, plain)
     if endpoint.jwt:
         token_rotation.ensure_key()
-    return list(change.fields)
+
+
+def checked_url(url: str) -> str:
+    allowed, http = settings.WEBHOOKS_ALLOWED_NETWORKS, settings.WEBHOOKS_ALLOW_HTTP
+    return urls.normalise(url, allowed, allow_http=http)
 
 
 def warn_of_expiring_certificates() -> None:
@@ -96,6 +128,36 @@ def _take_identity(change: Change, given: Mapping[str, str] | None) -> None:
         "client_certificate_expires_at": expires_at,
     }
     change.secrets[Credential.Kind.CLIENT_KEY] = key
+
+
+def _take_oauth(change: Change, given: Mapping[str, str] | None) -> None:
+    if given is None:
+        change.fields["oauth"] = change.secrets[Credential.Kind.CLIENT_SECRET] = None
+        return
+    names = [setting.name for setting in fields(oauth.Client)]
+    if given.keys() - set(names):
+        raise Invalid(f"takes only {', '.join(names)}.", "oauth")
+    values = {
+        name: typed_input.line(given.get(name) or "", f"oauth.{name}", oauth.MAX_SECRET)
+        for name in names
+    }
+    for name in ("token_url", "client_id"):
+        if not values[name]:
+            raise Invalid("is required.", f"oauth.{name}")
+    try:
+        values["token_url"] = checked_url(values["token_url"])
+    except Invalid as refusal:
+        raise Invalid(refusal.reason, "oauth.token_url") from None
+    values["credentials_in"] = values["credentials_in"].lower() or oauth.PLACES[0]
+    if values["credentials_in"] not in oauth.PLACES:
+        raise Invalid(f"must be {' or '.join(oauth.PLACES)}.", "oauth.credentials_in")
+    if secret := values.pop("client_secret"):
+        change.secrets[Credential.Kind.CLIENT_SECRET] = secret
+    change.fields["oauth"] = values
+
+
+def _same_host(url: str, other: str) -> bool:
+    return urlsplit(url)[:2] == urlsplit(other)[:2]
 
 
 def _content_type(typed: str) -> str:

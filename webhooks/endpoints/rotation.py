@@ -21,6 +21,7 @@ from webhooks.models.endpoint import MAX_OVERLAP_SECONDS
 class Rotation:
     key: SigningKey
     previous_expires_at: datetime
+    public_key: str | None
 
 
 def rotate(actor: audit.Actor, endpoint: Endpoint, overlap_seconds: int | None = None) -> Rotation:
@@ -41,9 +42,10 @@ def rotate(actor: audit.Actor, endpoint: Endpoint, overlap_seconds: int | None =
         else:
             endpoint.secrets.exclude(expires_at=None).delete()
             endpoint.secrets.update(expires_at=expires_at)
-        key = signing.create(endpoint)
+        secret, key = signing.new(endpoint)
+        secret.save(force_insert=True)
         lifecycle.log(actor, "rotated", endpoint, key_id=key.id, overlap_seconds=overlap_seconds)
-    return Rotation(key, expires_at)
+    return Rotation(key, expires_at, secret.public_key or None)
 
 
 def erase_retired() -> None:

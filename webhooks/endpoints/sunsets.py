@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from merchants import audit
-from merchants.models import Merchant
+from merchants.models import PLATFORM, Merchant
 from webhooks.catalogue import Catalogue, CataloguedType
 from webhooks.contract import event_filters, schema_changes
 from webhooks.endpoints import lifecycle
@@ -41,7 +41,11 @@ def pinned_to(type_versions: list[EventType]) -> dict[EventType, dict[str, list[
         (type_version, catalogue.type(type_version.name).first) for type_version in type_versions
     ]
     found: dict[EventType, dict[str, list[UUID]]] = defaultdict(lambda: defaultdict(list))
-    rows = Endpoint.objects.existing().values_list("id", "merchant_id", "events", "versions")
+    rows = (
+        Endpoint.objects.existing()
+        .exclude(merchant=PLATFORM)
+        .values_list("id", "merchant_id", "events", "versions")
+    )
     for id, merchant_id, events, versions in rows:
         for type_version, first in firsts:
             on_it = versions.get(type_version.name, first) == type_version.version

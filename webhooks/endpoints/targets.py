@@ -1,25 +1,50 @@
 """Turning an endpoint into what the sender needs: its address, opened secrets and options."""
 
+from dataclasses import replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from webhooks.contract import addresses
+from webhooks.contract import addresses, message, oauth
+from webhooks.contract.extras import Extras
 from webhooks.keys import credentials, signing
 from webhooks.models import Endpoint
 from webhooks.transport import roots
-from webhooks.transport.exchange import Target
+from webhooks.transport.exchange import Target, TokenSource
 
 
 def target_of(endpoint: Endpoint) -> Target:
     """Raises `KeyUnavailable` if any of its secrets cannot be opened."""
-    parts = urlsplit(endpoint.url)
+    style = endpoint.profile.style if endpoint.profile else None
+    target = replace(
+        _target_at(endpoint.url, credentials.extras_of(endpoint)),
+        keys=signing.keys_of(endpoint),
+        media_type=message.JSON if style and style.body == "data" else endpoint.content_type,
+        style=style,
+    )
+    if client := credentials.oauth_client_of(endpoint):
+        source = TokenSource(endpoint.id, endpoint.url, client, _token_target(target, client))
+        return replace(target, tokens=source)
+    return target
+
+
+def _token_target(endpoint: Target, client: oauth.Client) -> Target:
+    """It gets the client certificate, but none of the custom headers."""
+    own = endpoint.extras or Extras()
+    # A private endpoint may well have a public token server, so both kinds of root count.
+    trusted = own.trusted_root and f"{own.trusted_root}\n{Path(endpoint.roots).read_text()}"
+    return _target_at(client.token_url, Extras(client.secret_headers, None, own.identity, trusted))
+
+
+def _target_at(url: str, extras: Extras | None) -> Target:
+    parts = urlsplit(url)
     host = parts.hostname or ""
     plain = parts.scheme == "http"
     refused = plain and not settings.WEBHOOKS_ALLOW_HTTP
     return Target(
-        url=endpoint.url,
-        keys=signing.keys_of(endpoint),
+        url=url,
+        keys=(),
         scheme=parts.scheme,
         host=host,
         port=parts.port or (80 if plain else 443),
@@ -27,6 +52,6 @@ def target_of(endpoint: Endpoint) -> Target:
         allowed=() if refused else tuple(settings.WEBHOOKS_ALLOWED_NETWORKS),
         roots=roots.path(settings.WEBHOOKS_CA_BUNDLE),
         proxy=settings.WEBHOOKS_EGRESS_PROXY,
-        media_type=endpoint.content_type,
-        extras=credentials.extras_of(endpoint),
+        media_type=message.JSON,
+        extras=extras,
     )

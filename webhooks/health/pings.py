@@ -20,16 +20,17 @@ from webhooks.catalogue import Catalogue
 from webhooks.contract import envelope, typed_input
 from webhooks.contract.message import Message
 from webhooks.contract.outcomes import Outcome
-from webhooks.contract.refusals import Busy, Invalid, NotFound
+from webhooks.contract.refusals import Busy, Conflict, Invalid, NotFound
 from webhooks.endpoints.targets import target_of
+from webhooks.health import held_trials
 from webhooks.history import replay
 from webhooks.http import slow_calls
 from webhooks.messaging import wakeups
-from webhooks.models import Attempt, Endpoint, EndpointState, EventType
+from webhooks.models import Attempt, Endpoint, EndpointState
 from webhooks.reporting import statistics
 from webhooks.subscriptions import pins, samples
+from webhooks.transport.authorizing import AuthorizingSender
 from webhooks.transport.exchange import Exchange, Request, Target
-from webhooks.transport.sender import Sender
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,17 @@ def send_sample(
     actor: audit.Actor, endpoint: Endpoint, event_type: str, version: object = None
 ) -> Attempt:
     """In any version, a draft too. By default, in the one that the endpoint is on."""
-    catalogued = Catalogue().type(event_type, "event_type")
+    if endpoint.profile_id and not endpoint.for_tests:
+        raise Conflict(
+            "A live endpoint on a compatibility profile gets no samples, because its code could "
+            "take one for a real payment."
+        )
+    catalogue = Catalogue(endpoint.merchant_id)
+    catalogued = catalogue.type(event_type, "event_type")
     if version is None:
         version = pins.version(endpoint, catalogued)
     schema = catalogued.schema(typed_input.version(version, "version"), "version")
-    kind = EventType.objects.get(name=event_type, version=schema.version)
+    kind = catalogue.version(event_type, schema.version)
     data = samples.data_for(endpoint, kind, schema)
     attempt = _send(endpoint, _message(event_type, kind.version, data, kind.deprecation_headers))
     endpoints.log(
@@ -60,17 +67,19 @@ def send_sample(
 def verify(actor: audit.Actor, endpoint: Endpoint) -> Verification:
     """Ping it, and end its pause or suspension if it answers 2xx. This never enables it."""
     attempt = _send(endpoint, _ping(endpoint))
+    if held := held_trials.claim(endpoint, attempt):
+        attempt = held_trials.record(held, _send(endpoint, held_trials.message_of(held)))
     released = conclude(actor, endpoint, attempt)
     return Verification(attempt, endpoint.status, released, replay.missed(endpoint))
 
 
 def ping_all(targets: Mapping[Endpoint, Target]) -> dict[Endpoint, Attempt]:
     """Ping these endpoints all at once, so that together they take as long as the slowest."""
-    answers = {endpoint: queue.SimpleQueue[Exchange]() for endpoint in targets}
-    with closing(Sender(connections=len(targets) + 1)) as sender:
-        for endpoint, target in targets.items():
-            sender.send([Request(target, _ping(endpoint), answers[endpoint].put)])
-        return {endpoint: _attempt(endpoint, answer.get()) for endpoint, answer in answers.items()}
+    attempts = _send_all(targets, {endpoint: _ping(endpoint) for endpoint in targets})
+    claimed = (held_trials.claim(*each) for each in attempts.items())
+    held = {each.endpoint: each for each in claimed if each}
+    trials = _send_all(targets, {to: held_trials.message_of(each) for to, each in held.items()})
+    return attempts | {to: held_trials.record(held[to], attempt) for to, attempt in trials.items()}
 
 
 def conclude(actor: audit.Actor, endpoint: Endpoint, attempt: Attempt) -> int:
@@ -133,10 +142,20 @@ def _send(endpoint: Endpoint, message: Message) -> Attempt:
     return _attempt(endpoint, exchange)
 
 
+def _send_all(
+    targets: Mapping[Endpoint, Target], messages: Mapping[Endpoint, Message]
+) -> dict[Endpoint, Attempt]:
+    answers = {endpoint: queue.SimpleQueue[Exchange]() for endpoint in messages}
+    with closing(AuthorizingSender(connections=len(messages) + 1)) as sender:
+        for endpoint, message in messages.items():
+            sender.send([Request(targets[endpoint], message, answers[endpoint].put)])
+        return {endpoint: _attempt(endpoint, answer.get()) for endpoint, answer in answers.items()}
+
+
 def _attempt(endpoint: Endpoint, exchange: Exchange) -> Attempt:
     return Attempt(endpoint=endpoint, number=1, probe=False, **exchange.stored())
 
 
 @cache
-def _sender(process_id: int) -> Sender:
-    return Sender(connections=16)
+def _sender(process_id: int) -> AuthorizingSender:
+    return AuthorizingSender(connections=16)

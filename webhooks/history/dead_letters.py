@@ -10,6 +10,7 @@ from merchants import audit
 from webhooks import endpoints
 from webhooks.contract.refusals import Conflict, NotFound
 from webhooks.history import delivery_log, replay
+from webhooks.history.paging import Window
 from webhooks.history.selections import Selection, Step
 from webhooks.models import Delivery, Endpoint, Event
 from webhooks.models.delivery import DeliveryQuerySet
@@ -25,6 +26,14 @@ def matching(selection: Selection) -> DeliveryQuerySet:
     if selection.merchant or selection.endpoint:
         return dead.filter(endpoint__in=delivery_log.endpoint_ids(selection))
     return dead
+
+
+def unreplayed(window: Window, merchant: str | None, endpoint: UUID | None) -> list[Delivery]:
+    """One page of them, newest first."""
+    selection = Selection(merchant, endpoint, since=window.since, until=window.until)
+    rows = matching(selection).unreplayed().select_related("endpoint")
+    rows = rows.filter(id__lt=window.after[1]) if window.after else rows
+    return list(rows.order_by("-id")[: window.limit])
 
 
 def successors(dead: list[Delivery]) -> dict[UUID, Delivery]:

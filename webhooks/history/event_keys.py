@@ -9,7 +9,7 @@ duplicate. So the key's row outlives the event, and publishing then takes the ke
 """
 
 import hmac
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import timedelta
 from functools import cache
 from uuid import UUID
@@ -25,6 +25,7 @@ from webhooks.models import Event, EventKey, IdSalt
 
 class _Key(msgspec.Struct):
     id: UUID
+    event_id: UUID | None = None
 
 
 @cache
@@ -37,15 +38,23 @@ def key_id(merchant_id: str, type: str, key: str) -> UUID:
     return _derived(f"{merchant_id}\n{type}\n{key}")
 
 
-def take(keys: Collection[UUID]) -> tuple[dict[UUID, UUID], dict[UUID, Event]]:
+def take_ids(ids: Collection[UUID]) -> dict[UUID, Event]:
+    """Reserve publishers' own ids until the commit, and return the events that have any already."""
+    sql.execute("history/lock_ids", [_Key(id) for id in sorted(ids)], today=timezone.now().date())
+    return Event.objects.in_bulk(ids) if ids else {}
+
+
+def take(keys: Mapping[UUID, UUID | None]) -> tuple[dict[UUID, UUID], dict[UUID, Event]]:
     """Return the id for each free key's new event, and the event that has each of the others.
 
-    It waits for any open transaction that has taken one of them.
+    Each key comes with the publisher's own id for its event, if it gave one. This waits for any
+    open transaction that has taken one of the keys.
     """
     today = timezone.now().date()
     # In order, so that two batches with the same keys wait for each other and do not deadlock.
-    rows = [_Key(id) for id in sorted(keys)]
-    free = {row.id: row.id for row in sql.fetch("history/insert_keys", _Key, rows, today=today)}
+    rows = [_Key(id, keys[id]) for id in sorted(keys)]
+    inserted = sql.fetch("history/insert_keys", _Key, rows, today=today)
+    free = {row.id: row.event_id or row.id for row in inserted}
     used: dict[UUID, Event] = {}
     if not (rest := [id for id in keys if id not in free]):
         return free, used
@@ -57,10 +66,11 @@ def take(keys: Collection[UUID]) -> tuple[dict[UUID, UUID], dict[UUID, Event]]:
             used[key.id] = events[event_id]
             continue
         unchanged = EventKey.objects.filter(id=key.id, event_id=key.event_id)
-        if unchanged.update(event_id=(next_id := _derived(str(event_id))), used_on=today):
+        next_id = keys[key.id] or _derived(str(event_id))
+        if unchanged.update(event_id=next_id, used_on=today):
             free[key.id] = next_id
     # Someone else has just taken or forgotten any that are left.
-    more_free, more_used = take([id for id in rest if id not in free and id not in used])
+    more_free, more_used = take({id: keys[id] for id in rest if id not in free and id not in used})
     return free | more_free, used | more_used
 
 

@@ -8,13 +8,10 @@ is numbered late, ahead of every cursor, and holds nobody up meanwhile.
 Positions only rise, whatever the clock does. Times are used only to say where a reader starts.
 """
 
-import base64
-import struct
 import uuid
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 from uuid import UUID
 
@@ -29,10 +26,11 @@ from merchants import audit
 from webhooks import sql
 from webhooks.catalogue import Catalogue
 from webhooks.contract import envelope
-from webhooks.contract.refusals import Gone, Invalid
+from webhooks.contract.refusals import Gone
 from webhooks.history import lookups, replay, retention
+from webhooks.history.feed_cursor import MICROSECOND, Cursor, microseconds
 from webhooks.http import page_size
-from webhooks.models import Event, EventBody, EventType, Feed, FeedSample
+from webhooks.models import Event, EventBody, Feed, FeedSample
 
 # Events are deleted REPLAY_MARGIN after they leave the retention period. A reader at the edge of
 # that period gets half of the margin to fetch each page. The other half covers events that
@@ -41,36 +39,6 @@ GRACE = retention.REPLAY_MARGIN / 2
 # A reader that starts now still gets new events if the clock is then set back by this much.
 CLOCK_CORRECTION = timedelta(hours=2)
 NUMBERED_AT_START = 2000
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
-_PACKED = struct.Struct("!qqqI")
-
-
-@dataclass(frozen=True)
-class Cursor:
-    position: int
-    # This reader skips the events that were accepted before this time.
-    since: datetime
-    # When the oldest event that it has yet to read was accepted, or when it last caught up.
-    unread_from: datetime
-
-    def encode(self, merchant_id: str) -> str:
-        numbers = self.position, _microseconds(self.since), _microseconds(self.unread_from)
-        # A mangled cursor, or another merchant's, would otherwise skip events in silence.
-        check = zlib.crc32(f"{merchant_id}{numbers}".encode())
-        return base64.urlsafe_b64encode(_PACKED.pack(*numbers, check)).decode().rstrip("=")
-
-    @classmethod
-    def decode(cls, text: str, merchant_id: str) -> "Cursor":
-        try:
-            position, *times, _ = _PACKED.unpack(base64.urlsafe_b64decode(text + "=="))
-            cursor = cls(position, *(_EPOCH + time * _MICROSECOND for time in times))
-            if position >= 0 and cursor.encode(merchant_id) == text:
-                return cursor
-        except (ValueError, OverflowError, struct.error):
-            pass
-        raise Invalid("is not from your feed. Pass the last answer's `cursor` as it is.", "cursor")
 
 
 @dataclass(frozen=True)
@@ -90,15 +58,15 @@ class Page:
     more: bool
 
 
-def start_at(since: datetime | None) -> Cursor:
+def start_at(merchant_id: str, since: datetime | None, *, test: bool = False) -> Cursor:
     """A cursor before the events accepted from `since` on; by default, all that are kept."""
     if since:
-        replay.check_range(since, None, None)
+        replay.check_range(merchant_id, since)
     since = since or replay.window_start()
-    return Cursor(0, since, since)
+    return Cursor(0, since, since, test)
 
 
-def start_now(merchant_id: str) -> Cursor:
+def start_now(merchant_id: str, *, test: bool = False) -> Cursor:
     """A cursor after every event that there is.
 
     The clock may be ahead, and later events would then seem older than this moment. So the recent
@@ -106,12 +74,12 @@ def start_now(merchant_id: str) -> Cursor:
     """
     now = timezone.now()
     since = now - CLOCK_CORRECTION
-    recent = Event.objects.filter(merchant_id=merchant_id, accepted_at__gte=since)
+    recent = Event.objects.filter(merchant_id=merchant_id, test=test, accepted_at__gte=since)
     times = recent.order_by("-accepted_at").values_list("accepted_at", flat=True)
     if one_too_many := times[NUMBERED_AT_START:].first():
-        since = min(one_too_many + _MICROSECOND, now)
-    _number(merchant_id, since, NUMBERED_AT_START)
-    return Cursor(_head(merchant_id), since, now)
+        since = min(one_too_many + MICROSECOND, now)
+    _number(merchant_id, since, NUMBERED_AT_START, test=test)
+    return Cursor(_head(merchant_id), since, now, test)
 
 
 def read(merchant_id: str, cursor: Cursor, limit: int, versions: Mapping[str, int]) -> Page:
@@ -123,12 +91,12 @@ def read(merchant_id: str, cursor: Cursor, limit: int, versions: Mapping[str, in
             "to read all that are left, and reconcile the gap with your payment records.",
             "cursor",
         )
-    started, catalogue = timezone.now(), Catalogue()
+    started, catalogue = timezone.now(), Catalogue(merchant_id)
     for name, version in versions.items():
         catalogue.type(name, "versions").schema(version, "versions")
     cursor = _after_clock_correction(merchant_id, cursor, started)
     # One more than is shown tells whether more follow.
-    _number(merchant_id, cursor.since, limit + 1)
+    _number(merchant_id, cursor.since, limit + 1, test=cursor.test)
     # Every position up to the head is committed, so both queries below see the same events.
     head = max(_head(merchant_id), cursor.position)
     unread = Q(
@@ -137,8 +105,9 @@ def read(merchant_id: str, cursor: Cursor, limit: int, versions: Mapping[str, in
         feed_position__lte=head,
         accepted_at__gte=cursor.since,
     )
+    events = Event.objects.filter(unread, test=cursor.test).exclude(size=0)
     rows: list[Event | FeedSample] = [
-        *Event.objects.filter(unread).defer("body").order_by("feed_position")[: limit + 1],
+        *events.defer("body").order_by("feed_position")[: limit + 1],
         *FeedSample.objects.filter(unread).defer("body").order_by("feed_position")[: limit + 1],
     ]
     rows.sort(key=lambda row: row.feed_position)
@@ -146,24 +115,24 @@ def read(merchant_id: str, cursor: Cursor, limit: int, versions: Mapping[str, in
     shown = choices[: page_size.rows_that_fit(choice.size for choice in choices)]
     entries = _load(shown)
     if len(rows) == len(shown):
-        return Page(entries, Cursor(head, cursor.since, started), more=False)
+        return Page(entries, replace(cursor, position=head, unread_from=started), more=False)
     position = shown[-1].row.feed_position
-    unread_from = _oldest_unread(merchant_id, position, cursor.unread_from) or started
-    return Page(entries, Cursor(position, cursor.since, unread_from), more=True)
+    unread_from = _oldest_unread(merchant_id, position, cursor) or started
+    return Page(entries, replace(cursor, position=position, unread_from=unread_from), more=True)
 
 
 @transaction.atomic
 def add_sample(
     actor: audit.Actor, merchant_id: str, event_type: str, version: int | None = None
 ) -> Entry:
-    catalogue = Catalogue()
+    catalogue = Catalogue(merchant_id)
     catalogued = catalogue.type(event_type, "event_type")
     version = (
         catalogued.resolve(None)
         if version is None
         else catalogued.schema(version, "version").version
     )
-    example = EventType.objects.get(name=event_type, version=version).example
+    example = catalogue.version(event_type, version).example
     id, now = uuid.uuid4(), timezone.now()
     audit.record(actor, "feed.sampled", id, merchant_id, event_type=event_type)
     sample = FeedSample.objects.create(
@@ -183,7 +152,7 @@ def _after_clock_correction(merchant_id: str, cursor: Cursor, now: datetime) -> 
     if cursor.since > now + replay.CLOCK_ALLOWANCE:
         cursor = replace(cursor, since=now - CLOCK_CORRECTION)
     # The position was given out before a restore, and new events would be numbered behind it.
-    if cursor.position > _microseconds(now) and cursor.position > _head(merchant_id):
+    if cursor.position > microseconds(now) and cursor.position > _head(merchant_id):
         cursor = replace(cursor, position=0)
     return cursor
 
@@ -226,11 +195,11 @@ def _load(choices: Sequence[_Choice]) -> list[Entry]:
         bodies.update(
             EventBody.objects.filter(event__in=ids, version=version).values_list("event", "body")
         )
-    # A row that has no body has just been pruned.
+    # A row that has no body has just been pruned or erased.
     return [
         _entry(row, version, bytes(bodies.pop(row.id)))
         for row, version, _ in choices
-        if row.id in bodies
+        if bodies.get(row.id)
     ]
 
 
@@ -250,7 +219,7 @@ class _Numbered(msgspec.Struct):
     feed_position: int
 
 
-def _number(merchant_id: str, since: datetime, limit: int) -> None:
+def _number(merchant_id: str, since: datetime, limit: int, *, test: bool) -> None:
     def waiting(limit: int) -> list[_Unnumbered]:
         return sql.fetch(
             "history/unnumbered_events",
@@ -258,6 +227,7 @@ def _number(merchant_id: str, since: datetime, limit: int) -> None:
             merchant_id=merchant_id,
             since=since,
             limit=limit,
+            test=test,
         )
 
     # Most polls find nothing, and then write and lock nothing.
@@ -280,7 +250,7 @@ def _lock(merchant_id: str) -> Feed:
 def _take_positions(feed: Feed, count: int) -> range:
     # Never behind the clock. A restored backup has forgotten the positions given since it was made,
     # and counting on from its head would put new events behind the cursors that readers still hold.
-    first = max(feed.head + 1, _microseconds(timezone.now()))
+    first = max(feed.head + 1, microseconds(timezone.now()))
     feed.head = first + count - 1
     feed.save(update_fields=["head"])
     return range(first, first + count)
@@ -290,16 +260,14 @@ def _head(merchant_id: str) -> int:
     return Feed.objects.filter(merchant_id=merchant_id).values_list("head", flat=True).first() or 0
 
 
-def _oldest_unread(merchant_id: str, position: int, at_least: datetime) -> datetime | None:
+def _oldest_unread(merchant_id: str, position: int, cursor: Cursor) -> datetime | None:
     """When the oldest unread event was accepted.
 
     That need not be the next one by position, since another reader may have numbered newer events
     first.
     """
-    events = Event.objects.filter(merchant_id=merchant_id, accepted_at__gte=at_least)
+    events = Event.objects.filter(
+        merchant_id=merchant_id, test=cursor.test, accepted_at__gte=cursor.unread_from
+    ).exclude(size=0)
     unread = events.exclude(feed_position__range=(1, position))
     return unread.order_by("accepted_at").values_list("accepted_at", flat=True).first()
-
-
-def _microseconds(time: datetime) -> int:
-    return (time - _EPOCH) // _MICROSECOND

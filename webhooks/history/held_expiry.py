@@ -15,7 +15,7 @@ from django.utils import timezone
 from webhooks.deliveries import ordering
 from webhooks.history import replay
 from webhooks.messaging import notices
-from webhooks.models import Delivery, Endpoint, Notice, Tally
+from webhooks.models import Delivery, Endpoint, EndpointState, Notice, Tally
 from webhooks.models.delivery import has_deliveries
 from webhooks.reporting import statistics
 from webhooks.reporting.tallies import Tallies
@@ -91,6 +91,8 @@ def _holding_since(moment: datetime) -> QuerySet[Endpoint]:
 
 @transaction.atomic
 def _expire_step(endpoint: Endpoint, cutoff: datetime) -> int:
+    # Recording also locks an endpoint's state before its deliveries.
+    state = EndpointState.objects.select_for_update(no_key=True).get(endpoint=endpoint)
     waiting = Q(status=Status.HELD)
     if endpoint.status == Endpoint.Status.ACTIVE:
         waiting &= Q(unfiltered_type__isnull=False)
@@ -104,6 +106,8 @@ def _expire_step(endpoint: Endpoint, cutoff: datetime) -> int:
         reason=Delivery.Reason.HELD_TOO_LONG,
         settled_at=timezone.now(),
     )
+    state.unannounced_deaths += len(ids)
+    state.save(update_fields=["unannounced_deaths"])
     tallies = Tallies()
     tallies.add(Tally.Metric.SETTLED, Status.DEAD.value, count=len(ids))
     tallies.save()

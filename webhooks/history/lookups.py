@@ -13,7 +13,7 @@ from webhooks.contract.refusals import NotFound
 from webhooks.deliveries import first_success
 from webhooks.history.paging import Window
 from webhooks.http import page_size
-from webhooks.models import Attempt, Delivery, Endpoint, Event, EventBody
+from webhooks.models import Attempt, Delivery, Endpoint, Event, EventBody, Lookup
 from webhooks.models.days import days_of
 from webhooks.models.event import BODY_SIZE
 
@@ -60,9 +60,14 @@ def _attempt_rows(delivery: Delivery) -> QuerySet[Attempt]:
     return rows.filter(number__lte=delivery.attempt_count).order_by("number")
 
 
-def events(merchant_id: str, window: Window, **equal: str) -> list[Event]:
-    """`equal` filters on `type`, `subject`, `payment_id` or `order_id`. No body is loaded."""
+def events(
+    merchant_id: str, window: Window, *, lookup: tuple[str, str] | None = None, **equal: object
+) -> list[Event]:
+    """`lookup` is a field and its value, and `equal` filters on columns. No body is loaded."""
     found = Event.objects.filter(merchant_id=merchant_id, **equal)
+    if lookup:
+        named = Lookup.objects.filter(merchant=merchant_id, field=lookup[0], value=lookup[1])
+        found = found.filter(id__in=named.values("event"))
     return window.of(found.defer("body"), "accepted_at")
 
 

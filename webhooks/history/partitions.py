@@ -26,6 +26,7 @@ TABLES = (
     "webhooks_attempt",
     "webhooks_delivery_settled",
     "webhooks_miss",
+    "webhooks_lookup",
     "webhooks_eventbody",
     "webhooks_event",
 )

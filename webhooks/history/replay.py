@@ -39,18 +39,22 @@ def window_start() -> datetime:
 
 
 def check_replayable(event: Event) -> None:
+    if event.erased:
+        raise Conflict("This event's payload has been erased.")
     if event.accepted_at < window_start():
         raise Invalid(f"This event is older than {settings.WEBHOOKS_RETENTION_DAYS} days.")
 
 
-def check_range(since: datetime, until: datetime | None, type: str | None) -> None:
+def check_range(
+    merchant_id: str, since: datetime, until: datetime | None = None, type: str | None = None
+) -> None:
     if since < window_start() - CLOCK_ALLOWANCE:
         days = settings.WEBHOOKS_RETENTION_DAYS
         raise Invalid(f"is more than {days} days ago, which is as far as replay goes.", "since")
     if since >= (until or timezone.now() + CLOCK_ALLOWANCE):
         raise Invalid(f"must be before {'until' if until else 'now'}.", "since")
     if type is not None:
-        Catalogue().schema(type)
+        Catalogue(merchant_id).schema(type)
 
 
 @transaction.atomic
@@ -62,7 +66,10 @@ def redeliver(actor: audit.Actor, event: Event, endpoint: Endpoint | None = None
     check_replayable(event)
     candidates = Endpoint.objects.existing().filter(merchant_id=event.merchant_id)
     if endpoint is None:
-        targets = [candidate for candidate in candidates if candidate.wants(event.type)]
+        targets = [candidate for candidate in candidates if candidate.takes(event)]
+    elif endpoint.for_tests != event.test:
+        reason = f"is a {endpoint.mode} endpoint, and gets only {endpoint.mode} events."
+        raise Conflict(reason, "endpoint_id")
     else:
         targets = [endpoints.find(event.merchant_id, endpoint.id, "endpoint_id")]
     addressed = []
@@ -93,7 +100,7 @@ def recover(
 
     It commits in steps, so memory is bounded, and one that was cut short can simply be repeated.
     """
-    check_range(since, until, type)
+    check_range(endpoint.merchant_id, since, until, type)
     events = events_in(endpoint.merchant_id, since, until or timezone.now(), type)
     made, after = 0, None
     while step := next_step(events, after):
@@ -118,7 +125,7 @@ def next_step(events: QuerySet[Event], after: tuple[datetime, UUID] | None) -> l
     if after:
         time, id = after
         events = events.filter(Q(accepted_at__gt=time) | Q(id__gt=id), accepted_at__gte=time)
-    brief = events.only("type", "version", "accepted_at", "day")
+    brief = events.only("type", "version", "accepted_at", "day", "test")
     return list(brief.order_by("accepted_at", "id")[:STEP])
 
 
@@ -134,7 +141,7 @@ def queue_missing(endpoint: Endpoint, events: list[Event]) -> int:
 
 def queue_wanted(endpoint: Endpoint, events: list[Event]) -> int:
     """Queue those that its types and filters let through. The caller has locked the endpoint."""
-    subscribed = [event for event in events if endpoint.wants(event.type)]
+    subscribed = [event for event in events if endpoint.takes(event)]
     wanted = [
         queueing.Addressed(event.id, event.day, version, endpoint.id, endpoint.status)
         for event, version, excluded_by in stored_events.judge(endpoint, subscribed)
@@ -149,11 +156,18 @@ def missed(endpoint: Endpoint) -> Missed:
     covered = endpoint.deliveries.filter(
         event=OuterRef("event"), day=OuterRef("day"), status__in=_NOT_MISSED
     )
-    dead = Delivery.objects.unreplayed().filter(
-        ~Exists(covered),
-        endpoint=endpoint,
-        event__type__in=[name for name in Catalogue().names if endpoint.wants(name)],
-        event__accepted_at__gte=window_start(),
+    dead = (
+        Delivery.objects.unreplayed()
+        .filter(
+            ~Exists(covered),
+            endpoint=endpoint,
+            event__type__in=[
+                name for name in Catalogue(endpoint.merchant_id).names if endpoint.wants(name)
+            ],
+            event__accepted_at__gte=window_start(),
+            event__test=endpoint.for_tests,
+        )
+        .exclude(event__size=0)
     )
     if endpoint.filters:
         # Recovery would pass these over. Beyond one step's worth, the count may be too high.

@@ -19,7 +19,7 @@ from django.utils import timezone
 
 from webhooks import sql
 from webhooks.history import event_keys, partitions, replay
-from webhooks.models import Attempt, Bookmark, Delivery, Event, EventBody, Miss
+from webhooks.models import Attempt, Bookmark, Delivery, Event, EventBody, Lookup, Miss
 from webhooks.models.days import UNDATED
 from webhooks.reporting import counters
 
@@ -99,6 +99,7 @@ def _carry_forward(day: date) -> int:
         moved = Delivery.objects.filter(day=UNDATED, event__in=ids).values("id")
         Attempt.objects.filter(day=day, delivery__in=moved).update(day=UNDATED)
         Miss.objects.filter(day=day, event__in=ids).update(day=UNDATED)
+        Lookup.objects.filter(day=day, event__in=ids).update(day=UNDATED)
         EventBody.objects.filter(day=day, event__in=ids).update(day=UNDATED)
         Event.objects.filter(day=day, id__in=ids).update(day=UNDATED)
     return len(ids)
@@ -161,6 +162,7 @@ def _prune_step(cutoff: datetime) -> tuple[int, bool]:
             ]
         )
         sql.execute("history/prune_bodies", expired, day=UNDATED)
+        sql.execute("history/prune_lookups", expired, day=UNDATED)
         sql.execute("history/prune_misses", expired, day=UNDATED)
         deliveries = sql.fetch("history/prune_deliveries", _Gone, expired, day=UNDATED)
         sql.execute("history/prune_attempts", deliveries, day=UNDATED)

@@ -24,6 +24,7 @@ _STATUSES: dict[type[refusals.Refusal], int] = {
     Compressed: 415,
     refusals.Invalid: 400,
     refusals.Unauthorized: 401,
+    refusals.Forbidden: 403,
     refusals.NotFound: 404,
     refusals.Conflict: 409,
     refusals.Gone: 410,

@@ -38,7 +38,7 @@ _ERASED_AT_ONCE = 1000
 class Call:
     id: str
     fingerprint: str
-    # Empty when the platform calls for itself.
+    # The merchant that the call is about, if any.
     merchant_id: str
     answer_is_secret: bool
 
@@ -55,7 +55,7 @@ def once(call: Call, effect: Callable[[], Answer], *, atomic: bool) -> Answer:
     if call.answer_is_secret:
         # This may wait for Vault or fail, which must happen before any lock or effect.
         ring.sealing_label()
-    mine = StoredAnswer(id=call.id, fingerprint=call.fingerprint)
+    mine = StoredAnswer(id=call.id, fingerprint=call.fingerprint, merchant=call.merchant_id)
     if atomic:
         with transaction.atomic():
             first = _claim(mine)

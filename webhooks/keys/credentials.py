@@ -1,10 +1,11 @@
-"""Storing and decrypting an endpoint's custom headers and client key."""
+"""Storing and decrypting an endpoint's custom headers, client key and OAuth2 secret."""
 
 import json
 
 from django.conf import settings
 from django.views.decorators.debug import sensitive_variables
 
+from webhooks.contract import oauth
 from webhooks.contract.certificates import Identity
 from webhooks.contract.extras import Extras
 from webhooks.contract.tokens import Bearer
@@ -37,6 +38,13 @@ def extras_of(endpoint: Endpoint) -> Extras | None:
     if endpoint.client_certificate:
         identity = Identity(endpoint.client_certificate, _open(endpoint, Kind.CLIENT_KEY))
     return Extras(headers, bearer, identity, endpoint.trusted_root)
+
+
+@sensitive_variables()
+def oauth_client_of(endpoint: Endpoint) -> oauth.Client | None:
+    if not endpoint.oauth:
+        return None
+    return oauth.Client(**endpoint.oauth, client_secret=_open(endpoint, Kind.CLIENT_SECRET))
 
 
 def owner(credential: Credential) -> str:

@@ -10,7 +10,7 @@ from django.db.models import Q
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from merchants.models import Merchant
+from merchants.models import PLATFORM, Merchant
 from webhooks.models import Notice
 
 # Longer than a whole SMTP conversation may take, so that no two workers send one notice.
@@ -47,7 +47,7 @@ def send_due() -> None:
         if not unclaimed.update(due_at=timezone.now() + CLAIM):
             continue
         # The address is read now, so correcting it also rescues a notice that is stuck.
-        to = [notice.merchant.email] if notice.merchant else settings.WEBHOOKS_OPS_EMAILS
+        to = _recipients(notice.merchant)
         notice.tries += 1
         try:
             EmailMessage(notice.subject, notice.body, to=to).send()
@@ -58,6 +58,13 @@ def send_due() -> None:
         else:
             notice.sent_at = timezone.now()
             notice.save(update_fields=["sent_at", "tries"])
+
+
+def _recipients(merchant: Merchant | None) -> list[str]:
+    if merchant is None:
+        return list(settings.WEBHOOKS_OPS_EMAILS)
+    first = settings.WEBHOOKS_OPS_EMAILS if merchant.id == PLATFORM else [merchant.email]
+    return list(dict.fromkeys([*first, *merchant.notice_addresses]))
 
 
 def _retry_later(notice: Notice, error: Exception) -> None:

@@ -28,6 +28,12 @@ def name_failed_events(apps: Any, schema_editor: Any) -> None:
         counting.update(event_id=models.Subquery(event))
 
 
+def _reference(to: str, on_delete: Any) -> Any:
+    return models.ForeignKey(
+        to, on_delete, related_name="lookups", db_constraint=False, db_index=False
+    )
+
+
 class Migration(migrations.Migration):
     dependencies = [
         ("webhooks", "0014_kafka_lag"),
@@ -51,6 +57,30 @@ class Migration(migrations.Migration):
                 ),
                 ("used_on", models.DateField(db_index=True)),
             ],
+        ),
+        migrations.CreateModel(
+            name="Lookup",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "event",
+                        "field",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("event", _reference("webhooks.event", models.CASCADE)),
+                ("merchant", _reference("merchants.merchant", models.PROTECT)),
+                ("field", ExactText(max_length=255)),
+                ("value", ExactText(max_length=255)),
+                ("day", models.DateField(db_default=UNDATED)),
+            ],
+        ),
+        migrations.AddIndex(
+            "lookup", models.Index(fields=["value", "merchant"], name="lookup_value")
         ),
         migrations.CreateModel(
             name="Lease",

@@ -37,7 +37,7 @@ def add_indexes(apps: Any, editor: Any) -> None:
 def partition(apps: Any, editor: Any) -> None:
     if editor.connection.vendor != "postgresql":
         return
-    for name in ("Event", "EventBody", "Miss", "Attempt"):
+    for name in ("Event", "EventBody", "Miss", "Lookup", "Attempt"):
         model = apps.get_model("webhooks", name)
         table = model._meta.db_table
         editor.execute(f"ALTER TABLE {table} RENAME TO {table}_undated")

@@ -11,15 +11,17 @@ from webhooks.models.endpoint_state import EndpointState
 from webhooks.models.event import Event
 from webhooks.models.event_body import EventBody
 from webhooks.models.event_ids import EventKey, IdSalt
-from webhooks.models.event_type import EventType
+from webhooks.models.event_type import EventType, Publication
 from webhooks.models.feed import Feed, FeedSample
 from webhooks.models.heartbeat import Heartbeat
 from webhooks.models.incident import Incident
 from webhooks.models.key_fault import KeyFault
 from webhooks.models.lease import Lease
+from webhooks.models.lookup import Lookup
 from webhooks.models.miss import Miss
 from webhooks.models.notice import Notice
 from webhooks.models.outage import Outage
+from webhooks.models.profile import Profile
 from webhooks.models.rejected_publish import RejectedPublish
 from webhooks.models.secret import Secret
 from webhooks.models.stored_answer import StoredAnswer
@@ -48,9 +50,12 @@ __all__ = [
     "Incident",
     "KeyFault",
     "Lease",
+    "Lookup",
     "Miss",
     "Notice",
     "Outage",
+    "Profile",
+    "Publication",
     "RejectedPublish",
     "Secret",
     "StoredAnswer",

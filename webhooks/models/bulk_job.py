@@ -15,6 +15,7 @@ class BulkJob(models.Model):
         RECOVERY = "recovery", "Recover missed events"
         VERIFICATION = "verification", "Verify endpoints"
         RECEIPTS = "receipts", "Run inbound events again"
+        ERASURE = "erasure", "Erase a merchant's data"
 
     class Status(models.TextChoices):
         WAITING = "WAITING"
@@ -26,7 +27,7 @@ class BulkJob(models.Model):
     kind = models.CharField(max_length=24, choices=Kind)
     selection = models.JSONField()
     requested_by = models.TextField()
-    # Both are set only on a job that a merchant started. The API never shows `id`, which would
+    # Both are set only on a job that one merchant's API shows. It never shows `id`, which would
     # tell one merchant how many jobs the others run.
     merchant = models.ForeignKey(Merchant, models.CASCADE, null=True, related_name="+")
     public_id = models.UUIDField(null=True, unique=True)

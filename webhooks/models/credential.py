@@ -9,6 +9,7 @@ class Credential(models.Model):
     class Kind(models.TextChoices):
         HEADERS = "headers"
         CLIENT_KEY = "client_key"
+        CLIENT_SECRET = "client_secret"  # noqa: S105
 
     endpoint = models.ForeignKey(
         Endpoint, models.CASCADE, related_name="credentials", db_index=False

@@ -90,6 +90,7 @@ class Delivery(models.Model):
         HELD_TOO_LONG = "held_too_long"
         ENDPOINT_DELETED = "endpoint_deleted"
         FILTERED = "filtered"
+        ERASED = "erased"
 
     id = models.UUIDField(primary_key=True)
     # No constraint: it is written with its event, or by a replay long before that is pruned.
@@ -188,7 +189,8 @@ class Delivery(models.Model):
 
     @property
     def body(self) -> bytes:
-        return self.event.bodies[self.version]
+        """Empty if the event has been erased."""
+        return self.event.bodies.get(self.version, b"")
 
 
 def in_order(endpoint: UUID | OuterRef, order_key: str | OuterRef) -> DeliveryQuerySet:

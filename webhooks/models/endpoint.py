@@ -8,8 +8,10 @@ from django.utils import timezone
 
 from merchants.models import Merchant
 from webhooks.contract import event_filters, message, urls
+from webhooks.models.profile import Profile
 
 if TYPE_CHECKING:
+    from webhooks.models.event import Event
     from webhooks.models.miss import Miss
 
 DEFAULT_RATE_LIMIT = 500
@@ -36,6 +38,10 @@ class Endpoint(models.Model):
         # The row stays for the history's sake. The API answers 404 for it.
         DELETED = "DELETED"
 
+    class Mode(models.TextChoices):
+        LIVE = "live"
+        TEST = "test"
+
     class DisabledBy(models.TextChoices):
         MERCHANT = "merchant"
         STAFF = "staff"
@@ -49,6 +55,7 @@ class Endpoint(models.Model):
     versions = models.JSONField(blank=True, default=dict, db_default={})
     filters = models.JSONField(blank=True, default=list, db_default=[])
     rate_limit = models.PositiveIntegerField(default=DEFAULT_RATE_LIMIT)
+    mode = models.CharField(max_length=4, choices=Mode, default=Mode.LIVE, db_default="live")
     ordered = models.BooleanField(default=False, db_default=False)
     secret_rotation = models.PositiveIntegerField(default=DEFAULT_OVERLAP_SECONDS)
 
@@ -59,6 +66,10 @@ class Endpoint(models.Model):
     header_names = models.JSONField(blank=True, default=list, db_default=[])
     client_certificate = models.TextField(blank=True, default="", db_default="")
     client_certificate_expires_at = models.DateTimeField(null=True)
+    # Its OAuth2 client's settings. The client secret is a Credential.
+    oauth = models.JSONField("OAuth2", null=True, blank=True)
+    ed25519 = models.BooleanField(default=False, db_default=False)
+    profile = models.ForeignKey(Profile, models.PROTECT, null=True, related_name="endpoints")
 
     disabled_by = models.CharField(max_length=16, choices=DisabledBy, blank=True)
     # While `disabled_by` says staff, this keeps the merchant's own disable, which outlasts theirs.
@@ -106,6 +117,20 @@ class Endpoint(models.Model):
         """The newest event that it lacks because the publisher left its version out."""
         newest = getattr(self, "prefetched_misses", self.misses.order_by("-created_at")[:1])
         return next(iter(newest), None)
+
+    @property
+    def public_key(self) -> str | None:
+        """The Ed25519 key that goes with its current secret."""
+        current = (each.public_key for each in self.secrets.all() if each.expires_at is None)
+        return next(current, None) if self.ed25519 else None
+
+    @property
+    def for_tests(self) -> bool:
+        return self.mode == self.Mode.TEST
+
+    def takes(self, event: "Event") -> bool:
+        """Whether the event is of its mode and of one of its types."""
+        return event.test == self.for_tests and self.wants(event.type)
 
     def wants(self, event_type: str) -> bool:
         return event_filters.matches(self.events, event_type)

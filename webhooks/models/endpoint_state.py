@@ -43,6 +43,9 @@ class EndpointState(models.Model):
     last_unanswered_at = models.DateTimeField(null=True)
     last_dead_at = models.DateTimeField(null=True)
     dead_reported_at = models.DateTimeField(null=True)
+    # What the platform was last told of it, and how many of its deliveries have died since.
+    announced = models.CharField(max_length=24, default="ACTIVE", db_default="ACTIVE")
+    unannounced_deaths = models.PositiveIntegerField(default=0, db_default=0)
 
     objects: ClassVar = EndpointStateQuerySet.as_manager()
 

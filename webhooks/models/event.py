@@ -1,3 +1,5 @@
+from typing import TYPE_CHECKING
+
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Coalesce, Length
@@ -9,6 +11,10 @@ from webhooks.models.compression import CompressedBytes
 from webhooks.models.days import day_field
 from webhooks.models.references import unchecked
 
+if TYPE_CHECKING:
+    from webhooks.models.delivery import Delivery
+
+MOST_DELIVERIES_SHOWN = 200
 # The bytes of an event's or an `EventBody`'s body. Neither database reads a body to measure it.
 BODY_SIZE = Coalesce("size", Length("body"))
 
@@ -19,7 +25,7 @@ def _where_present(field: str) -> models.Index:
 
 
 class Event(models.Model):
-    """An accepted event. Its body never changes."""
+    """An accepted event. Its body never changes, unless the platform has it erased."""
 
     id = models.UUIDField(primary_key=True)
     merchant = unchecked(Merchant, "events")
@@ -53,6 +59,10 @@ class Event(models.Model):
             ),
             # The feed, and the events that it has yet to number.
             models.Index(fields=["merchant", "feed_position", "accepted_at"], name="event_feed"),
+            # A merchant's test events, which are rare among the others.
+            models.Index(
+                fields=["merchant", "accepted_at"], condition=Q(test=True), name="event_tests"
+            ),
             # Retention, and the list of all events.
             models.Index(fields=["accepted_at"], name="event_age"),
             # Look-ups by merchants and support.
@@ -65,7 +75,17 @@ class Event(models.Model):
         return f"{self.type} {self.id}"
 
     @property
+    def latest_deliveries(self) -> "list[Delivery]":
+        return list(self.deliveries.order_by("-id")[:MOST_DELIVERIES_SHOWN])
+
+    @property
+    def erased(self) -> bool:
+        return self.size == 0
+
+    @property
     def bodies(self) -> dict[int, bytes]:
         """Each version that was supplied, lowest first."""
+        if self.erased:
+            return {}
         later = {row.version: bytes(row.body) for row in self.later_bodies.all()}
         return dict(sorted({self.version: bytes(self.body), **later}.items()))

@@ -22,6 +22,7 @@ class EventType(models.Model):
     # False for the versions that were stored before formats were checked, whose publishers may be
     # sending values that would now be refused.
     checks_formats = models.BooleanField(default=True, db_default=False)
+    lookup_fields = models.JSONField(default=list, db_default=[], blank=True)
     deprecated_at = models.DateTimeField(null=True)
     sunset_at = models.DateTimeField(null=True)
     announced_at = models.DateTimeField(null=True, help_text="When it was given `deprecated_at`.")
@@ -46,3 +47,16 @@ class EventType(models.Model):
     @property
     def deprecation_headers(self) -> tuple[str, ...]:
         return deprecation.headers(self.deprecated_at, self.sunset_at)
+
+
+class Publication(models.Model):
+    """Says that an event has been published in this version, which can then no longer be replaced.
+
+    A flag on the version would make publishers wait for each other's transactions. So each one
+    that sees no such row adds its own.
+    """
+
+    version = models.ForeignKey(EventType, models.PROTECT, related_name="publications")
+
+    def __str__(self) -> str:
+        return f"publication of {self.version_id}"

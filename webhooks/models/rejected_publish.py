@@ -45,6 +45,7 @@ class RejectedPublish(models.Model):
     replayed_at = models.DateTimeField(null=True)
     replayed_as = models.UUIDField(null=True, help_text="The id of the event that it became.")
     dismissed_at = models.DateTimeField(null=True)
+    announced = models.BooleanField(db_default=False, help_text="To the platform's endpoints.")
 
     objects = RejectedPublishes.as_manager()
 
@@ -52,6 +53,9 @@ class RejectedPublish(models.Model):
         verbose_name_plural = "rejected publishes"
         constraints = (
             models.UniqueConstraint(fields=["task_id", "position", "digest"], name="rejected_once"),
+        )
+        indexes = (
+            models.Index(fields=["id"], condition=models.Q(announced=False), name="rejected_new"),
         )
 
     def __str__(self) -> str:

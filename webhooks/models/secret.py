@@ -10,7 +10,9 @@ class Secret(models.Model):
 
     id = models.CharField(primary_key=True, max_length=32)
     endpoint = models.ForeignKey(Endpoint, models.CASCADE, related_name="secrets")
+    # If it has an Ed25519 key pair, the private key is a second line in the sealed text.
     sealed = models.TextField()
+    public_key = models.CharField(max_length=64, blank=True, default="", db_default="")
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True, help_text="Set once it has been replaced.")
 

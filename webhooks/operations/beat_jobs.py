@@ -33,6 +33,12 @@ JOBS = (
         "Send notices", "webhooks.send_notices", 10, "merchants are not told of their dead letters"
     ),
     Job(
+        "Send operational events",
+        "webhooks.announce",
+        10,
+        "the platform's own endpoints hear of no failure",
+    ),
+    Job(
         "Erase retired secrets",
         "webhooks.erase_retired_secrets",
         10,

@@ -9,6 +9,7 @@ from webhooks.history.retention import deadline_check, delete_in_steps
 from webhooks.http import stored_answers
 from webhooks.models import AttemptCount, FeedSample, Notice, RejectedPublish
 from webhooks.reporting import counters, heartbeats
+from webhooks.support import leaving
 
 
 def tidy() -> None:
@@ -17,6 +18,7 @@ def tidy() -> None:
     counters.coarsen(deadline_check())
     heartbeats.forget_departed()
     stored_answers.erase_expired()
+    leaving.resume_erasures()
     cutoff = replay.window_start()
     sent = Notice.objects.filter(sent_at__lt=cutoff)
     for rows in (

@@ -8,6 +8,7 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from merchants.authentication import IsPlatform
+from merchants.models import Scope
 from webhooks.operations import metrics, readiness
 
 Handler = Callable[[HttpRequest], HttpResponse]
@@ -15,6 +16,7 @@ Handler = Callable[[HttpRequest], HttpResponse]
 
 class Metrics(APIView):
     permission_classes = (IsPlatform,)
+    scope = Scope.METRICS
     schema = None
 
     def get(self, request: Request) -> HttpResponse:

@@ -14,6 +14,7 @@ class Visit(models.Model):
         ApiKey, models.CASCADE, null=True, related_name="+", help_text="What asked for the link."
     )
     user = models.CharField(max_length=255, blank=True)
+    read_only = models.BooleanField(default=False, db_default=False)
     # Opening the link swaps the first for the second.
     link_digest = models.CharField(max_length=64, null=True, unique=True)
     session_digest = models.CharField(max_length=64, null=True, unique=True)

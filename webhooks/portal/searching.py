@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Prefetch, Q, QuerySet, prefetch_related_objects
@@ -9,8 +10,10 @@ from django.db.models import Prefetch, Q, QuerySet, prefetch_related_objects
 from webhooks import history
 from webhooks.history import delivery_log
 from webhooks.history.paging import Window
-from webhooks.models import Attempt, Delivery, Event
+from webhooks.models import Attempt, Delivery, Event, Lookup
 from webhooks.support import search
+
+MOST_NAMED = 1000
 
 
 def deliveries(
@@ -44,12 +47,13 @@ def events(
     *,
     q: str,
     type: str | None,
+    mode: str | None,
     since: datetime | None,
     until: datetime | None,
     cursor: tuple[datetime, UUID] | None,
 ) -> list[Event]:
     window = Window(limit, cursor, since, until)
-    equal = {"type": type} if type else {}
+    equal: dict[str, Any] = {"test": mode == "test"} | ({"type": type} if type else {})
     if not q:
         return history.events(merchant_id, window, **equal)
     named = _named(merchant_id, search.terms(q)).filter(**equal)
@@ -73,7 +77,10 @@ def with_latest_deliveries(rows: list[Event]) -> list[tuple[Event, list[Delivery
 
 def _named(merchant_id: str, terms: set[str]) -> QuerySet[Event]:
     references = Q(order_id__in=terms) | Q(payment_id__in=terms) | Q(subject__in=terms)
-    return Event.objects.filter(references | Q(id__in=_ids(terms)), merchant_id=merchant_id)
+    # Read first, since an OR with a subquery would keep the others from using their indexes.
+    named = Lookup.objects.filter(merchant=merchant_id, value__in=terms)
+    ids = {*_ids(terms), *named.values_list("event", flat=True)[:MOST_NAMED]}
+    return Event.objects.filter(references | Q(id__in=ids), merchant_id=merchant_id)
 
 
 def _ids(terms: set[str]) -> set[UUID]:

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from webhooks.portal.views import endpoints, entry, log, recovery, reference, sending
+from webhooks.portal.views import endpoints, entry, log, notices, recovery, reference, sending
 
 app_name = "portal"
 
@@ -31,6 +31,7 @@ urlpatterns = [
         sending.Redeliver.as_view(),
         name="redeliver",
     ),
+    path("notices/", notices.Notices.as_view(), name="notices"),
     path("catalogue/", reference.Catalogue.as_view(), name="catalogue"),
     path("signatures/", reference.Signatures.as_view(), name="signatures"),
     re_path("", entry.Missing.as_view(), name="missing"),

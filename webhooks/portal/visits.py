@@ -36,9 +36,14 @@ class Link:
 
 @transaction.atomic
 def invite(
-    actor: audit.Actor, merchant: Merchant, key: ApiKey | None = None, user: str = ""
+    actor: audit.Actor,
+    merchant: Merchant,
+    key: ApiKey | None = None,
+    user: str = "",
+    *,
+    read_only: bool = False,
 ) -> Link:
-    """Revoking `key` ends the link and its session."""
+    """The link and its session end when `key` is revoked or expires."""
     now = timezone.now()
     Visit.objects.filter(expires_at__lte=now).delete()
     token = f"whpl_{secrets.token_hex(32)}"
@@ -46,10 +51,18 @@ def invite(
         merchant=merchant,
         key=key,
         user=user,
+        read_only=read_only,
         link_digest=api_keys.digest(token),
         expires_at=now + timedelta(minutes=LINK_MINUTES),
     )
-    audit.record(actor, "portal.invited", merchant.id, merchant.id, visit=str(visit))
+    audit.record(
+        actor,
+        "portal.invited",
+        merchant.id,
+        merchant.id,
+        visit=str(visit),
+        **({"read_only": True} if read_only else {}),
+    )
     url = f"{settings.WEBHOOKS_PUBLIC_URL}{reverse('portal:enter')}#{token}"
     return Link(url, visit.expires_at)
 
@@ -93,5 +106,7 @@ def actor_of(visit: Visit) -> audit.Actor:
 def _current() -> QuerySet[Visit]:
     # No join: in an update it would move every condition into a subquery, where PostgreSQL does
     # not check them again after waiting for the row's lock.
-    revoked = ApiKey.objects.filter(merchant=None, revoked_at__isnull=False)
-    return Visit.objects.filter(expires_at__gt=timezone.now()).exclude(key__in=revoked)
+    ended = ApiKey.objects.filter(merchant=None).exclude(
+        id__in=ApiKey.objects.valid().filter(merchant=None)
+    )
+    return Visit.objects.filter(expires_at__gt=timezone.now()).exclude(key__in=ended)

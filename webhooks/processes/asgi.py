@@ -20,6 +20,7 @@ from django.http import HttpResponse
 from django.http.request import split_domain_port, validate_host
 
 from merchants import api_keys
+from merchants.models import Scope as KeyScope
 from webhooks.api import publish_calls
 from webhooks.contract.refusals import Overloaded, Unauthorized
 from webhooks.http import json_body, problems
@@ -74,7 +75,7 @@ class Application:
             await self._django(scope, receive, send)
 
     async def _key(self, headers: Headers) -> UUID | None:
-        """The id of the caller's platform key."""
+        """The id of the caller's platform key, if that may publish."""
         scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
         if scheme.lower() != "bearer":
             return None
@@ -196,4 +197,4 @@ def _look_up(token: str) -> UUID | None:
         key = api_keys.recognise(token)
     except db.Error:
         return None
-    return key.id if key and key.merchant_id is None else None
+    return key.id if key and key.merchant_id is None and key.allows(KeyScope.PUBLISH) else None

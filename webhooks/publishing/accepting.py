@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from webhooks.contract.refusals import Conflict, Invalid, Refusal, TooLarge
 from webhooks.history import event_keys
+from webhooks.models import Event
 from webhooks.publishing import fanout, repeats, storing, validation
 from webhooks.publishing.validation import CheckedEvent
 
@@ -39,18 +40,17 @@ def publish(
     idempotency_key: str | None = None,
     subject: str | None = None,
     time: datetime | str | None = None,
+    id: UUID | str | None = None,
+    test: bool = False,
 ) -> Receipt:
     """Accept one event, or raise a `Refusal` that leaves the caller's transaction usable."""
-    values = (merchant, type, data, idempotency_key, subject, time, versions)
-    return publish_event(dict(zip(validation.FIELDS, values, strict=False)))
+    values = (merchant, type, data, idempotency_key, subject, time, versions, id, test)
+    return publish_event(dict(zip(validation.FIELDS, values, strict=True)))
 
 
-def publish_event(event: object, *, test: bool = False) -> Receipt:
-    """`publish`, for arguments that arrive as one untrusted object.
-
-    A `test` event says so in its body, and its key is never compared with a real event's.
-    """
-    [result] = publish_each([event], test=test)
+def publish_event(event: object) -> Receipt:
+    """`publish`, for arguments that arrive as one untrusted object."""
+    [result] = publish_each([event])
     if isinstance(result, Refusal):
         raise result
     return result
@@ -69,9 +69,9 @@ def publish_batch(events: Sequence[object]) -> list[Receipt]:
     return receipts
 
 
-def publish_each(events: Sequence[object], *, test: bool = False) -> list[Receipt | Refusal]:
+def publish_each(events: Sequence[object]) -> list[Receipt | Refusal]:
     """Accept those events that can be accepted, and say why not for the others."""
-    checked = validation.check_all(events, test=test)
+    checked = validation.check_all(events)
     with transaction.atomic(savepoint=False):
         return store(checked)
 
@@ -89,16 +89,40 @@ def _store(valid: dict[int, CheckedEvent]) -> dict[int, Receipt | Refusal]:
         for index, checked in valid.items()
         if checked.merchant not in routes
     }
-    known = {index: checked for index, checked in valid.items() if index not in results}
+    waiting = {index: checked for index, checked in valid.items() if index not in results}
+    own_ids = {checked.id for checked in waiting.values() if checked.id}
+    taken = event_keys.take_ids(own_ids)
+    while waiting:
+        # Of several events with one id, all but the first wait to see what becomes of that.
+        firsts = {each.id: index for index, each in reversed(waiting.items()) if each.id}
+        fresh, later = {}, {}
+        for index, checked in waiting.items():
+            if checked.id in taken:
+                results[index] = _repeat(checked, taken[checked.id], routes, "id")
+            elif checked.id is None or firsts[checked.id] == index:
+                fresh[index] = checked
+            else:
+                later[index] = checked
+        results |= _store_by_key(fresh, routes)
+        taken |= event_keys.take_ids({checked.id for checked in later.values() if checked.id})
+        waiting = later
+    return results
+
+
+def _store_by_key(
+    known: dict[int, CheckedEvent], routes: dict[str, list[fanout.Route]]
+) -> dict[int, Receipt | Refusal]:
+    results: dict[int, Receipt | Refusal] = {}
     keys = {
         index: event_keys.key_id(checked.merchant, checked.type, checked.stored_key)
         for index, checked in known.items()
         if checked.stored_key
     }
-    free, originals = event_keys.take(set(keys.values()))
     # The first event with a free key takes it, and any others repeat that one.
+    free, originals = event_keys.take({keys[i]: known[i].id for i in reversed(keys)})
     ids = {index: free.pop(key) for index, key in keys.items() if key in free}
-    ids |= _random_ids([index for index in known if index not in keys])
+    ids |= {index: each.id for index, each in known.items() if each.id and index not in keys}
+    ids |= _random_ids([index for index in known if index not in keys and index not in ids])
     now, new = timezone.now(), []
     for index in sorted(ids):
         checked = known[index]
@@ -109,16 +133,22 @@ def _store(valid: dict[int, CheckedEvent]) -> dict[int, Receipt | Refusal]:
     storing.insert(new)
 
     repeated = {index: key for index, key in keys.items() if index not in ids}
-    originals |= event_keys.take(set(repeated.values()) - originals.keys())[1]
+    originals |= event_keys.take(dict.fromkeys(set(repeated.values()) - originals.keys()))[1]
     # In key order, since a repeat can lock rows of its event.
     for index in sorted(repeated, key=repeated.__getitem__):
-        checked, original = known[index], originals[repeated[index]]
-        try:
-            deliveries = repeats.accept(checked, original, routes[checked.merchant])
-            results[index] = Receipt(original.id, deliveries, repeat=True)
-        except Conflict as conflict:
-            results[index] = conflict
+        original = originals[repeated[index]]
+        results[index] = _repeat(known[index], original, routes, "idempotency_key")
     return results
+
+
+def _repeat(
+    checked: CheckedEvent, original: Event, routes: dict[str, list[fanout.Route]], field: str
+) -> Receipt | Refusal:
+    try:
+        deliveries = repeats.accept(checked, original, routes[checked.merchant])
+    except Conflict as conflict:
+        return conflict.within(field)
+    return Receipt(original.id, deliveries, repeat=True)
 
 
 def _random_ids(indexes: list[int]) -> dict[int, UUID]:

@@ -20,6 +20,7 @@ class Route(msgspec.Struct):
     endpoint_id: sql.Id
     status: str
     ordered: bool
+    for_tests: bool
     # These stay JSON text, which makes a cache key, so that no event pays for parsing them.
     events: str
     versions: str
@@ -71,7 +72,7 @@ def plan(checked: CheckedEvent, candidates: list[Route]) -> Plan:
     result = Plan()
     for route in candidates:
         subscription = routing.Subscription.from_json(route.events, route.versions, route.filters)
-        if not subscription.wants(checked.type):
+        if route.for_tests != checked.test or not subscription.wants(checked.type):
             continue
         made = routing.decide(subscription, checked.catalogued, checked.data, checked.value_in)
         if made.version is None or (made.unfit and not made.lapsed):

@@ -7,6 +7,7 @@ import reprlib
 from collections.abc import Mapping
 from contextlib import suppress
 
+from merchants.models import Merchant
 from webhooks.contract import event_labels, payloads
 from webhooks.contract.refusals import Refusal
 from webhooks.models import RejectedPublish
@@ -36,16 +37,21 @@ def keep(
 ) -> None:
     """Keeping the same one again does nothing, so a message can be delivered twice."""
     payload = _storable(payload)
+    labels = event_labels.of(payload)
+    digest = hashlib.sha256(payload.encode()).hexdigest()
+    if Merchant.objects.filter(id=labels["merchant"]).exclude(deleted_at=None).exists():
+        payload, raw, has_event, labels = "", None, False, {"merchant": labels["merchant"]}
+        reason = "The merchant has been deleted, so the event was not kept."
     RejectedPublish.objects.get_or_create(
         task_id=_storable(task_id)[:255],
         position=position,
-        digest=hashlib.sha256(payload.encode()).hexdigest(),
+        digest=digest,
         defaults={
             "payload": payload,
             "has_event": has_event,
             "message": raw,
             "reason": _storable(reason),
-            **event_labels.of(payload),
+            **labels,
         },
     )
     logger.warning("Rejected event %d of %r", position, task_id[:255])

@@ -1,4 +1,4 @@
-"""Answering a publish whose idempotency key an event already has.
+"""Answering a publish whose id or idempotency key an event already has.
 
 A repeat changes nothing, unless it supplies a version that an endpoint missed the event for.
 """
@@ -17,6 +17,13 @@ from webhooks.publishing.validation import CheckedEvent
 
 def accept(checked: CheckedEvent, original: Event, routes: list[fanout.Route]) -> int:
     """Return how many deliveries publishing has now made of the event, or raise a `Conflict`."""
+    for field, value in (("merchant", original.merchant_id), ("type", original.type)):
+        if getattr(checked, field) != value:
+            raise _differs(original.id, field)
+    if original.test != checked.test:
+        raise _differs(original.id, "mode")
+    if original.erased:
+        return original.fanout
     if original.subject != checked.subject:
         raise _differs(original.id, "subject")
     if checked.data.keys() == {original.version}:
@@ -61,8 +68,7 @@ def _compare_references(checked: CheckedEvent, event: Event, *, supplies: bool) 
     if not supplies:
         raise Conflict(
             f"was used for event {event.id}, which has none of these versions. Send version "
-            f"{event.version} as well to repeat it, or use a new key.",
-            "idempotency_key",
+            f"{event.version} as well to repeat it, or use a new one."
         )
 
 
@@ -81,6 +87,4 @@ def _supply(checked: CheckedEvent, event: Event, versions: set[int], plan: fanou
 
 
 def _differs(id: UUID, field: str) -> Conflict:
-    return Conflict(
-        f"was used for event {id}, whose {field} differs. Use a new key.", "idempotency_key"
-    )
+    return Conflict(f"was used for event {id}, whose {field} differs. Use a new one.")

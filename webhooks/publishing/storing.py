@@ -11,7 +11,7 @@ from webhooks import sql
 from webhooks.contract import envelope
 from webhooks.deliveries import queueing
 from webhooks.history import partitions
-from webhooks.models import Delivery, Miss, compression
+from webhooks.models import Delivery, Miss, Publication, compression
 from webhooks.publishing import fanout
 from webhooks.publishing.validation import CheckedEvent
 
@@ -28,6 +28,13 @@ class _BodyRow(msgspec.Struct):
     version: int
     body: bytes
     size: int
+
+
+class _LookupRow(msgspec.Struct):
+    event_id: UUID
+    merchant_id: str
+    field: str
+    value: str
 
 
 class _EventRow(msgspec.Struct):
@@ -55,6 +62,13 @@ def insert(events: Sequence[NewEvent]) -> None:
     rows = [_row(event, bodies.pop((event.id, event.checked.version))) for event in events]
     sql.execute("publishing/insert_events", rows, day=day)
     sql.execute("publishing/insert_bodies", list(bodies.values()), day=day)
+    lookups = [
+        _LookupRow(id, checked.merchant, *lookup)
+        for id, _, checked, _ in events
+        for lookup in checked.lookups.items()
+    ]
+    sql.execute("publishing/insert_lookups", lookups, day=day)
+    _note_first_publications(events)
     addressed = [
         delivery
         for id, _, checked, plan in events
@@ -69,6 +83,16 @@ def insert(events: Sequence[NewEvent]) -> None:
             for to, n in plan.misses.items()
         )
         fanout.count_left_out((event.checked.type, event.plan) for event in left_out)
+
+
+def _note_first_publications(events: Sequence[NewEvent]) -> None:
+    unpublished = {
+        id
+        for _, _, checked, _ in events
+        for version, id in checked.catalogued.unpublished.items()
+        if version in checked.data
+    }
+    Publication.objects.bulk_create(Publication(version_id=id) for id in unpublished)
 
 
 def _bodies(events: Sequence[NewEvent]) -> dict[tuple[UUID, int], _BodyRow]:

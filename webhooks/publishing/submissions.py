@@ -7,6 +7,7 @@ from uuid import UUID
 
 import msgspec
 from django.db import transaction
+from django.utils import timezone
 
 from merchants.authentication import UNKNOWN_KEY
 from webhooks import sql
@@ -32,7 +33,7 @@ class Submission:
     size: int = 0
     # If True, none of the events is stored unless all can be.
     atomic: bool = False
-    # The caller's API key, which must not have been revoked by the time of the commit.
+    # The caller's API key, which must still be valid at the time of the commit.
     key_id: UUID | None = None
     # Called once, on the committing thread, so it must not wait for anything.
     on_done: Callable[["Submission"], object] = lambda submission: None
@@ -102,18 +103,16 @@ def _try_to_commit(group: Sequence[Submission], lock_timeout: str) -> list[Submi
 def _refused_batches(group: Sequence[Submission]) -> set[Submission]:
     """The atomic submissions that have a refused event.
 
-    One that shares a key with an earlier refused one is left out, to be tried again: its conflict
-    may be with an event that is about to be rolled back.
+    One that shares a key or an id with an earlier refused one is left out, to be tried again:
+    its conflict may be with an event that is about to be rolled back.
     """
     refused: set[Submission] = set()
-    rolled_back: set[tuple[str, str, str]] = set()
+    rolled_back: set[object] = set()
     for each in group:
         if each.atomic and any(isinstance(result, Refusal) for result in each.results):
-            keys = {
-                (event.merchant, event.type, event.stored_key)
-                for event in each.checked or ()
-                if not isinstance(event, Refusal) and event.stored_key
-            }
+            valid = [event for event in each.checked or () if not isinstance(event, Refusal)]
+            keys: set[object] = {event.id for event in valid if event.id}
+            keys |= {(e.merchant, e.type, e.stored_key) for e in valid if e.stored_key}
             if not keys & rolled_back:
                 refused.add(each)
             rolled_back |= keys
@@ -122,7 +121,9 @@ def _refused_batches(group: Sequence[Submission]) -> set[Submission]:
 
 def _with_valid_keys(group: Sequence[Submission], lock_timeout: str) -> list[Submission]:
     keys = [*map(_Key, {each.key_id for each in group})]
-    rows = sql.fetch("publishing/begin_group", _ValidKey, keys, lock_timeout=lock_timeout)
+    rows = sql.fetch(
+        "publishing/begin_group", _ValidKey, keys, lock_timeout=lock_timeout, now=timezone.now()
+    )
     valid = {None, *(UUID(row.id) for row in rows if row.id)}
     for each in group:
         if each.key_id not in valid:

@@ -2,15 +2,28 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
+from uuid import UUID
 
 import msgspec
 
+from merchants.models import PLATFORM
 from webhooks.catalogue import Catalogue, CataloguedType
 from webhooks.contract import envelope, payloads, typed_input
 from webhooks.contract.refusals import Invalid, Refusal, TooLarge
 
-FIELDS = ("merchant", "type", "data", "idempotency_key", "subject", "time", "versions")
+FIELDS = (
+    "merchant",
+    "type",
+    "data",
+    "idempotency_key",
+    "subject",
+    "time",
+    "versions",
+    "id",
+    "test",
+)
 MOST_VERSIONS = 8
 _NULL = msgspec.Raw(b"null")
 
@@ -28,6 +41,9 @@ class CheckedEvent(msgspec.Struct, frozen=True):
     payment_id: str | None
     order_id: str | None
     test: bool
+    # The publisher's own, if it gave one.
+    id: UUID | None
+    lookups: dict[str, str]
 
     def value_in(self, version: int) -> Mapping[str, object]:
         return self.data[version].value
@@ -43,7 +59,7 @@ class CheckedEvent(msgspec.Struct, frozen=True):
         return self.idempotency_key
 
 
-def check_all(events: Sequence[object], *, test: bool = False) -> list[CheckedEvent | Refusal]:
+def check_all(events: Sequence[object]) -> list[CheckedEvent | Refusal]:
     """An event that could not even be parsed is passed in as its refusal, and stays one."""
     catalogue = Catalogue()
     types = (event.get("type") for event in events if isinstance(event, dict))
@@ -51,15 +67,13 @@ def check_all(events: Sequence[object], *, test: bool = False) -> list[CheckedEv
     results: list[CheckedEvent | Refusal] = []
     for event in events:
         try:
-            results.append(
-                event if isinstance(event, Refusal) else read(event, catalogue, test=test)
-            )
+            results.append(event if isinstance(event, Refusal) else read(event, catalogue))
         except Refusal as refusal:
             results.append(refusal)
     return results
 
 
-def read(event: object, catalogue: Catalogue, *, test: bool = False) -> CheckedEvent:
+def read(event: object, catalogue: Catalogue) -> CheckedEvent:
     if not isinstance(event, Mapping):
         raise Invalid("An event must be an object with merchant, type and data.")
     for name in event:
@@ -70,7 +84,11 @@ def read(event: object, catalogue: Catalogue, *, test: bool = False) -> CheckedE
             )
 
     merchant, type_ = _required(event, "merchant"), _required(event, "type")
+    if merchant == PLATFORM and not catalogue.operational:
+        raise Invalid("is the platform's own account, which gets only our events.", "merchant")
     catalogued = catalogue.type(type_)
+    if catalogued.first in catalogued.drafts:
+        raise Invalid(f"{type_} is still a draft, so no endpoint could get it.", "type")
     plain, versions = event.get("data"), event.get("versions")
     if _is_null(versions):
         if plain is None:
@@ -80,7 +98,10 @@ def read(event: object, catalogue: Catalogue, *, test: bool = False) -> CheckedE
         data = _versions(versions, catalogued)
     else:
         raise Invalid("takes the place of data. Send one or the other.", "versions")
-    time = event.get("time")
+    time, id, test = event.get("time"), event.get("id"), event.get("test")
+    # Guessing at "false" or 0 could send a test as a real payment, or a real one to nobody.
+    if test is not None and not isinstance(test, bool):
+        raise Invalid("must be true or false.", "test")
     return CheckedEvent(
         merchant=merchant,
         type=type_,
@@ -92,7 +113,9 @@ def read(event: object, catalogue: Catalogue, *, test: bool = False) -> CheckedE
         time=None if typed_input.is_blank(time) else typed_input.moment(time, "time"),
         payment_id=_reference(data, "payment_id"),
         order_id=_reference(data, "order_id"),
-        test=test,
+        test=bool(test),
+        id=None if typed_input.is_blank(id) else typed_input.uuid(id, "id"),
+        lookups=_lookups(data, catalogued),
     )
 
 
@@ -138,6 +161,20 @@ def _reference(data: dict[int, payloads.Payload], name: str) -> str | None:
         if (value := payload.value.get(name)) is not None:
             return typed_input.optional_line(value, f"data.{name}")
     return None
+
+
+def _lookups(data: dict[int, payloads.Payload], catalogued: CataloguedType) -> dict[str, str]:
+    found = {}
+    for version, payload in reversed(data.items()):
+        for name in catalogued.lookup_fields[version]:
+            value: object = payload.value
+            for step in name.split("."):
+                value = value.get(step) if isinstance(value, Mapping) else None
+            # Naming a field must not refuse an event that its schema accepts.
+            with suppress(Invalid):
+                if text := typed_input.optional_line(value, name):
+                    found[name] = text
+    return found
 
 
 def _required(event: Mapping[str, object], field: str) -> str:

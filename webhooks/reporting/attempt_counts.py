@@ -30,7 +30,7 @@ class _Row(msgspec.Struct):
     finished_at: datetime
 
 
-def add(attempts: Sequence[tuple[sql.Id, Countable]]) -> None:
+def add(attempts: Sequence[tuple[sql.Id | UUID, Countable]]) -> None:
     """Each comes with its endpoint."""
     sql.execute("reporting/count_attempts", [_row(*each) for each in attempts], each=1)
 

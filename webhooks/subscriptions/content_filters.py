@@ -32,12 +32,7 @@ def of(endpoint: Endpoint) -> list[Predicate]:
 @lru_cache(maxsize=4096)
 def applying(filters_json: str, event_type: str, schema: Schema) -> tuple[Predicate, ...]:
     every = (Predicate(**stored) for stored in json.loads(filters_json))
-    return tuple(predicate for predicate in every if judges(predicate, event_type, schema))
-
-
-def judges(predicate: Predicate, event_type: str, schema: Schema) -> bool:
-    field = schema.fields.find(predicate.path)
-    return predicate.covers(event_type) and field is not None and predicate.suits(field)
+    return tuple(predicate for predicate in every if predicate.judges(event_type, schema.fields))
 
 
 def first_failing(among: Iterable[Predicate], data: Mapping[str, Any]) -> Predicate | None:
@@ -61,7 +56,7 @@ def unfit(filters_json: str, catalogued: CataloguedType, pin: int, version: int)
     if version == pin:
         return []
     written = applying(filters_json, catalogued.name, catalogued.schemas[pin])
-    return [p for p in written if not judges(p, catalogued.name, catalogued.schemas[version])]
+    return [p for p in written if not p.judges(catalogued.name, catalogued.schemas[version].fields)]
 
 
 def lapsed(endpoint: Endpoint, types: Catalogue | None = None) -> dict[str, list[Predicate]]:
@@ -76,7 +71,7 @@ def lapsed(endpoint: Endpoint, types: Catalogue | None = None) -> dict[str, list
             pins.stored(endpoint, catalogued),
             pins.version(endpoint, catalogued),
         )
-        for catalogued in (types or Catalogue()).matching(endpoint.events)
+        for catalogued in (types or Catalogue(endpoint.merchant_id)).matching(endpoint.events)
     }
     return {name: predicates for name, predicates in found.items() if predicates}
 
@@ -132,8 +127,9 @@ def _misfit(predicate: Predicate, value: Scalar, field: schema_fields.Field, sch
         return ""
     data: Any = value
     for name in reversed(predicate.path):
-        data = {name: data}
+        data = [data] if name == schema_fields.ITEMS else {name: data}
+    place = [0 if name == schema_fields.ITEMS else name for name in predicate.path]
     for error in schema.validator.iter_errors(data):
-        if tuple(error.instance_path) == predicate.path:
+        if list(error.instance_path) == place:
             return catalogue.refusal(error, "").reason
     return ""

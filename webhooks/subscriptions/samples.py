@@ -8,7 +8,7 @@ from webhooks.catalogue import Schema
 from webhooks.contract import predicates
 from webhooks.contract.predicates import Predicate
 from webhooks.contract.refusals import Conflict, Invalid
-from webhooks.contract.schema_fields import Field
+from webhooks.contract.schema_fields import ITEMS, Field, Path
 from webhooks.models import Endpoint, EventType
 from webhooks.subscriptions import content_filters
 
@@ -33,14 +33,7 @@ def data_for(endpoint: Endpoint, type_version: EventType, schema: Schema) -> dic
 def _satisfy(predicate: Predicate, data: dict[str, Any], schema: Schema) -> None:
     """Set the field to the first value that both the predicate and the schema accept, if any."""
     for value in _candidates(predicate, schema.fields.find(predicate.path) or Field()):
-        changed = parent = copy.deepcopy(data)
-        for name in predicate.path[:-1]:
-            if not isinstance(parent.get(name), dict):
-                parent[name] = {}
-            parent = parent[name]
-        parent[predicate.path[-1]] = value
-        if value is None:
-            del parent[predicate.path[-1]]
+        changed = _with(data, predicate.path, value)
         try:
             schema.check(changed)
         except Invalid:
@@ -49,6 +42,20 @@ def _satisfy(predicate: Predicate, data: dict[str, Any], schema: Schema) -> None
             data.clear()
             data.update(changed)
             return
+
+
+def _with(parent: Any, path: Path, value: object) -> Any:
+    """A copy with the value set, in every item of any list on the way. None removes it."""
+    if not path:
+        return value
+    if path[0] == ITEMS:
+        items = parent if isinstance(parent, list) and parent else [None]
+        return [new for item in items if (new := _with(item, path[1:], value)) is not None]
+    members = dict(parent) if isinstance(parent, dict) else {}
+    members[path[0]] = _with(members.get(path[0]), path[1:], value)
+    if members[path[0]] is None:
+        del members[path[0]]
+    return members
 
 
 def _candidates(predicate: Predicate, field: Field) -> list[object]:

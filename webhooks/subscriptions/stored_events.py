@@ -38,7 +38,7 @@ def judge(endpoint: Endpoint, events: Sequence[Event], *, as_new: bool = False) 
 
     Unless `as_new`, an event that the endpoint has had a delivery of keeps that version.
     """
-    catalogue, subscription = Catalogue(), routing.Subscription.of(endpoint)
+    catalogue, subscription = Catalogue(endpoint.merchant_id), routing.Subscription.of(endpoint)
     earlier = endpoint.deliveries.of([] if as_new else events)
     sent_as = dict(earlier.values_list("event", "version"))
     step = _FILTERED_AT_ONCE if endpoint.filters else max(len(events), 1)
@@ -47,7 +47,7 @@ def judge(endpoint: Endpoint, events: Sequence[Event], *, as_new: bool = False) 
         some = events[start : start + step]
         bodies = _bodies(some, load=bool(endpoint.filters))
         for event in some:
-            if event.id not in bodies:  # It has just been pruned.
+            if event.id not in bodies:  # It has been erased, or has just been pruned.
                 verdicts.append(Verdict(event, None))
                 continue
             versions, catalogued = bodies[event.id], catalogue.type(event.type)
@@ -63,14 +63,16 @@ def try_filters(
     endpoint: Endpoint, filters: object = None, limit: int = TRIED_BY_DEFAULT
 ) -> list[Verdict]:
     """Judge the newest events of its types, by these unsaved filters or else by its own."""
-    catalogue = Catalogue()
+    catalogue = Catalogue(endpoint.merchant_id)
     if filters is not None:
         endpoint = copy.copy(endpoint)
         endpoint.filters = content_filters.check(filters, endpoint, catalogue)
         endpoint.versions = pins.of(endpoint, catalogue)
     events = Event.objects.filter(
-        merchant_id=endpoint.merchant_id, type__in=list(pins.of(endpoint, catalogue))
-    )
+        merchant_id=endpoint.merchant_id,
+        type__in=list(pins.of(endpoint, catalogue)),
+        test=endpoint.for_tests,
+    ).exclude(size=0)
     return judge(endpoint, list(events.defer("body").order_by("-accepted_at")[:limit]), as_new=True)
 
 
@@ -86,7 +88,9 @@ def _bodies(events: Sequence[Event], *, load: bool) -> dict[UUID, dict[int, byte
     days = days_of(events)
     bodies: dict[UUID, dict[int, bytes]] = defaultdict(dict)
     for id, version, content in (
-        *Event.objects.filter(id__in=ids, day__in=days).values_list("id", "version", body),
+        *Event.objects.filter(id__in=ids, day__in=days)
+        .exclude(size=0)
+        .values_list("id", "version", body),
         *EventBody.objects.filter(event__in=ids, day__in=days).values_list(
             "event", "version", body
         ),

@@ -15,11 +15,12 @@ def take(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options.pop(name) for name in ("versions", "filters") if name in options}
 
 
-def apply(endpoint: Endpoint, former_events: list[str], chosen: dict[str, Any]) -> dict[str, Any]:
+def apply(
+    endpoint: Endpoint, former_events: list[str], chosen: dict[str, Any], catalogue: Catalogue
+) -> dict[str, Any]:
     """Set its pins and filters, after its `events`. Returns what changed, for the audit log."""
     if not chosen and endpoint.events == former_events:
         return {}
-    catalogue = Catalogue()
     kept = [
         catalogued
         for catalogued in catalogue.matching(former_events)

@@ -6,8 +6,6 @@ from webhooks.contract.outcomes import Outcome
 from webhooks.models import Attempt, Delivery, Endpoint, Event
 from webhooks.subscriptions import content_filters, stored_events
 
-MOST_DELIVERIES = 200
-
 Status = Delivery.Status
 FAILURES: dict[str, str] = {
     Outcome.REDIRECT: "Redirected",
@@ -18,6 +16,7 @@ FAILURES: dict[str, str] = {
     Outcome.CONNECTION: "Could not connect",
     Outcome.TLS: "Certificate or TLS problem",
     Outcome.BLOCKED_ADDRESS: "Address not public",
+    Outcome.NO_TOKEN: "No OAuth2 token",
 }
 _REASONS: dict[str, str] = {
     Delivery.Reason.FINAL_STATUS: "We gave up, because a {status} answer ends the retries.",
@@ -28,6 +27,7 @@ _REASONS: dict[str, str] = {
     ),
     Delivery.Reason.ENDPOINT_DELETED: "The endpoint was deleted before it could be delivered.",
     Delivery.Reason.FILTERED: "It was held after a sunset, and the new filters exclude it.",
+    Delivery.Reason.ERASED: "The platform had its payload erased before it could be delivered.",
 }
 
 
@@ -103,7 +103,7 @@ def of_endpoint(endpoint: Endpoint) -> str:
 
 
 def routes(event: Event) -> list[Route]:
-    deliveries = list(event.deliveries.order_by("-id")[:MOST_DELIVERIES])
+    deliveries = event.latest_deliveries
     found = []
     owned = Endpoint.objects.filter(merchant=event.merchant_id).select_related("state")
     for endpoint in owned.order_by("created_at"):
@@ -118,6 +118,8 @@ def routes(event: Event) -> list[Route]:
 
 
 def _why_not_sent(endpoint: Endpoint, event: Event) -> str:
+    if endpoint.for_tests != event.test:
+        return f"It is a {endpoint.mode} endpoint, and gets only {endpoint.mode} events."
     if endpoint.created_at > event.accepted_at:
         return "This endpoint was registered after the event was published."
     if miss := event.misses.filter(endpoint=endpoint).first():

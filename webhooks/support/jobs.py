@@ -22,7 +22,7 @@ from webhooks.inbound import reruns
 from webhooks.messaging import wakeups
 from webhooks.models import BulkJob, Endpoint
 from webhooks.models.bulk_job import JobPing
-from webhooks.support import job_leases, recovery, rejected_publishes, verification
+from webhooks.support import erasure, job_leases, recovery, rejected_publishes, verification
 
 TASK = "webhooks.run_bulk_jobs"
 # Then the task starts itself again, so that other work gets a turn and a worker can shut down.
@@ -34,6 +34,7 @@ _WORK = {
     Kind.REJECTED_PUBLISHES.value: rejected_publishes,
     Kind.RECOVERY.value: recovery,
     Kind.RECEIPTS.value: reruns,
+    Kind.ERASURE.value: erasure,
 }
 
 logger = logging.getLogger(__name__)
@@ -56,7 +57,7 @@ def recover(
     until: datetime | None,
     type: str | None,
 ) -> BulkJob:
-    replay.check_range(since, until, type)
+    replay.check_range(endpoint.merchant_id, since, until, type)
     selection = Selection(endpoint.merchant_id, endpoint.id, type, since=since, until=until)
     return start(actor, Kind.RECOVERY, selection)
 
@@ -72,6 +73,8 @@ def verify(actor: audit.Actor, endpoints: QuerySet[Endpoint]) -> BulkJob:
 @transaction.atomic
 def stop(actor: audit.Actor, job: BulkJob) -> None:
     """What it has queued so far still goes out."""
+    if job.kind == Kind.ERASURE:
+        raise Conflict("An erasure cannot be stopped.")
     unfinished = BulkJob.objects.filter(id=job.id, finished_at=None)
     if not unfinished.update(status=Status.STOPPED, finished_at=timezone.now()):
         raise Conflict("This job has already ended.")

@@ -35,7 +35,7 @@ def recover(
     until: datetime | None = None,
     type: str | None = None,
 ) -> Recovery:
-    replay.check_range(since, until, type)
+    replay.check_range(endpoint.merchant_id, since, until, type)
     selection = Selection(endpoint.merchant_id, endpoint.id, type, since=since, until=until)
     if recovery.matching(selection)[MOST_AT_ONCE:].exists():
         job = _job_for(actor, endpoint.merchant_id, selection)

@@ -13,7 +13,7 @@ from django.db.models import Q
 from merchants.models import Merchant
 from webhooks.contract import urls
 from webhooks.contract.refusals import TooLarge
-from webhooks.models import Delivery, Endpoint, Event, RejectedPublish
+from webhooks.models import Delivery, Endpoint, Event, Lookup, RejectedPublish
 from webhooks.support import rejected_publishes
 
 MAX_LENGTH = 2500
@@ -111,7 +111,8 @@ def _merchants(terms: set[str], spellings: set[str], name: str) -> list[Merchant
 
 def _events(spellings: set[str], ids: set[UUID], merchants: list[Merchant]) -> list[Event]:
     events = Event.objects.defer("body").select_related("merchant")
-    matches = [events.filter(id__in=ids)] + [
+    named = Lookup.objects.filter(value__in=spellings).values("event")
+    matches = [events.filter(id__in=ids), events.filter(id__in=named)] + [
         events.filter(**{f"{column}__in": spellings}).order_by(f"-{column}", "-accepted_at")
         for column in ("order_id", "payment_id", "subject")
     ]

@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 import msgspec
 import pycurl
 
-from webhooks.contract import addresses
+from webhooks.contract import addresses, oauth
+from webhooks.contract.compatibility import Style
 from webhooks.contract.extras import Extras
 from webhooks.contract.message import Message
 from webhooks.contract.outcomes import Outcome
@@ -38,6 +40,8 @@ class Target:
     proxy: str = field(repr=False)
     media_type: str
     extras: Extras | None
+    style: Style | None = None
+    tokens: "TokenSource | None" = None
     # Its TLS sessions and its pinned addresses. A resumed session checks no certificate on either
     # side, so they are never shared with another endpoint, or kept once this one has changed.
     caches: pycurl.CurlShare = field(default_factory=_new_caches, compare=False, repr=False)
@@ -47,6 +51,17 @@ class Target:
 
     def may_connect(self, address: addresses.Address) -> bool:
         return addresses.may_connect(address, self.scheme, self.allowed)
+
+
+@dataclass(frozen=True)
+class TokenSource:
+    """Where one endpoint's OAuth2 tokens come from. Two that are equal can share a token."""
+
+    endpoint_id: UUID
+    # A token is never sent to a URL other than the one that it was fetched for.
+    endpoint_url: str
+    client: oauth.Client
+    target: Target = field(compare=False)
 
 
 class Exchange(msgspec.Struct):
@@ -84,7 +99,7 @@ class Exchange(msgspec.Struct):
 
 class Request(msgspec.Struct):
     target: Target
-    message: Message
+    message: Message | oauth.TokenRequest
     # Called once, on the sender's thread, so it must not wait for anything.
     done: Callable[[Exchange], object]
     # On the monotonic clock. After this it is given back unsent.

@@ -12,7 +12,7 @@ import pycurl
 
 from webhooks.contract import extras, outcomes
 from webhooks.contract.addresses import Address
-from webhooks.contract.message import ACCEPT
+from webhooks.contract.message import ACCEPT, Message
 from webhooks.contract.outcomes import Outcome
 from webhooks.transport import diagnosis
 from webhooks.transport.exchange import Exchange, Request
@@ -63,7 +63,9 @@ class Transfer:
         target, message = request.target, request.message
         self.request, self._started_at, self._waited = request, started_at, waited
         now = started_at.timestamp() + waited
-        self._sent = message.headers(target.keys, now, target.media_type)
+        if target.style and isinstance(message, Message):
+            message = message.in_style(target.style)
+        self._sent = message.headers(target.keys, now, target.media_type, target.style)
         self._secret: Mapping[str, str] = {}
         self._deadline = time.monotonic() + outcomes.ATTEMPT_SECONDS - waited
         self._blocked = self._tunnelling = False
@@ -187,7 +189,12 @@ class Transfer:
     def _judge(self, exchange: Exchange, status: int) -> None:
         exchange.status_code, exchange.outcome = status, outcomes.of_status(status)
         body = extras.masked(bytes(self._response.body), self._secret)
-        if exchange.outcome is Outcome.DELIVERED:
+        for key in self.request.target.keys:
+            # Pages hide what looks like our secrets, but an imported one can look like anything.
+            body = body.replace(key.secret.encode(), extras.MASK.encode())
+        if not isinstance(self.request.message, Message):
+            exchange.response_body = bytes(self._response.body)  # It holds a token.
+        elif exchange.outcome is Outcome.DELIVERED:
             exchange.response_body = body[:KEPT_BYTES_OF_SUCCESS]
         else:
             exchange.response_body = body[:KEPT_BYTES]

@@ -6,7 +6,10 @@ export type RequestHeaders =
   | Readonly<Record<string, string | readonly string[] | undefined>>
   | Iterable<readonly [string, string]>;
 
-/** A whole `whsec_…` secret. With `expiresAt`, it verifies nothing from that moment on. */
+/**
+ * A whole `whsec_…` secret or `whpk_…` public key. With `expiresAt`, it verifies nothing from that
+ * moment on.
+ */
 export type Secret = string | { value: string; expiresAt?: Date | null };
 
 export interface Options {

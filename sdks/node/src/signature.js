@@ -1,11 +1,11 @@
 "use strict";
 
-const { createHmac, timingSafeEqual } = require("node:crypto");
+const { createHmac, timingSafeEqual, verify: verifyEd25519 } = require("node:crypto");
 const { types } = require("node:util");
 const { leadingId, parseEvent, rawBytes } = require("./body.js");
 const { VerificationError } = require("./errors.js");
 const { ID, SIGNATURE, TIMESTAMP, readClaim } = require("./headers.js");
-const { readKeys } = require("./secrets.js");
+const { isPublic, publicKeyOf, readKeys } = require("./secrets.js");
 
 const TOLERANCE_SECONDS = 300;
 
@@ -14,10 +14,10 @@ const verify = (body, headers, secrets, { now = new Date() } = {}) => {
   const clock = unixSeconds(now);
   const keys = readKeys(secrets, now);
   const bytes = rawBytes(body);
-  const { id, timestamp, signatures } = readClaim(headers);
+  const claim = readClaim(headers);
+  const { id, timestamp } = claim;
 
-  const expected = keys.map((key) => digest(key, timestamp, bytes));
-  if (!expected.some((ours) => signatures.some((sent) => timingSafeEqual(ours, sent)))) {
+  if (!keys.some((key) => isSignedBy(key, claim, bytes))) {
     throw new VerificationError(
       "signature_mismatch",
       "No signature matches. Use this endpoint's whole, unexpired secret, " +
@@ -47,6 +47,12 @@ const verify = (body, headers, secrets, { now = new Date() } = {}) => {
 /** @type {typeof import("./index.js").sign} */
 const sign = (body, secrets, { now = new Date() } = {}) => {
   const keys = readKeys(secrets);
+  if (keys.some(isPublic)) {
+    throw new VerificationError(
+      "invalid_secret",
+      "A public key cannot sign. Test your handler with a secret.",
+    );
+  }
   const bytes = rawBytes(body);
   const id = leadingId(bytes);
   if (!id) {
@@ -63,6 +69,20 @@ const sign = (body, secrets, { now = new Date() } = {}) => {
     [SIGNATURE]: [`t=${timestamp}`, ...signatures].join(","),
   };
 };
+
+/**
+ * @param {string} key
+ * @param {ReturnType<typeof readClaim>} claim
+ * @param {Buffer} bytes
+ */
+function isSignedBy(key, { id, timestamp, signatures, ed25519Signatures }, bytes) {
+  if (isPublic(key)) {
+    const signed = Buffer.concat([Buffer.from(`${id}.${timestamp}.`), bytes]);
+    return ed25519Signatures.some((sent) => verifyEd25519(null, signed, publicKeyOf(key), sent));
+  }
+  const expected = digest(key, timestamp, bytes);
+  return signatures.some((sent) => timingSafeEqual(expected, sent));
+}
 
 /**
  * @param {string} key

@@ -14,6 +14,7 @@ from webhooks.admin.pages import (
     merchants,
     notices,
     processes,
+    profiles,
     rejected_publishes,
     staff,
 )
@@ -32,6 +33,7 @@ __all__ = [
     "merchants",
     "notices",
     "processes",
+    "profiles",
     "rejected_publishes",
     "staff",
 ]

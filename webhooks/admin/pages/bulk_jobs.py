@@ -29,7 +29,7 @@ def _pings(job: BulkJob) -> dict[str, Any]:
 @admin.register(BulkJob, site=desk)
 class BulkJobAdmin(RecordAdmin[BulkJob]):
     menu_order = 6
-    intro = "Replays, recoveries and verifications that are too long for a web request."
+    intro = "Replays, recoveries, verifications and erasures, which are too long for a web request."
     list_display = ("job", "state", "queued", "requested_by", "created_at")
     fields = ("requested_by", "created_at", "finished_at")
     change_form_template = "desk/bulk_job.html"
@@ -44,7 +44,12 @@ class BulkJobAdmin(RecordAdmin[BulkJob]):
             **(_pings(job) if job.kind == BulkJob.Kind.VERIFICATION else {}),
         }
 
-    @Action("Stop", "desk.resend", when=lambda job: not job.finished_at, dangerous=True)
+    @Action(
+        "Stop",
+        "desk.resend",
+        when=lambda job: not job.finished_at and job.kind != BulkJob.Kind.ERASURE,
+        dangerous=True,
+    )
     def stop(self, actor: audit.Actor, job: BulkJob) -> Done:
         jobs.stop(actor, job)
         return Done("It has stopped. What it had already queued still goes out.")
@@ -57,4 +62,8 @@ class BulkJobAdmin(RecordAdmin[BulkJob]):
         return display.status(job)
 
     def queued(self, job: BulkJob) -> str:
-        return display.NOTHING if job.kind == BulkJob.Kind.VERIFICATION else f"{job.sent:,}"
+        return (
+            display.NOTHING
+            if job.kind in (BulkJob.Kind.VERIFICATION, BulkJob.Kind.ERASURE)
+            else f"{job.sent:,}"
+        )

@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 from django import forms
@@ -35,6 +36,13 @@ class VersionForm(forms.Form):
         widget=forms.Textarea({"rows": 8, "spellcheck": "false"}),
         help_text="Data that fits the schema. Samples are made from it.",
     )
+    lookup_fields = fields.Line(
+        "Look-up fields", "refund_id, customer.id", help_text="Events can be found by these."
+    )
+    draft = forms.BooleanField(label="Keep it as a draft for now", required=False)
+    replace = forms.BooleanField(
+        label="Replace it, even if that breaks what merchants have built on it", required=False
+    )
     deprecated_at = fields.Moment(
         "Deprecation", help_text="In UTC. Saving it emails every merchant on this version."
     )
@@ -47,6 +55,9 @@ class VersionForm(forms.Form):
         super().__init__(given, initial=initial, label_suffix="")
         for name in without:
             del self.fields[name]
+
+    def clean_lookup_fields(self) -> list[str]:
+        return re.findall(r"[^\s,;]+", self.cleaned_data["lookup_fields"] or "")
 
     def refuse(self, refusal: Refusal) -> None:
         name = refusal.field.partition(".")[0]
@@ -107,14 +118,16 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         }
 
     def new_type(self, request: HttpRequest) -> HttpResponse:
-        form = VersionForm(request, _DATES)
-        advice = "Its first version is live at once, and a type cannot be deleted."
+        form = VersionForm(request, ("replace", *_DATES))
+        advice = "Once an event has been published in it, it cannot be replaced or deleted."
         return self._ask(request, form, "New event type", advice, None, 1)
 
     def new_version(self, request: HttpRequest, id: str) -> HttpResponse:
         type_version = self.get_object(request, unquote(id))
         number = EventType.objects.filter(name=type_version.name).latest("version").version + 1
-        form = VersionForm(request, ("type", *_DATES), **_as_typed(type_version))
+        form = VersionForm(
+            request, ("type", "draft", "replace", *_DATES), **_as_typed(type_version)
+        )
         advice = "It starts as a draft, which publishers can send but no endpoint gets."
         return self._ask(
             request, form, f"{type_version.name} v{number}", advice, type_version, number
@@ -122,11 +135,10 @@ class EventTypeAdmin(RecordAdmin[EventType]):
 
     def edit(self, request: HttpRequest, id: str) -> HttpResponse:
         type_version = self.get_object(request, unquote(id))
-        form = VersionForm(
-            request,
-            ("type",) if type_version.live else ("type", *_DATES),
-            **_as_typed(type_version),
-        )
+        without = ["type", "draft", *([] if type_version.live else _DATES)]
+        if not type_version.live or type_version.publications.exists():
+            without.append("replace")
+        form = VersionForm(request, tuple(without), **_as_typed(type_version))
         advice = (
             "It is live, so a field cannot be removed, retyped, made optional or made required, "
             "and no rule can be tightened. An optional field can be added."
@@ -150,6 +162,18 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         }
         editing.put(actor, type_version.name, type_version.version, live=True, **content)
         return Done("This version is live.")
+
+    @Action(
+        "Delete",
+        PERMISSION,
+        when=lambda type_version: not type_version.publications.exists(),
+        question="No event was ever published in this version, so it can go. If it is the only "
+        "one, its type goes too.",
+        dangerous=True,
+    )
+    def delete(self, actor: audit.Actor, type_version: EventType) -> Done:
+        editing.delete(actor, type_version.name, type_version.version)
+        return Done(f"{type_version} is deleted.", EventType)
 
     def type(self, type_version: EventType) -> str:
         return display.link(type_version)
@@ -178,6 +202,8 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         if form.is_valid():
             values = dict(form.cleaned_data)
             name = origin.name if origin else values.pop("type")
+            if values.pop("draft", False):
+                values["live"] = False
             new = origin is None or origin.version != version
             try:
                 type_version, _ = editing.put(actor_of(request), name, version, new=new, **values)
@@ -202,6 +228,7 @@ def _as_typed(type_version: EventType) -> dict[str, object]:
     }
     return {
         "description": type_version.description,
+        "lookup_fields": ", ".join(type_version.lookup_fields),
         "schema": entry.schema,
         "example": entry.example,
     } | {name: at.isoformat(" ") for name, at in dates.items()}

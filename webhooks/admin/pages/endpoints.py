@@ -22,7 +22,7 @@ from webhooks.admin.site import desk
 from webhooks.contract import urls
 from webhooks.health import pings
 from webhooks.history import replay
-from webhooks.models import Attempt, Delivery, Endpoint, EndpointState
+from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Profile
 from webhooks.models.attempt import FAILED
 from webhooks.reporting import trends
 from webhooks.support import explanations, health_charts, jobs
@@ -36,6 +36,8 @@ class EndpointFilters(fields.Filters):
     merchant = fields.MerchantId()
     url__icontains = fields.Line("URL contains")
     status = fields.OneOf("Status", [*Endpoint.Status.choices, (PAUSED, "Paused")])
+    mode = fields.OneOf("Mode", Endpoint.Mode.choices)
+    profile = fields.Line("Profile")
     failing = fields.OneOf("Last attempt", [("yes", "Failed")])
     failure = fields.OneOf("Kind of failure", explanations.FAILURES.items())
     failed_since = fields.Moment("Failures since")
@@ -43,6 +45,10 @@ class EndpointFilters(fields.Filters):
 
 class Reason(forms.Form):
     reason = fields.Line("Reason", required=True, help_text="It goes into the audit log.")
+
+
+class ProfileChoice(forms.Form):
+    profile = forms.ModelChoiceField(Profile.objects.all(), required=False, empty_label="None")
 
 
 class Range(forms.Form):
@@ -89,7 +95,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
     buttons_need_rows = True
     list_display = ("endpoint", "merchant", "standing", "subscribes_to", "failing_since")
     fields = (
-        *("id", "merchant", "address", "description"),
+        *("id", "merchant", "address", "description", "mode"),
         *("limit", "ordered", "key_ids", "failing_since", "paused_since", "registered"),
     )
     change_form_template = "desk/endpoint.html"
@@ -213,6 +219,19 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
     def disable(self, actor: audit.Actor, endpoint: Endpoint, reason: str) -> Done:
         endpoints.disable(actor, endpoint, reason)
         return Done("It is disabled, and its deliveries are held.")
+
+    @Action(
+        "Set compatibility profile",
+        MANAGE,
+        when=_exists,
+        form=ProfileChoice,
+        initial=lambda endpoint: {"profile": endpoint.profile_id},
+        question="From its next request on, it is also signed in this profile's style. A profile "
+        "can change the body too, so set only the one that the merchant's code expects.",
+    )
+    def set_profile(self, actor: audit.Actor, endpoint: Endpoint, profile: Profile | None) -> Done:
+        endpoints.update(actor, endpoint, profile=profile and profile.name)
+        return Done(f"It is on {profile}." if profile else "It is on no profile.")
 
     def endpoint(self, endpoint: Endpoint) -> str:
         return display.link(endpoint)

@@ -10,7 +10,7 @@ from webhooks.admin import changes, display, fields
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
-from webhooks.history import delivery_log, replay
+from webhooks.history import delivery_log, event_erasure, replay
 from webhooks.models import Delivery, Event
 from webhooks.support import explanations
 
@@ -69,6 +69,7 @@ class EventAdmin(RecordAdmin[Event]):
     @Action(
         "Redeliver",
         "desk.resend",
+        when=lambda event: not event.erased,
         question="Send this event again to every endpoint whose filters it passes, including those "
         "that already have it? It keeps its id, so the merchant can tell that it is a repeat.",
     )
@@ -80,6 +81,18 @@ class EventAdmin(RecordAdmin[Event]):
             None,
             messages.WARNING,
         )
+
+    @Action(
+        "Erase the payload",
+        "desk.erase",
+        when=lambda event: not event.erased,
+        question="Its payload and the answers to it are erased, and its waiting deliveries are "
+        "cancelled. It can never be sent again.",
+        dangerous=True,
+    )
+    def erase(self, actor: audit.Actor, event: Event) -> Done:
+        event_erasure.erase(actor, event)
+        return Done("The payload is erased.")
 
     def event(self, event: Event) -> str:
         return display.link(event)

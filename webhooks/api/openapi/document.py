@@ -11,7 +11,7 @@ _INTRODUCTION = """\
 Tells merchants about their payments: signed webhooks, retried for 24 hours.
 
 - Send `Authorization: Bearer <key>`. Routes under `/v1/merchants` take a merchant's key, and \
-those under `/v1/platform` a platform key.
+those under `/v1/platform` a platform key. With `Merchant-Id`, that acts for a merchant.
 - Errors are RFC 9457 problem documents, whose `detail` names the field and the fix. \
 Unknown fields and query parameters are refused.
 - Send an `Idempotency-Key` with a `POST`, and it is safe to repeat.

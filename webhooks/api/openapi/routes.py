@@ -5,12 +5,13 @@ from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
 
-from merchants.authentication import IsMerchant, IsPlatform
+from merchants.authentication import MERCHANT_HEADER, IsMerchant, IsPlatform, scope_for
+from merchants.models import PLATFORM
 
 _MEANINGS = {
     "400": "The input is wrong.",
-    "401": "The key is missing, unknown or revoked.",
-    "403": "It is the wrong kind of key.",
+    "401": "The key is missing, unknown, expired or revoked.",
+    "403": "It is the wrong kind of key, or lacks the scope.",
     "404": "There is no such record, or it is another merchant's.",
     "409": "The record's state does not allow this, or the idempotency key had another body.",
     "410": "It is older than we keep.",
@@ -19,12 +20,21 @@ _MEANINGS = {
     "429": "Too many calls. Wait for `Retry-After` seconds.",
     "503": "The database or the key service is away, or we are overloaded. Try again.",
 }
-_KEYS: dict[object, str] = {IsMerchant: "MerchantKey", IsPlatform: "PlatformKey"}
+_FOR_A_MERCHANT = {
+    "name": MERCHANT_HEADER,
+    "in": "header",
+    "schema": {"type": "string"},
+    "description": f"With a platform key, the merchant to act for. `{PLATFORM}` is the platform's "
+    "own account, whose endpoints get the operational events.",
+}
 
 
 class RouteSchema(AutoSchema):
     def get_auth(self) -> list[dict[str, list[str]]]:
-        return [{_KEYS[kind]: []} for kind in self.view.permission_classes if kind in _KEYS]
+        platform = {"PlatformKey": [scope_for(self.view, self.method)]}
+        if IsMerchant in self.view.permission_classes:
+            return [{"MerchantKey": []}, platform]
+        return [platform] if IsPlatform in self.view.permission_classes else []
 
     def get_tags(self) -> list[str]:
         return [self.view.__module__.rpartition(".")[2].capitalize()]
@@ -35,9 +45,11 @@ class RouteSchema(AutoSchema):
             return None
         answers = operation["responses"]
         if "400" in answers:
-            if "{" in self.path:
+            for_a_merchant = IsMerchant in self.view.permission_classes
+            if "{" in self.path or for_a_merchant:
                 answers["404"] = {**answers["400"]}
-            if IsMerchant in self.view.permission_classes:
+            if for_a_merchant:
+                operation["parameters"] = [*operation.get("parameters", []), _FOR_A_MERCHANT]
                 answers["429"] = {**answers["400"]}
         for status, answer in answers.items():
             answer["description"] = _MEANINGS.get(status) or HTTPStatus(int(status)).phrase

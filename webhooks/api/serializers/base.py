@@ -11,6 +11,8 @@ from rest_framework import serializers
 
 from webhooks.contract import typed_input
 from webhooks.contract.refusals import Invalid
+from webhooks.endpoints import options as endpoint_options
+from webhooks.models import Endpoint
 
 
 class Output(serializers.Serializer[Any]):
@@ -64,12 +66,17 @@ class Moment(serializers.DateTimeField):
         return typed_input.moment(value, self.field_name or "", end=self.end)
 
 
+class Mode(serializers.ChoiceField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(Endpoint.Mode.values, required=False, **options)
+
+    def to_internal_value(self, data: object) -> str:
+        return endpoint_options.mode(data)
+
+
 class Id(serializers.UUIDField):
     def to_internal_value(self, data: object) -> UUID:
-        try:
-            return UUID(typed_input.line(data, self.field_name or ""))
-        except ValueError:
-            raise Invalid("must be a UUID.", self.field_name or "") from None
+        return typed_input.uuid(data, self.field_name or "")
 
 
 @extend_schema_field({"type": "object", "additionalProperties": True})
@@ -77,4 +84,6 @@ class JsonObject(serializers.JSONField):
     """Stored JSON text goes out untouched, so it keeps its digits and key order."""
 
     def to_representation(self, value: Any) -> Any:
-        return msgspec.Raw(bytes(value)) if isinstance(value, bytes | memoryview) else value
+        if isinstance(value, bytes | memoryview):
+            return msgspec.Raw(bytes(value) or b"null")
+        return value

@@ -5,7 +5,7 @@ from rest_framework import serializers
 
 from webhooks import models
 from webhooks.api.serializers.base import Input, JsonObject, Line, Moment, Output
-from webhooks.catalogue.editing import MAX_DESCRIPTION
+from webhooks.catalogue.editing import MAX_DESCRIPTION, MOST_LOOKUP_FIELDS
 
 STATUSES = models.EventType.Status.values
 _SCHEMA = "The JSON Schema of `data`."
@@ -23,7 +23,15 @@ class NewVersion(Input):
     example = _Document(help_text="It must fit the schema. Samples are made from it.")
     description = Line(MAX_DESCRIPTION)
     live = serializers.BooleanField(
-        required=False, help_text="A first version always is. Later ones are drafts until then."
+        required=False, help_text="Default: true for a new type, and false for a later version."
+    )
+    lookup_fields = serializers.ListField(
+        child=Line(),
+        required=False,
+        help_text=f"Up to {MOST_LOOKUP_FIELDS} fields to find events by. Left out, they stay.",
+    )
+    replace = serializers.BooleanField(
+        required=False, help_text="Allow any change to a live version that was never published."
     )
     deprecated_at = Moment(
         required=False, allow_null=True, help_text="Left out, it stays. Null clears it."
@@ -55,6 +63,9 @@ class EventTypeVersion(Output):
     description = serializers.CharField(source="kind.description")
     schema = JsonObject(source="kind.schema", help_text=_SCHEMA)
     example = JsonObject(source="kind.example")
+    lookup_fields = serializers.ListField(
+        source="kind.lookup_fields", child=serializers.CharField()
+    )
     changes = Change(many=True, help_text="From the version before it.")
 
 

@@ -1,11 +1,14 @@
+from collections.abc import Callable
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 from django.utils import timezone
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from webhooks import models
-from webhooks.api.serializers.base import Input, Line, Moment, Output
+from webhooks.api.serializers.base import Input, Line, Mode, Moment, Output
 from webhooks.api.serializers.filters import Filters, Pins
 from webhooks.api.serializers.history import Miss
 from webhooks.api.serializers.request_options import NewRequestOptions, RequestOptions
@@ -22,6 +25,7 @@ from webhooks.subscriptions import content_filters, pins
 
 STATUSES = [status for status in models.Endpoint.Status.values if status != "DELETED"]
 _SECRET = "Shown this once. Verify each request's signature with it."  # noqa: S105
+_PUBLIC_KEY = "It verifies the `v1a` signatures, and changes with the secret."
 
 
 class EndpointSettings(NewRequestOptions):
@@ -61,12 +65,39 @@ class EndpointSettings(NewRequestOptions):
         max_value=MAX_OVERLAP_SECONDS,
         help_text=f"A rotation's default overlap, in seconds. Default: {DEFAULT_OVERLAP_SECONDS}.",
     )
+    mode = Mode(help_text="A `test` endpoint gets only test events. It cannot be changed later.")
+    ed25519 = serializers.BooleanField(
+        required=False,
+        help_text="Add a `v1a` signature to `webhook-signature`, which `public_key` verifies.",
+    )
+    profile = Line(
+        required=False,
+        allow_null=True,
+        help_text="A compatibility profile. Only the platform can set one; null removes it.",
+    )
+
+
+@extend_schema_field(str)
+class _Untouched(serializers.Field[Any, Any, Any, Any]):
+    """Trimming a secret would change the key."""
+
+    def to_internal_value(self, data: object) -> object:
+        return data
+
+
+class NewEndpoint(EndpointSettings):
+    secret = _Untouched(
+        required=False,
+        help_text="A secret that you already have: 16 to 256 characters of printable ASCII, with "
+        "no comma and no space around it. Default: a new one.",
+    )
 
 
 class Endpoint(RequestOptions):
     id = serializers.UUIDField()
     url = serializers.CharField()
     status = serializers.ChoiceField(STATUSES)
+    mode = serializers.ChoiceField(models.Endpoint.Mode.values)
     events = serializers.ListField(child=serializers.CharField())
     versions = serializers.SerializerMethodField(help_text="Its version of each of its types.")
     filters = Filters()
@@ -88,20 +119,23 @@ class Endpoint(RequestOptions):
     ordered = serializers.BooleanField()
     secret_rotation = serializers.IntegerField()
     key_id = serializers.SerializerMethodField(help_text="The id of the current secret.")
+    ed25519 = serializers.BooleanField()
+    public_key = serializers.CharField(allow_null=True, help_text=_PUBLIC_KEY)
+    profile = serializers.CharField(source="profile_id", allow_null=True)
     previous_expires_at = serializers.SerializerMethodField(
         help_text="During a rotation, when the old secret stops signing."
     )
     created_at = serializers.DateTimeField()
 
     @cached_property
-    def _catalogue(self) -> Catalogue:
-        return Catalogue()
+    def _catalogue(self) -> Callable[[str], Catalogue]:
+        return cache(Catalogue)
 
     def get_versions(self, endpoint: models.Endpoint) -> dict[str, int]:
-        return pins.of(endpoint, self._catalogue)
+        return pins.of(endpoint, self._catalogue(endpoint.merchant_id))
 
     def get_held_types(self, endpoint: models.Endpoint) -> list[str]:
-        return list(content_filters.lapsed(endpoint, self._catalogue))
+        return list(content_filters.lapsed(endpoint, self._catalogue(endpoint.merchant_id)))
 
     def get_disabled_by(self, endpoint: models.Endpoint) -> str | None:
         return endpoint.disabled_by or None
@@ -131,6 +165,7 @@ class NewRotation(Input):
 class Rotation(Output):
     secret = serializers.CharField(source="key.secret", help_text=_SECRET)
     key_id = serializers.CharField(source="key.id")
+    public_key = serializers.CharField(allow_null=True, help_text=_PUBLIC_KEY)
     previous_expires_at = serializers.DateTimeField()
 
 

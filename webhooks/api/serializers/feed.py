@@ -5,7 +5,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from webhooks.api.paging import Paging
-from webhooks.api.serializers.base import Input, JsonObject, Line, Output
+from webhooks.api.serializers.base import Input, JsonObject, Line, Mode, Output
 from webhooks.contract import typed_input
 from webhooks.contract.refusals import Invalid
 
@@ -39,6 +39,7 @@ class FeedQuery(Paging):
         help_text="Such as `payment.captured:2,payment.failed:2`, on every call. Default: each "
         "type's oldest live version.",
     )
+    mode = Mode(help_text="`test` gives the test events in place of the live ones. On every call.")
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if "cursor" in attrs and "since" in attrs:
@@ -51,7 +52,7 @@ class FeedEntry(Output):
     type = serializers.CharField()
     version = serializers.IntegerField()
     test = serializers.BooleanField(
-        help_text="True for a sample or a provider's test. Never act on one."
+        help_text="True for a sample, and in test mode. It is no real payment."
     )
     accepted_at = serializers.DateTimeField()
     payload = JsonObject(source="body", help_text="The body that an endpoint gets, byte for byte.")

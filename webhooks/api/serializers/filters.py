@@ -11,7 +11,9 @@ MOST_TRIED = 250
 
 
 class Predicate(Output):
-    field = serializers.CharField(help_text="A path in `data`, such as `metadata.channel`.")
+    field = serializers.CharField(
+        help_text="A path in `data`, such as `metadata.channel` or `items[].sku`."
+    )
     op = serializers.ChoiceField(list(predicates.OPERATORS))
     value = serializers.JSONField(
         required=False, help_text="A list for `in` and `not_in`; none for `present` and `absent`."

@@ -5,7 +5,8 @@ from rest_framework import serializers
 
 from webhooks import models
 from webhooks.api.paging import Period
-from webhooks.api.serializers.base import Id, Input, JsonObject, Line, Output
+from webhooks.api.serializers.base import Id, Input, JsonObject, Line, Mode, Output
+from webhooks.catalogue import listing
 from webhooks.contract.outcomes import Outcome
 from webhooks.contract.refusals import Invalid
 
@@ -18,6 +19,21 @@ class EventFilter(Period):
     subject = Line(required=False)
     payment_id = Line(required=False)
     order_id = Line(required=False)
+    lookup = Line(
+        512, required=False, help_text="A type's own look-up field and a value: `refund_id:re_1`."
+    )
+    mode = Mode(help_text="Default: `live`.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if "lookup" in attrs:
+            field, _, value = (part.strip() for part in attrs["lookup"].partition(":"))
+            known = listing.lookup_fields()
+            if field not in known or not value:
+                fields = ", ".join(known) or "no type names any"
+                raise Invalid(f"must be field:value, with a look-up field ({fields}).", "lookup")
+            attrs["lookup"] = field, value
+        attrs["test"] = attrs.pop("mode", None) == models.Endpoint.Mode.TEST
+        return super().validate(attrs)
 
 
 class Miss(Output):
@@ -33,11 +49,16 @@ class Miss(Output):
 class Event(Output):
     id = serializers.UUIDField()
     type = serializers.CharField()
+    test = serializers.BooleanField()
     subject = serializers.CharField(allow_null=True)
     payment_id = serializers.CharField(allow_null=True)
     order_id = serializers.CharField(allow_null=True)
     accepted_at = serializers.DateTimeField(help_text="What `since` and `until` compare with.")
-    payload = JsonObject(source="body", help_text="The request's body, byte for byte.")
+    payload = JsonObject(
+        source="body",
+        allow_null=True,
+        help_text="The request's body, byte for byte. Null if the platform has had it erased.",
+    )
     payloads = serializers.DictField(
         source="bodies",
         child=JsonObject(),
@@ -118,7 +139,12 @@ class Delivery(Output):
 
 
 class DeliveryDetail(Delivery):
-    payload = JsonObject(source="body", help_text="The body of every attempt, byte for byte.")
+    payload = JsonObject(
+        source="body",
+        allow_null=True,
+        help_text="The body of every attempt, byte for byte, unless a compatibility profile sends "
+        "its `data` alone. Null if the platform has had it erased.",
+    )
     attempts = serializers.SerializerMethodField(help_text="Oldest first.")
 
     @extend_schema_field(Attempt(many=True))

@@ -1,8 +1,14 @@
+from datetime import datetime
+
 from django.core.validators import EmailValidator, RegexValidator
+from django.utils import timezone
 from rest_framework import serializers
 
+from merchants.models import Scope
 from merchants.models.merchant import ID_PATTERN
-from webhooks.api.serializers.base import Input, Line, Output
+from webhooks.api.serializers.base import Input, Line, Moment, Output
+from webhooks.messaging import notice_addresses
+from webhooks.models import BulkJob
 
 _ONE_SEGMENT = RegexValidator(ID_PATTERN, "must not hold a slash, or be only dots.")
 
@@ -24,17 +30,30 @@ class Merchant(Output):
     id = serializers.CharField()
     name = serializers.CharField()
     email = serializers.CharField()
+    notice_addresses = serializers.ListField(
+        child=serializers.CharField(), help_text="Further ones, which the merchant sets."
+    )
     created_at = serializers.DateTimeField()
 
 
 class NewKey(Input):
     name = Line(required=False, allow_blank=True, help_text="What will use it.")
+    read_only = serializers.BooleanField(required=False, help_text="It can make only `GET` calls.")  # type: ignore[assignment]
+    expires_at = Moment(required=False, help_text="Default: never.")
+
+    def validate_expires_at(self, time: datetime) -> datetime:
+        if time <= timezone.now():
+            raise serializers.ValidationError("is in the past.")
+        return time
 
 
 class Key(Output):
     id = serializers.UUIDField()
     name = serializers.CharField()
     last_four = serializers.CharField()
+    scopes = serializers.ListField(child=serializers.ChoiceField(Scope.values))
+    read_only = serializers.BooleanField()  # type: ignore[assignment]
+    expires_at = serializers.DateTimeField(allow_null=True)
     created_at = serializers.DateTimeField()
     last_used_at = serializers.DateTimeField(allow_null=True, help_text="To within a minute.")
     revoked_at = serializers.DateTimeField(allow_null=True)
@@ -42,3 +61,23 @@ class Key(Output):
 
 class IssuedKey(Key):
     key = serializers.CharField(help_text="Shown this once. We keep only its hash.")
+
+
+class Erasure(Output):
+    merchant_id = serializers.CharField()
+    status = serializers.ChoiceField(BulkJob.Status.values)
+    total = serializers.IntegerField(allow_null=True, help_text="Its events, once counted.")
+    erased = serializers.IntegerField(source="examined", help_text="How many of them are gone.")
+    created_at = serializers.DateTimeField()
+    finished_at = serializers.DateTimeField(allow_null=True)
+
+
+class NewNoticeAddresses(Input):
+    addresses = serializers.ListField(
+        child=Line(254), help_text=f"Up to {notice_addresses.MOST}. They replace any earlier ones."
+    )
+
+
+class NoticeAddresses(Output):
+    email = serializers.CharField(help_text="The platform sets this one, which gets notices too.")
+    addresses = serializers.ListField(source="notice_addresses", child=serializers.CharField())

@@ -5,6 +5,7 @@ from webhooks.api.serializers.base import Input, Line, Output
 
 class NewPortalLink(Input):
     user = Line(required=False, allow_blank=True, help_text="Who will open it, for the audit log.")
+    read_only = serializers.BooleanField(required=False, help_text="Its session changes nothing.")  # type: ignore[assignment]
 
 
 class PortalLink(Output):

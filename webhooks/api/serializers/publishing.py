@@ -15,6 +15,12 @@ class NewEvent(Input):
         help_text="Makes a retry safe. Unique per merchant and type, so name the occurrence, such "
         "as the capture or the failed attempt. A payment's id will not do: it can fail twice.",
     )
+    id = serializers.UUIDField(
+        required=False, help_text="Your own id for it, unique across merchants. Default: ours."
+    )
+    test = serializers.BooleanField(
+        required=False, help_text="If true, only endpoints whose `mode` is `test` get it."
+    )
     subject = Line(required=False, help_text="What the event is about. Merchants filter on it.")
     time = Moment(required=False, help_text="When it happened. By default, now.")
     data = JsonObject(  # type: ignore[assignment]

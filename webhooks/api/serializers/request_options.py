@@ -7,7 +7,7 @@ from rest_framework import serializers
 
 from webhooks import models
 from webhooks.api.serializers.base import Input, Line, Output
-from webhooks.contract import certificates, custom_headers, message
+from webhooks.contract import certificates, custom_headers, message, oauth
 
 
 @extend_schema_field({"type": "object", "additionalProperties": {"type": "string"}})
@@ -18,6 +18,29 @@ class _Headers(serializers.DictField):
 class NewClientCertificate(Input):
     certificate = serializers.CharField(help_text="In PEM, with any intermediate certificates.")
     private_key = serializers.CharField(help_text="In PEM, unencrypted. Never shown again.")
+
+
+class OAuthClient(Output):
+    token_url = serializers.CharField()
+    client_id = serializers.CharField()
+    scope = serializers.CharField(required=False)
+    audience = serializers.CharField(required=False)
+    credentials_in = serializers.ChoiceField(
+        oauth.PLACES, required=False, help_text="Default: `header`, as HTTP Basic."
+    )
+
+
+class NewOAuthClient(OAuthClient):
+    client_secret = serializers.CharField(
+        required=False,
+        help_text="Never shown again. It can be left out of a change, unless the host or port of "
+        "`url` or `token_url` changes.",
+    )
+
+
+@extend_schema_field(NewOAuthClient)
+class _OAuth(serializers.DictField):
+    """Passed on unchecked, because DRF would ignore a misspelt name in it."""
 
 
 class NewRequestOptions(Input):
@@ -36,6 +59,11 @@ class NewRequestOptions(Input):
     jwt = serializers.BooleanField(
         required=False, help_text="Send a JWT in `Authorization`, beside the signatures."
     )
+    oauth = _OAuth(
+        required=False,
+        allow_null=True,
+        help_text="OAuth2 client credentials, with which we get a bearer token to send.",
+    )
     content_type = Line(
         required=False, help_text=" or ".join(map("`{}`".format, message.MEDIA_TYPES))
     )
@@ -51,6 +79,7 @@ class RequestOptions(Output):
     client_certificate = serializers.SerializerMethodField()
     trusted_root = serializers.SerializerMethodField()
     jwt = serializers.BooleanField()
+    oauth = OAuthClient(allow_null=True)
     content_type = serializers.ChoiceField(message.MEDIA_TYPES)
 
     def get_fields(self) -> dict[str, Any]:

@@ -11,11 +11,11 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from merchants import audit, rate_limits
-from merchants.authentication import IsMerchant, IsPlatform
+from merchants.authentication import IsMerchant, IsPlatform, merchant_of
 from merchants.models import ApiKey
 from webhooks.api import idempotency
 from webhooks.api.idempotency import Storing
-from webhooks.api.serializers.base import Input, Output
+from webhooks.api.serializers.base import Input
 from webhooks.api.serializers.problem import Problem
 from webhooks.contract.refusals import Invalid
 from webhooks.http import json_body, stored_answers
@@ -44,7 +44,12 @@ class KeyedView(APIView):
     @property
     def merchant_id(self) -> str:
         """The merchant that the call acts for. Empty for the platform's own routes."""
-        return self.key.merchant_id or ""
+        return ""
+
+    @property
+    def about(self) -> str:
+        """The merchant whose data its answer holds, if any."""
+        return self.merchant_id or str(self.kwargs.get("merchant_id", ""))
 
     @cached_property
     def given(self) -> dict[str, Any]:
@@ -66,8 +71,17 @@ class PlatformView(KeyedView):
 class MerchantView(KeyedView):
     permission_classes = (IsMerchant,)
 
+    @property
+    def merchant_id(self) -> str:
+        return merchant_of(self.request)
+
+    @property
+    def caller(self) -> str:
+        """The platform's calls for a merchant are counted apart, and leave it its own limits."""
+        return self.key.merchant_id or f"platform/{self.merchant_id}"
+
     def check_throttles(self, request: Request) -> None:
-        rate_limits.spend_request(self.merchant_id)
+        rate_limits.spend_request(self.caller)
 
 
 class SendingView(MerchantView):
@@ -75,12 +89,12 @@ class SendingView(MerchantView):
 
     def check_throttles(self, request: Request) -> None:
         super().check_throttles(request)
-        rate_limits.spend_replay(self.merchant_id)
+        rate_limits.spend_replay(self.caller)
 
 
 def operation(
     name: str,
-    answers: Mapping[int, type[Output] | None],
+    answers: Mapping[Any, object],
     *,
     body: type[Input] | None = None,
     query: type[Input] = Input,
@@ -107,7 +121,7 @@ def operation(
             call = stored_answers.Call(
                 idempotency.call_id(view.key.id, view.merchant_id, name, path, key),
                 idempotency.fingerprint(request, view.given),
-                view.merchant_id,
+                view.about,
                 answer_is_secret=secret,
             )
             answer = stored_answers.once(

@@ -16,7 +16,7 @@ class EventTypes(MerchantView):
 
         The whole catalogue comes as one page, in order of name.
         """
-        return _whole_catalogue()
+        return _whole_catalogue(self.merchant_id)
 
 
 class PlatformEventTypes(PlatformView):
@@ -36,17 +36,26 @@ class OneVersion(PlatformView):
     def put(self, request: Request, type: str, version: str) -> Response:
         """Add or change a version of an event type.
 
-        A type's first version is live at once, and later ones are drafts until `live` is true.
+        Unless `live` says otherwise, a type's first version is live and later ones are drafts.
         A change that would break the receivers of a live version is a 409 that names the fields.
         """
         kind, created = editing.put(self.actor, type, version, **self.body)
         shown = serializers.EventTypeVersion(listing.entry(kind))
         return Response(shown.data, 201 if created else 200)
 
+    @operation("delete_event_type_version", {204: None}, refusals=[409])
+    def delete(self, request: Request, type: str, version: str) -> Response:
+        """Delete a version in which no event was ever published.
 
-def _whole_catalogue() -> Response:
+        It must be the type's highest. Deleting the only version removes the type.
+        """
+        editing.delete(self.actor, type, version)
+        return Response(status=204)
+
+
+def _whole_catalogue(merchant_id: str = "") -> Response:
     results = []
-    for name, entries in listing.types().items():
+    for name, entries in listing.types(merchant_id).items():
         versions = [serializers.EventTypeVersion(entry).data for entry in entries]
         results.append({"type": name, **versions[0], "versions": versions})
     return Response({"results": results, "next": None})

@@ -22,7 +22,7 @@ class Endpoints(MerchantView):
     @operation(
         "create_endpoint",
         {201: serializers.RegisteredEndpoint},
-        body=serializers.EndpointSettings,
+        body=serializers.NewEndpoint,
         refusals=[409],
         secret=True,
     )

@@ -4,6 +4,8 @@ from rest_framework.response import Response
 from webhooks.api.serializers import feed as serializers
 from webhooks.api.views.base import MerchantView, SendingView, operation
 from webhooks.history import feed
+from webhooks.history.feed_cursor import Cursor
+from webhooks.models import Endpoint
 
 
 class Feed(MerchantView):
@@ -17,12 +19,13 @@ class Feed(MerchantView):
         however late it was committed. Drop repeated ids, as a receiver does. A cursor that is
         further behind than events are kept gets 410.
         """
+        test = self.query.get("mode") == Endpoint.Mode.TEST
         if "cursor" in self.query:
-            cursor = feed.Cursor.decode(self.query["cursor"], self.merchant_id)
+            cursor = Cursor.decode(self.query["cursor"], self.merchant_id, test=test)
         elif self.query.get("since") == serializers.NOW:
-            cursor = feed.start_now(self.merchant_id)
+            cursor = feed.start_now(self.merchant_id, test=test)
         else:
-            cursor = feed.start_at(self.query.get("since"))
+            cursor = feed.start_at(self.merchant_id, self.query.get("since"), test=test)
         page = feed.read(
             self.merchant_id, cursor, self.query["limit"], self.query.get("versions", {})
         )

@@ -36,7 +36,7 @@ class Events(MerchantView):
         """
         if "type" in self.query:
             # An empty list for a misspelt type would read as "no such payments".
-            Catalogue().schema(self.query["type"])
+            Catalogue(self.merchant_id).schema(self.query["type"])
         return paging.page(
             request,
             self.query,

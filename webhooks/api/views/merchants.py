@@ -1,3 +1,6 @@
+from typing import Any
+
+from drf_spectacular.types import OpenApiTypes
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -5,18 +8,25 @@ from merchants import accounts
 from merchants.models import Merchant
 from webhooks.api import paging
 from webhooks.api.serializers import merchants as serializers
-from webhooks.api.views.base import PlatformView, operation
+from webhooks.api.views.base import MerchantView, PlatformView, operation
+from webhooks.contract import typed_input
 from webhooks.contract.refusals import Conflict, NotFound
+from webhooks.messaging import notice_addresses
+from webhooks.support import leaving, merchant_export
 
 
 def find_merchant(merchant_id: str) -> Merchant:
     try:
-        return Merchant.objects.get(id=merchant_id)
+        return Merchant.objects.existing().get(id=merchant_id)
     except Merchant.DoesNotExist:
         raise NotFound(f"There is no merchant {merchant_id!r}.") from None
 
 
 class Merchants(PlatformView):
+    @property
+    def about(self) -> str:
+        return typed_input.line(self.given.get("id") or "", "id")
+
     @operation(
         "create_merchant", {201: serializers.Merchant}, body=serializers.NewMerchant, refusals=[409]
     )
@@ -25,7 +35,9 @@ class Merchants(PlatformView):
         try:
             merchant = accounts.create(self.actor, **self.body)
         except accounts.MerchantExists:
-            raise Conflict("is taken. Use PATCH to change that merchant.", "id") from None
+            raise Conflict(
+                "is taken, perhaps by a deleted merchant. Use PATCH to change one.", "id"
+            ) from None
         return Response(serializers.Merchant(merchant).data, 201)
 
     @operation("list_merchants", {200: paging.page_of(serializers.Merchant)}, query=paging.Paging)
@@ -35,7 +47,7 @@ class Merchants(PlatformView):
             request,
             self.query,
             serializers.Merchant,
-            lambda window: window.of(Merchant.objects.all(), "created_at"),
+            lambda window: window.of(Merchant.objects.existing(), "created_at"),
             id_type=str,
         )
 
@@ -51,3 +63,47 @@ class OneMerchant(PlatformView):
         """Change a merchant's name or email."""
         merchant = accounts.update(self.actor, find_merchant(merchant_id), **self.body)
         return Response(serializers.Merchant(merchant).data)
+
+    @operation("delete_merchant", {202: serializers.Erasure})
+    def delete(self, request: Request, merchant_id: str) -> Response:
+        """Delete a merchant, and erase its data.
+
+        Its keys, portal sessions and deliveries end at once, and a job erases the rest. This cannot
+        be undone, and its id cannot be used again.
+        """
+        return Response(serializers.Erasure(leaving.delete(self.actor, merchant_id)).data, 202)
+
+
+class MerchantErasure(PlatformView):
+    @operation("get_erasure", {200: serializers.Erasure})
+    def get(self, request: Request, merchant_id: str) -> Response:
+        """See how far the erasure of a deleted merchant has got."""
+        return Response(serializers.Erasure(leaving.job_of(merchant_id)).data)
+
+
+class MerchantExport(PlatformView):
+    @operation("export_merchant", {(200, merchant_export.MEDIA_TYPE): OpenApiTypes.BINARY})
+    def get(self, request: Request, merchant_id: str) -> Any:
+        """Download a merchant's data.
+
+        Each line is a JSON object with a `kind`. The last is `{"kind":"end"}`.
+        """
+        return merchant_export.response(self.actor, find_merchant(merchant_id))
+
+
+class NoticeAddresses(MerchantView):
+    @operation("get_notice_addresses", {200: serializers.NoticeAddresses})
+    def get(self, request: Request) -> Response:
+        """See where notices about failing endpoints go."""
+        return Response(serializers.NoticeAddresses(Merchant.objects.get(id=self.merchant_id)).data)
+
+    @operation(
+        "put_notice_addresses",
+        {200: serializers.NoticeAddresses},
+        body=serializers.NewNoticeAddresses,
+    )
+    def put(self, request: Request) -> Response:
+        """Set further addresses for notices."""
+        merchant = Merchant.objects.get(id=self.merchant_id)
+        notice_addresses.save(self.actor, merchant, self.body["addresses"])
+        return Response(serializers.NoticeAddresses(merchant).data)

@@ -18,7 +18,7 @@ class PortalLinks(PlatformView):
         """Make a link to a merchant's portal.
 
         It works once, within 15 minutes, and opens a session of 4 hours that can do whatever the
-        merchant's key can. Revoking the platform key that asked for it ends both.
+        merchant's key can. Both end with the platform key that asked for the link.
         """
         link = visits.invite(self.actor, find_merchant(merchant_id), self.key, **self.body)
         return Response(serializers.PortalLink(link).data, 201)

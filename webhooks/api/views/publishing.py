@@ -8,6 +8,7 @@ from typing import Any
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from merchants.models import Scope
 from webhooks.api import idempotency, publish_calls
 from webhooks.api.idempotency import Storing
 from webhooks.api.serializers import publishing as serializers
@@ -18,6 +19,8 @@ from webhooks.publishing import submissions
 
 
 class PublishView(PlatformView):
+    scope = Scope.PUBLISH
+
     def publish(self, request: Request, *, batch: bool) -> Any:
         raw = json_body.exact_bytes(request, publish_calls.limit(batch=batch))
         idempotency_key = request.headers.get(KEY_HEADER, "")
@@ -41,8 +44,8 @@ class Publish(PublishView):
     def post(self, request: Request) -> Any:
         """Publish an event.
 
-        202 means that it is committed. A repeated `idempotency_key` gets 200 and the first `id`,
-        or 409 if `data` or `subject` differ. `data` can be 256 KiB and 64 levels deep.
+        202 means that it is committed. A repeated `id` or `idempotency_key` gets 200 and the first
+        `id`, or 409 if `data` or `subject` differ. `data` can be 256 KiB and 64 levels deep.
         """
         return self.publish(request, batch=False)
 

@@ -11,7 +11,12 @@ from webhooks.support import merchant_recovery
 
 
 class Redeliver(SendingView):
-    @operation("redeliver_event", {202: serializers.Redelivery}, body=serializers.NewRedelivery)
+    @operation(
+        "redeliver_event",
+        {202: serializers.Redelivery},
+        body=serializers.NewRedelivery,
+        refusals=[409],
+    )
     def post(self, request: Request, event_id: UUID) -> Response:
         """Send an event again.
 

@@ -1,8 +1,12 @@
--- The day is a parameter, so that the planner reads only that day's partitions.
+-- The day is a parameter, so that the planner reads only that day's partitions. A new day's has
+-- no statistics, and with a plain join the planner would read all of it.
 SELECT given.place, event.type, chosen.size,
        CASE WHEN chosen.size < %(below)s THEN chosen.body END
 FROM given
-JOIN webhooks_event AS event ON event.day = %(day)s AND event.id = given.event_id
+CROSS JOIN LATERAL (
+    SELECT type, version, size, body FROM webhooks_event
+    WHERE day = %(day)s AND id = given.event_id LIMIT 1
+) AS event
 CROSS JOIN LATERAL (
     SELECT coalesce(event.size, length(event.body)) AS size, event.body
     WHERE event.version = given.version

@@ -1,7 +1,7 @@
 -- Only the rows that this batch will change: a success at a healthy endpoint writes nothing.
 SELECT CAST(state.endpoint_id AS text), endpoint.status, state.next_send_at, state.failing_since,
        state.paused_since, state.resumed_at, state.unanswered_since, state.last_unanswered_at,
-       state.last_dead_at
+       state.last_dead_at, state.unannounced_deaths
 FROM (
     SELECT id FROM given WHERE failed
     UNION

@@ -31,7 +31,7 @@ class PublishEvent(Handler):
             if field not in self.data:
                 raise Invalid(f"is required by {self.type}.", f"data.{field}")
         fixed = mapping.constants(self.merchant)
-        if fixed is not None and not Merchant.objects.filter(id=str(fixed)).exists():
+        if fixed is not None and not Merchant.objects.existing().filter(id=str(fixed)).exists():
             raise Invalid(f"there is no merchant {fixed!r}.", "merchant")
 
     def change(self, receipt: Receipt) -> str:
@@ -41,8 +41,8 @@ class PublishEvent(Handler):
         find = stripe_amounts.find if receipt.provider.scheme == "stripe" else paths.find
         fields = mapping.apply(self._mapped(), partial(find, event))
         published = publishing.publish_event(
-            {**fields, "type": self.type, "idempotency_key": receipt.idempotency_key},
-            test=receipt.test,
+            fields
+            | {"type": self.type, "idempotency_key": receipt.idempotency_key, "test": receipt.test}
         )
         receipt.published_as = published.id
         return f"Published {self.type} {published.id}."

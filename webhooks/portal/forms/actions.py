@@ -1,5 +1,6 @@
-"""The small forms: a sample, a rotation and a recovery."""
+"""The small forms: a sample, a rotation, a recovery and the addresses for notices."""
 
+import re
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -8,6 +9,7 @@ from django.http import QueryDict
 from django.utils import timezone
 
 from webhooks.catalogue import Catalogue
+from webhooks.messaging import notice_addresses
 from webhooks.models import Endpoint
 from webhooks.models.endpoint import MAX_OVERLAP_SECONDS
 from webhooks.portal import endpoint_summary
@@ -69,3 +71,19 @@ class RecoveryForm(Form):
         super().__init__(data, initial={"since": f"{since:%Y-%m-%d %H:%M:%S}"})
         types = [(name, name) for name in Catalogue().names]
         self.fields["type"] = choice([("", "All that it subscribes to"), *types], label="Type")
+
+
+class NoticesForm(Form):
+    addresses = forms.CharField(
+        label="Further addresses",
+        help_text=f"Up to {notice_addresses.MOST}, one on each line.",
+        required=False,
+        max_length=3000,
+        widget=forms.Textarea({"rows": 4, "autocapitalize": "off", "spellcheck": "false"}),
+    )
+
+    def clean_addresses(self) -> list[str]:
+        """Mail programs copy addresses as `Name <address>`, with commas or semicolons between."""
+        typed = self.cleaned_data["addresses"]
+        bare = re.sub(r'(?:"[^"\n]*"|[^<>,;\n@"])*<([^<>\n]*)>', r" \1 ", typed)
+        return re.findall(r"[^\s,;]+", bare)

@@ -18,7 +18,7 @@ from webhooks.portal.forms.filters import FilterRow
 from webhooks.portal.forms.request_options import RequestOptions
 from webhooks.subscriptions import content_filters, pins, stored_events, updating
 
-_OWN = ("url", "description", "events", "rate_limit", "ordered")
+_OWN = ("url", "description", "events", "rate_limit", "ordered", "ed25519")
 
 
 class EndpointForm(RequestOptions):
@@ -38,6 +38,16 @@ class EndpointForm(RequestOptions):
         required=False,
         help_text="An event waits until the earlier ones with its subject, or else its payment, "
         "are delivered or dead.",
+    )
+    ed25519 = forms.BooleanField(
+        label="Also sign with Ed25519",
+        required=False,
+        help_text="Your server can then verify requests with a public key, and hold no secret.",
+    )
+    for_tests = forms.BooleanField(
+        label="Test mode",
+        required=False,
+        help_text="It gets test events, and never a real one. This cannot be changed later.",
     )
 
     def __init__(self, endpoint: Endpoint, data: QueryDict | None = None) -> None:
@@ -74,11 +84,11 @@ class EndpointForm(RequestOptions):
         paths = {
             schema_fields.spell(path) for schema in schemas for path, *_ in schema.fields.walk()
         }
-        return sorted(path for path in paths if not re.search(r"[*\[]", path))
+        return sorted(path for path in paths if schema_fields.OTHERS not in path)
 
     @property
     def advanced_fields(self) -> list[forms.BoundField]:
-        return [self["rate_limit"], self["ordered"], *self.request_fields]
+        return [self["rate_limit"], self["ordered"], self["ed25519"], *self.request_fields]
 
     @property
     def has_advanced_input(self) -> bool:
@@ -107,13 +117,15 @@ class EndpointForm(RequestOptions):
 
     def options(self) -> dict[str, Any]:
         own = {name: self.cleaned_data[name] for name in _OWN}
+        if self.endpoint._state.adding and self.cleaned_data["for_tests"]:
+            own["mode"] = Endpoint.Mode.TEST.value
         return own | self._subscription() | super().options()
 
     def trial(self) -> list[stored_events.Verdict]:
         """What it would have got of the latest events, had this form been saved."""
         unsaved = copy.copy(self.endpoint)
         unsaved.events = self.cleaned_data["events"]
-        updating.apply(unsaved, self.former_events, self._subscription())
+        updating.apply(unsaved, self.former_events, self._subscription(), self.catalogue)
         return stored_events.try_filters(unsaved)
 
     def _subscription(self) -> dict[str, Any]:

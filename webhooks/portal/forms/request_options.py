@@ -1,4 +1,4 @@
-"""The part of an endpoint's form for headers, certificates and the JWT.
+"""The part of an endpoint's form for headers, certificates and tokens.
 
 Secrets are never shown again, so an empty field keeps the stored one, and a check box removes it.
 """
@@ -9,6 +9,7 @@ from django import forms
 from django.http import QueryDict
 
 from webhooks.contract import message
+from webhooks.contract.refusals import Refusal
 from webhooks.models import Endpoint
 from webhooks.portal.forms.base import Form
 
@@ -33,9 +34,30 @@ class RequestOptions(Form):
     )
     remove_client_certificate = forms.BooleanField(required=False)
     trusted_root = _text("Private root", "As PEM, if no public authority certifies your server.")
+    oauth_token_url = forms.CharField(
+        label="OAuth2 token URL",
+        required=False,
+        help_text="We get a token there by client credentials. Leave it empty for no OAuth2.",
+    )
+    oauth_client_id = forms.CharField(label="OAuth2 client id", required=False)
+    oauth_client_secret = forms.CharField(
+        label="OAuth2 client secret",
+        required=False,
+        help_text="Never shown again. Leave it empty to keep the saved one.",
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+    )
+    oauth_scope = forms.CharField(label="OAuth2 scope", required=False)
+    oauth_audience = forms.CharField(label="OAuth2 audience", required=False)
+    oauth_credentials_in = forms.ChoiceField(
+        label="Send the client's credentials",
+        required=False,
+        choices=[("header", "In a header, as HTTP Basic"), ("body", "In the request's body")],
+    )
 
     def __init__(self, data: QueryDict | None, endpoint: Endpoint) -> None:
         super().__init__(data, initial={name: getattr(endpoint, name) for name in _SHOWN})
+        saved = endpoint.oauth or {"credentials_in": "header"}
+        self.initial.update({f"oauth_{name}": value for name, value in saved.items()})
         expires_at = endpoint.client_certificate_expires_at
         kept = {
             "headers": ", ".join(endpoint.header_names),
@@ -51,6 +73,10 @@ class RequestOptions(Form):
     @property
     def request_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in RequestOptions.base_fields if name in self.fields]
+
+    def refuse(self, refusal: Refusal) -> None:
+        name = {"oauth": "oauth.token_url"}.get(refusal.field, refusal.field)
+        super().refuse(type(refusal)(refusal.reason, name.replace("oauth.", "oauth_")))
 
     def clean_headers(self) -> dict[str, str]:
         headers = {}
@@ -82,4 +108,10 @@ class RequestOptions(Form):
         for name in ("headers", "client_certificate"):
             if given[name] or given.get(f"remove_{name}"):
                 options[name] = given[name] or None
+        client = {name: value for name, value in given.items() if name.startswith("oauth_")}
+        if client.keys() & self.changed_data:
+            settings = {name.removeprefix("oauth_"): value for name, value in client.items()}
+            removed = self.initial.get("oauth_token_url") and not settings["token_url"]
+            if removed or any(settings[name] for name in settings if name != "credentials_in"):
+                options["oauth"] = None if removed else settings
         return options

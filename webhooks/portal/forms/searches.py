@@ -61,4 +61,5 @@ class EventSearch(Search):
         super().__init__(query)
         types = [(name, name) for name in Catalogue().names]
         self.fields["type"] = choice([("", "Any"), *types], label="Type")
-        self.order_fields(["q", "type"])
+        self.fields["mode"] = choice([("", "Live"), ("test", "Test")], label="Mode")
+        self.order_fields(["q", "type", "mode"])

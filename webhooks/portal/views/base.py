@@ -6,9 +6,11 @@ import msgspec
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.views import View
+from rest_framework.permissions import SAFE_METHODS
 
 from merchants import audit, rate_limits
 from webhooks import endpoints
+from webhooks.contract.refusals import Forbidden
 from webhooks.http import problems
 from webhooks.models import Endpoint
 from webhooks.portal import visits
@@ -24,7 +26,12 @@ _HEADERS = {
     "Cache-Control": "no-store",
     "X-Robots-Tag": "noindex",
 }
-_TITLES = {404: "Not found", 429: "Too many requests", 503: "Unavailable for a moment"}
+_TITLES = {
+    403: "Read-only",
+    404: "Not found",
+    429: "Too many requests",
+    503: "Unavailable for a moment",
+}
 
 
 def page(request: HttpRequest, template: str, status: int = 200, **context: Any) -> HttpResponse:
@@ -71,12 +78,16 @@ class Page(OpenPage):
     """One merchant's page. A POST that `sends` something counts against the tighter limit too."""
 
     sends = False
+    # Whether the page is a form for a change, and so no use to a read-only session.
+    changes = False
     visit: Visit
 
     def admit(self) -> HttpResponse | None:
         if self.found is None:
             return self.show("signed_out", 403)
         self.visit = self.found
+        if self.visit.read_only and (self.changes or self.request.method not in SAFE_METHODS):
+            raise Forbidden("You came by a read-only link, so you can look but change nothing.")
         rate_limits.spend_request(self.merchant_id)
         if self.sends and self.request.method == "POST":
             rate_limits.spend_replay(self.merchant_id)

@@ -66,6 +66,7 @@ class Overview(EndpointPage):
 
 class Add(Page):
     section = "endpoints"
+    changes = True
 
     def get(self, request: HttpRequest) -> HttpResponse:
         return _show_form(self, EndpointForm(Endpoint(merchant_id=self.merchant_id)))
@@ -80,6 +81,8 @@ class Add(Page):
 
 
 class Edit(EndpointPage):
+    changes = True
+
     def get(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
         return _show_form(self, EndpointForm(self.endpoint), endpoint=self.endpoint)
 
@@ -120,6 +123,8 @@ class Switch(EndpointPage):
 
 
 class Rotate(EndpointPage):
+    changes = True
+
     def get(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
         return self.show("rotate", form=RotationForm(self.endpoint), endpoint=self.endpoint)
 
@@ -140,6 +145,8 @@ class Rotate(EndpointPage):
 
 
 class Delete(EndpointPage):
+    changes = True
+
     def get(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
         backlog = statistics.backlog(self.endpoint)
         return self.show("delete", endpoint=self.endpoint, waiting=backlog.pending + backlog.held)

@@ -36,7 +36,7 @@ class Drain(EndpointPage):
 
 
 class Recover(EndpointPage):
-    sends = True
+    sends = changes = True
 
     def get(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
         missed = replay.missed(self.endpoint)

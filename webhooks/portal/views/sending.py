@@ -14,7 +14,7 @@ from webhooks.portal.views.base import EndpointPage
 
 
 class Sample(EndpointPage):
-    sends = True
+    sends = changes = True
 
     def get(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
         return self.show("test", form=SampleForm(self.endpoint), endpoint=self.endpoint)

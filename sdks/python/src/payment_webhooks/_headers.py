@@ -1,5 +1,6 @@
 """Read the signature's headers. No cryptography runs until they are known to be well formed."""
 
+import base64
 import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
@@ -7,10 +8,12 @@ from typing import Any, NamedTuple, Protocol
 from payment_webhooks.errors import MalformedHeaderError
 
 ID, TIMESTAMP, SIGNATURE = "X-Webhook-Id", "X-Webhook-Timestamp", "X-Webhook-Signature"
+STANDARD_SIGNATURE = "webhook-signature"
 MAX_LENGTH = 4096
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 SECONDS = re.compile(r"0|[1-9][0-9]{0,11}")
 V1 = re.compile(r"v1=[0-9a-fA-F]{64}")
+V1A = re.compile(r"v1a,([A-Za-z0-9+/]{86}==)")
 
 
 class HasItems(Protocol):
@@ -26,6 +29,7 @@ class Claim(NamedTuple):
     event_id: str
     timestamp: int
     signatures: list[bytes]
+    ed25519_signatures: list[bytes]
 
 
 def read_claim(headers: Headers) -> Claim:
@@ -48,12 +52,16 @@ def read_claim(headers: Headers) -> Claim:
     signatures = [bytes.fromhex(part[3:]) for part in parts if V1.fullmatch(part)]
     if not signatures:
         raise MalformedHeaderError(f"{SIGNATURE} has no v1 of 64 hex digits.")
-    return Claim(event_id, int(times[0]), signatures)
+    found = V1A.findall(_joined(pairs, STANDARD_SIGNATURE)[:MAX_LENGTH])
+    return Claim(event_id, int(times[0]), signatures, list(map(base64.b64decode, found)))
+
+
+def _joined(pairs: list[tuple[str, Any]], name: str) -> str:
+    return ",".join(_text(text) for key, text in pairs if key == name.lower() and text is not None)
 
 
 def _value(pairs: list[tuple[str, Any]], name: str) -> str:
-    wanted = name.lower()
-    value = ",".join(_text(text) for key, text in pairs if key == wanted and text is not None)
+    value = _joined(pairs, name)
     if len(value) > MAX_LENGTH:
         raise MalformedHeaderError(f"{name} is longer than {MAX_LENGTH} characters.")
     if not (value := value.strip(" \t")):

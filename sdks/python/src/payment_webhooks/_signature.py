@@ -1,14 +1,16 @@
-"""Make and check X-Webhook-Signature."""
+"""Make and check a delivery's signature."""
 
 import hmac
 import time
 from datetime import datetime
 
+from payment_webhooks import _public_key
 from payment_webhooks._event import Body, Event, leading_id, parse_event, raw_bytes
-from payment_webhooks._headers import ID, SIGNATURE, TIMESTAMP, Headers, read_claim
+from payment_webhooks._headers import ID, SIGNATURE, TIMESTAMP, Claim, Headers, read_claim
 from payment_webhooks._secret import Secret, Secrets, read_secrets, unexpired
 from payment_webhooks.errors import (
     IdMismatchError,
+    InvalidSecretError,
     MalformedBodyError,
     SignatureMismatchError,
     TimestampOutOfRangeError,
@@ -27,8 +29,7 @@ def verify(body: Body, headers: Headers, secrets: Secrets, *, now: datetime | No
     raw = raw_bytes(body)
     claim = read_claim(headers)
 
-    expected = [_digest(secret, claim.timestamp, raw) for secret in live]
-    if not any(hmac.compare_digest(ours, sent) for ours in expected for sent in claim.signatures):
+    if not any(_is_signed_by(secret, claim, raw) for secret in live):
         raise SignatureMismatchError(
             "No signature matches. Use this endpoint's whole, unexpired secret, "
             "and the body exactly as it was received."
@@ -50,6 +51,8 @@ def verify(body: Body, headers: Headers, secrets: Secrets, *, now: datetime | No
 def sign(body: Body, secrets: Secrets, *, now: datetime | None = None) -> dict[str, str]:
     """Return the headers that make `body` verify, for testing a handler. Expiry is ignored."""
     keys = read_secrets(secrets)
+    if any(key.is_public for key in keys):
+        raise InvalidSecretError("A public key cannot sign. Test your handler with a secret.")
     raw = raw_bytes(body)
     event_id = leading_id(raw)
     if event_id is None:
@@ -60,6 +63,14 @@ def sign(body: Body, secrets: Secrets, *, now: datetime | None = None) -> dict[s
     timestamp = int(_seconds(now))
     signatures = ",".join(f"v1={_digest(key, timestamp, raw).hex()}" for key in keys)
     return {ID: event_id, TIMESTAMP: str(timestamp), SIGNATURE: f"t={timestamp},{signatures}"}
+
+
+def _is_signed_by(secret: Secret, claim: Claim, body: bytes) -> bool:
+    if secret.is_public:
+        signed = b"%b.%d.%b" % (claim.event_id.encode(), claim.timestamp, body)
+        return _public_key.signed_any(secret.value.strip(), claim.ed25519_signatures, signed)
+    expected = _digest(secret, claim.timestamp, body)
+    return any(hmac.compare_digest(expected, sent) for sent in claim.signatures)
 
 
 def _digest(secret: Secret, timestamp: int, body: bytes) -> bytes:

@@ -1,5 +1,6 @@
 """One call to the API: its key, time-out, retries and errors."""
 
+import io
 import ipaddress
 import os
 import random
@@ -30,6 +31,8 @@ class Transport:
     """
 
     _prefix: ClassVar[str]
+    # Set on a merchant's client that a platform key is behind.
+    _merchant_id = ""
 
     def __init__(
         self,
@@ -78,7 +81,20 @@ class Transport:
         *,
         query: Mapping[str, object] | None = None,
     ) -> str:
-        headers = {"Content-Type": "application/json"}
+        return self._answer(method, path, body, query=query).content.decode()
+
+    def _answer(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Mapping[str, object] | None = None,
+        stream: bool = False,
+    ) -> requests.Response:
+        headers: dict[str, str | bytes] = {"Content-Type": "application/json"}
+        if self._merchant_id:
+            headers["Merchant-Id"] = self._merchant_id.encode()
         if method == "POST":
             # Every try has the same key, so the service acts once however many reach it.
             headers["Idempotency-Key"] = str(uuid.uuid4())
@@ -93,10 +109,10 @@ class Transport:
         tries, maybe_done = 0, False
         while True:
             try:
-                return self._send(request)
+                return self._send(request, stream)
             except errors.NotFoundError:
                 if method == "DELETE" and maybe_done:
-                    return ""
+                    return _no_content()
                 raise
             except errors.RateLimitedError as error:
                 if not self._wait(tries, error.retry_after):
@@ -122,9 +138,9 @@ class Transport:
         request.headers["Authorization"] = f"Bearer {self._key}"
         return request
 
-    def _send(self, request: requests.Request) -> str:
+    def _send(self, request: requests.Request, stream: bool) -> requests.Response:
         prepared = self._session.prepare_request(request)
-        settings = self._session.merge_environment_settings(prepared.url, {}, None, None, None)
+        settings = self._session.merge_environment_settings(prepared.url, {}, stream, None, None)
         try:
             response = self._session.send(
                 prepared, timeout=self.timeout, allow_redirects=False, **settings
@@ -136,7 +152,7 @@ class Transport:
             raise errors.UnreachableError(message, maybe_done=not unsent) from error
         is_json = "json" in response.headers.get("Content-Type", "")
         if response.status_code == 204 or (response.status_code // 100 == 2 and is_json):
-            return response.content.decode()
+            return response
         raise self._refusal(response)
 
     def _refusal(self, response: requests.Response) -> errors.ApiError:
@@ -150,6 +166,12 @@ class Transport:
         return errors.for_status(status)(
             detail, status, field, int(wait) if wait.isdecimal() else None
         )
+
+
+def _no_content() -> requests.Response:
+    response = requests.Response()
+    response.status_code, response.raw = 204, io.BytesIO()
+    return response
 
 
 def given(**values: object) -> dict[str, Any]:

@@ -17,10 +17,10 @@ class MerchantClient(Transport):
     _prefix = "/v1/merchants/webhooks"
 
     def create_endpoint(
-        self, url: str, **options: Unpack[types.EndpointOptions]
+        self, url: str, *, secret: str | None = None, **options: Unpack[types.EndpointOptions]
     ) -> types.RegisteredEndpoint:
         """The answer holds the signing secret, which is never shown again."""
-        return self._call("POST", "/endpoints", {"url": url, **options})
+        return self._call("POST", "/endpoints", {"url": url, **given(secret=secret), **options})
 
     def list_endpoints(self, *, page_size: int = 100) -> Iterator[types.Endpoint]:
         return self._list("/endpoints", limit=page_size)
@@ -87,9 +87,12 @@ class MerchantClient(Transport):
         subject: str | None = None,
         payment_id: str | None = None,
         order_id: str | None = None,
+        lookup: str | None = None,
+        mode: types.Mode | None = None,
         page_size: int = 100,
     ) -> Iterator[types.Event]:
         filters = given(type=type, subject=subject, payment_id=payment_id, order_id=order_id)
+        filters |= given(lookup=lookup, mode=mode)
         return self._list("/events", since=since, until=until, limit=page_size, **filters)
 
     def get_event(self, event_id: Id) -> types.Event:
@@ -128,11 +131,12 @@ class MerchantClient(Transport):
         *,
         since: Time | None = None,
         versions: Mapping[str, int] | None = None,
+        mode: types.Mode | None = None,
         page_size: int = 100,
     ) -> types.FeedPage:
         """One poll. With no cursor it starts at `since`: a time, "now", or the oldest event."""
         pins = ",".join(f"{type}:{number}" for type, number in (versions or {}).items())
-        query = given(cursor=cursor, since=since, versions=pins or None, limit=page_size)
+        query = given(cursor=cursor, since=since, versions=pins or None, mode=mode, limit=page_size)
         text = self._text("GET", f"{self._prefix}/feed", query=query)
         page = _json.loads(text)
         _add_bodies(page["results"], text)
@@ -144,6 +148,7 @@ class MerchantClient(Transport):
         *,
         since: Time | None = None,
         versions: Mapping[str, int] | None = None,
+        mode: types.Mode | None = None,
         interval: float = 1,
     ) -> Iterator[types.FeedPage]:
         """Poll for ever. Store each page's cursor once it is handled, even if the page is empty.
@@ -152,7 +157,7 @@ class MerchantClient(Transport):
         """
         while True:
             page = self.read_feed(
-                cursor, since=since if cursor is None else None, versions=versions
+                cursor, since=since if cursor is None else None, versions=versions, mode=mode
             )
             cursor = page["cursor"]
             yield page
@@ -169,6 +174,12 @@ class MerchantClient(Transport):
 
     def list_event_types(self) -> Iterator[types.EventType]:
         return self._list("/event-types")
+
+    def get_notice_addresses(self) -> types.NoticeAddresses:
+        return self._get("/notice-addresses")
+
+    def put_notice_addresses(self, addresses: list[str]) -> types.NoticeAddresses:
+        return self._call("PUT", "/notice-addresses", {"addresses": addresses})
 
     def get_source_addresses(self) -> types.SourceAddresses:
         return self._get("/source-addresses")

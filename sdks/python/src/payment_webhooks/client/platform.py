@@ -3,10 +3,14 @@
 # mypy: no-warn-return-any
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Unpack
+from contextlib import suppress
+from typing import Any, Unpack
 
-from payment_webhooks.client import types
+import requests
+
+from payment_webhooks.client import _json, errors, types
 from payment_webhooks.client._transport import Transport, given, segment
+from payment_webhooks.client.merchant import MerchantClient
 from payment_webhooks.client.types import Id, Time
 
 
@@ -14,6 +18,25 @@ class PlatformClient(Transport):
     """Takes a `whpk_…` key. Lists are iterators, newest first, that fetch pages as they go."""
 
     _prefix = "/v1/platform"
+
+    def for_merchant(self, merchant_id: str) -> MerchantClient:
+        """A client that acts for this merchant, with this key and over these connections."""
+        if not merchant_id.strip():
+            raise ValueError("The merchant's id is empty.")
+        client = MerchantClient(
+            self._key,
+            self.url,
+            timeout=self.timeout,
+            retries=self.retries,
+            allow_http=True,  # This client's URL has been checked already.
+            session=self._session,
+        )
+        client._merchant_id = merchant_id.strip()
+        return client
+
+    def own_account(self) -> MerchantClient:
+        """The same for the platform itself, whose endpoints get the operational events."""
+        return self.for_merchant("/platform")
 
     def publish_event(
         self,
@@ -25,12 +48,15 @@ class PlatformClient(Transport):
         idempotency_key: str | None = None,
         subject: str | None = None,
         time: Time | None = None,
+        id: Id | None = None,
+        test: bool | None = None,
     ) -> types.Receipt:
         """The client's retries never publish twice. Give a key to make your own as safe.
 
         The key names one occurrence, such as a capture or a failed attempt, and not the payment.
         """
         event = given(merchant=merchant, type=type, data=data, subject=subject, time=time)
+        event |= given(id=id, test=test)
         return self._call(
             "POST", "/events", event | given(versions=versions, idempotency_key=idempotency_key)
         )
@@ -44,6 +70,29 @@ class PlatformClient(Transport):
         """
         body = given(events=list(events), partial=partial)
         return self._call("POST", "/events/batch", body)["results"]
+
+    def get_platform_event(self, event_id: Id) -> types.PlatformEvent:
+        """Any merchant's event, with its deliveries."""
+        return self._get(f"/events/{segment(event_id)}")
+
+    def erase_event_payload(self, event_id: Id) -> None:
+        self._call("DELETE", f"/events/{segment(event_id)}/payload")
+
+    def list_failing_endpoints(self, *, page_size: int = 100) -> Iterator[types.FailingEndpoint]:
+        return self._list("/failing-endpoints", limit=page_size)
+
+    def list_dead_letters(
+        self,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        merchant_id: str | None = None,
+        endpoint_id: Id | None = None,
+        page_size: int = 100,
+    ) -> Iterator[types.DeadLetter]:
+        """Those that nobody has replayed."""
+        filters = given(since=since, until=until, merchant_id=merchant_id, endpoint_id=endpoint_id)
+        return self._list("/dead-letters", limit=page_size, **filters)
 
     def create_merchant(self, id: str, *, name: str, email: str) -> types.Merchant:
         return self._call("POST", "/merchants", given(id=id, name=name, email=email))
@@ -59,9 +108,35 @@ class PlatformClient(Transport):
     ) -> types.Merchant:
         return self._call("PATCH", _merchant(merchant_id), given(name=name, email=email))
 
-    def create_merchant_key(self, merchant_id: str, *, name: str | None = None) -> types.IssuedKey:
+    def export_merchant(self, merchant_id: str) -> Iterator[dict[str, Any]]:
+        """Its records, each with a `kind`, as they are downloaded."""
+        path = f"{self._prefix}{_merchant(merchant_id)}/export"
+        answer = self._answer("GET", path, stream=True)
+        with answer, suppress(requests.RequestException, ValueError):
+            for line in filter(None, answer.iter_lines(64 * 1024, delimiter=b"\n")):
+                if (record := _json.loads(line.decode()))["kind"] == "end":
+                    return
+                yield record
+        raise errors.UnreachableError("The export was cut off. Start it again.", maybe_done=False)
+
+    def delete_merchant(self, merchant_id: str) -> types.Erasure:
+        """Ends its keys and deliveries, and starts erasing its data. This cannot be undone."""
+        return self._call("DELETE", _merchant(merchant_id))
+
+    def get_erasure(self, merchant_id: str) -> types.Erasure:
+        return self._get(f"{_merchant(merchant_id)}/erasure")
+
+    def create_merchant_key(
+        self,
+        merchant_id: str,
+        *,
+        name: str | None = None,
+        read_only: bool | None = None,
+        expires_at: Time | None = None,
+    ) -> types.IssuedKey:
         """The answer holds the key, which is never shown again."""
-        return self._call("POST", f"{_merchant(merchant_id)}/keys", given(name=name))
+        body = given(name=name, read_only=read_only, expires_at=expires_at)
+        return self._call("POST", f"{_merchant(merchant_id)}/keys", body)
 
     def list_merchant_keys(self, merchant_id: str, *, page_size: int = 100) -> Iterator[types.Key]:
         return self._list(f"{_merchant(merchant_id)}/keys", limit=page_size)
@@ -69,10 +144,12 @@ class PlatformClient(Transport):
     def revoke_merchant_key(self, merchant_id: str, key_id: Id) -> None:
         self._call("DELETE", f"{_merchant(merchant_id)}/keys/{segment(key_id)}")
 
-    def create_portal_link(self, merchant_id: str, *, user: str | None = None) -> types.PortalLink:
+    def create_portal_link(
+        self, merchant_id: str, *, user: str | None = None, read_only: bool | None = None
+    ) -> types.PortalLink:
         """It works once, and not for long, so make one each time that it is wanted."""
         path = f"{_merchant(merchant_id)}/portal-links"
-        return self._call("POST", path, given(user=user))
+        return self._call("POST", path, given(user=user, read_only=read_only))
 
     def list_platform_event_types(self) -> Iterator[types.EventType]:
         return self._list("/event-types")
@@ -83,6 +160,18 @@ class PlatformClient(Transport):
         return self._call(
             "PUT", f"/event-types/{segment(type)}/versions/{segment(version)}", fields
         )
+
+    def delete_event_type_version(self, type: str, version: int) -> None:
+        self._call("DELETE", f"/event-types/{segment(type)}/versions/{segment(version)}")
+
+    def list_profiles(self) -> Iterator[types.Profile]:
+        return self._list("/profiles")
+
+    def put_profile(self, name: str, **settings: Unpack[types.NewProfile]) -> types.Profile:
+        return self._call("PUT", f"/profiles/{segment(name)}", settings)
+
+    def delete_profile(self, name: str) -> None:
+        self._call("DELETE", f"/profiles/{segment(name)}")
 
     def list_platform_keys(self, *, page_size: int = 100) -> Iterator[types.Key]:
         return self._list("/keys", limit=page_size)

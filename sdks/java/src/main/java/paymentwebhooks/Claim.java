@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 import static paymentwebhooks.VerificationException.Code.MALFORMED_HEADER;
 
 import java.util.Arrays;
+import java.util.Base64;
 import java.util.Collection;
 import java.util.HexFormat;
 import java.util.List;
@@ -12,7 +13,7 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** What the headers say, well formed but not yet trusted. */
-record Claim(String id, long timestamp, List<byte[]> signatures) {
+record Claim(String id, long timestamp, List<byte[]> signatures, List<byte[]> ed25519Signatures) {
   static final String ID = "X-Webhook-Id";
   static final String TIMESTAMP = "X-Webhook-Timestamp";
   static final String SIGNATURE = "X-Webhook-Signature";
@@ -22,6 +23,7 @@ record Claim(String id, long timestamp, List<byte[]> signatures) {
   private static final int MAX_LENGTH = 4096;
   private static final Pattern SECONDS = Pattern.compile("0|[1-9][0-9]{0,11}");
   private static final Pattern V1 = Pattern.compile("v1=\\p{XDigit}{64}");
+  private static final Pattern V1A = Pattern.compile("v1a,([A-Za-z0-9+/]{86}==)");
   // Only HTTP's white space. The look-behind keeps a long run of spaces linear.
   private static final Pattern PADDING = Pattern.compile("\\A[ \t]+|(?<![ \t])[ \t]++\\z");
 
@@ -51,16 +53,27 @@ record Claim(String id, long timestamp, List<byte[]> signatures) {
     if (signatures.isEmpty()) {
       throw malformed(SIGNATURE + " has no v1 of 64 hex digits.");
     }
-    return new Claim(id, Long.parseLong(times.get(0)), signatures);
+    return new Claim(id, Long.parseLong(times.get(0)), signatures, readEd25519(headers));
+  }
+
+  private static List<byte[]> readEd25519(Map<String, ?> headers) {
+    String value = joined(headers, "webhook-signature");
+    return V1A.matcher(value.substring(0, Math.min(value.length(), MAX_LENGTH)))
+        .results()
+        .map(match -> Base64.getDecoder().decode(match.group(1)))
+        .toList();
+  }
+
+  private static String joined(Map<String, ?> headers, String name) {
+    return Stream.ofNullable(headers)
+        .flatMap(map -> map.entrySet().stream())
+        .filter(header -> name.equalsIgnoreCase(header.getKey()))
+        .flatMap(header -> lines(header.getValue()))
+        .collect(joining(","));
   }
 
   private static String value(Map<String, ?> headers, String name) throws VerificationException {
-    String joined =
-        Stream.ofNullable(headers)
-            .flatMap(map -> map.entrySet().stream())
-            .filter(header -> name.equalsIgnoreCase(header.getKey()))
-            .flatMap(header -> lines(header.getValue()))
-            .collect(joining(","));
+    String joined = joined(headers, name);
     if (joined.length() > MAX_LENGTH) {
       throw malformed(name + " is longer than " + MAX_LENGTH + " characters.");
     }

@@ -3,6 +3,7 @@ package paymentwebhooks;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static paymentwebhooks.VerificationException.Code.BODY_NOT_RAW;
 import static paymentwebhooks.VerificationException.Code.ID_MISMATCH;
+import static paymentwebhooks.VerificationException.Code.INVALID_SECRET;
 import static paymentwebhooks.VerificationException.Code.MALFORMED_BODY;
 import static paymentwebhooks.VerificationException.Code.SIGNATURE_MISMATCH;
 import static paymentwebhooks.VerificationException.Code.TIMESTAMP_OUT_OF_RANGE;
@@ -10,6 +11,7 @@ import static paymentwebhooks.VerificationException.Code.TIMESTAMP_OUT_OF_RANGE;
 import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
 import java.time.Instant;
+import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
@@ -81,6 +83,10 @@ public final class Webhooks {
   public static Map<String, String> signAt(Instant now, byte[] body, Secret... secrets)
       throws VerificationException {
     Secret.check(secrets);
+    if (Arrays.stream(secrets).anyMatch(Secret::isPublic)) {
+      throw new VerificationException(
+          INVALID_SECRET, "A public key cannot sign. Test your handler with a secret.");
+    }
     String id = leadingId(rawBytes(body));
     if (id == null) {
       throw new VerificationException(
@@ -113,6 +119,9 @@ public final class Webhooks {
   }
 
   private static boolean isSignedBy(Secret secret, Claim claim, byte[] body) {
+    if (secret.isPublic()) {
+      return Ed25519.signedAny(secret.base64PublicKey(), claim, body);
+    }
     byte[] expected = digest(secret, claim.timestamp(), body);
     return claim.signatures().stream().anyMatch(sent -> MessageDigest.isEqual(expected, sent));
   }

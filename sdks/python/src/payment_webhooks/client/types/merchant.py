@@ -1,7 +1,4 @@
-"""What the API takes and returns, under the names that its OpenAPI document uses.
-
-Each is a plain `dict`. Times are ISO 8601 text, and numbers with a fraction are `Decimal`.
-"""
+"""The bodies of the merchant's routes."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -17,6 +14,7 @@ Id = str | UUID
 Time = date | str
 Data = Mapping[str, Any] | RawJson
 EndpointStatus = Literal["ACTIVE", "DISABLED", "SUSPENDED_UNHEALTHY"]
+Mode = Literal["live", "test"]
 DeliveryStatus = Literal["PENDING", "HELD", "DELIVERED", "DEAD", "CANCELLED"]
 
 
@@ -30,6 +28,18 @@ class Predicate(TypedDict):
 class NewClientCertificate(TypedDict):
     certificate: str
     private_key: str
+
+
+class OAuthClient(TypedDict):
+    token_url: str
+    client_id: str
+    scope: NotRequired[str]
+    audience: NotRequired[str]
+    credentials_in: NotRequired[Literal["header", "body"]]
+
+
+class NewOAuthClient(OAuthClient):
+    client_secret: NotRequired[str]
 
 
 class EndpointOptions(TypedDict, total=False):
@@ -47,7 +57,11 @@ class EndpointOptions(TypedDict, total=False):
     client_certificate: NewClientCertificate | None
     trusted_root: str | None
     jwt: bool
+    oauth: NewOAuthClient | None
     content_type: str
+    mode: Mode
+    ed25519: bool
+    profile: str | None
 
 
 class EndpointChanges(EndpointOptions, total=False):
@@ -91,7 +105,12 @@ class Endpoint(TypedDict):
     client_certificate: ClientCertificate | None
     trusted_root: str | None
     jwt: bool
+    oauth: OAuthClient | None
     content_type: str
+    mode: Mode
+    ed25519: bool
+    public_key: str | None
+    profile: str | None
 
 
 class RegisteredEndpoint(Endpoint):
@@ -101,6 +120,7 @@ class RegisteredEndpoint(Endpoint):
 class Rotation(TypedDict):
     secret: str
     key_id: str
+    public_key: str | None
     previous_expires_at: str
 
 
@@ -196,11 +216,12 @@ class Redelivery(TypedDict):
 class Event(TypedDict):
     id: str
     type: str
+    test: bool
     subject: str | None
     payment_id: str | None
     order_id: str | None
     accepted_at: str
-    payload: Payload
+    payload: Payload | None
     payloads: dict[str, Payload]
     misses: list[Miss]
 
@@ -220,7 +241,7 @@ class Delivery(TypedDict):
 
 
 class DeliveryDetail(Delivery):
-    payload: Payload
+    payload: Payload | None
     attempts: list[Attempt]
 
 
@@ -242,15 +263,6 @@ class FeedPage(TypedDict):
     more: bool
 
 
-class NewVersion(TypedDict):
-    schema: Data
-    example: Data
-    description: str
-    live: NotRequired[bool]
-    deprecated_at: NotRequired[Time | None]
-    sunset_at: NotRequired[Time | None]
-
-
 class Change(TypedDict):
     field: str
     what: str
@@ -263,6 +275,7 @@ class EventTypeVersion(TypedDict):
     live: bool
     deprecated_at: str | None
     sunset_at: str | None
+    lookup_fields: list[str]
     changes: list[Change]
     description: str
     schema: dict[str, Any]
@@ -282,53 +295,6 @@ class KeySet(TypedDict):
     keys: list[dict[str, str]]
 
 
-class NewEvent(TypedDict):
-    merchant: str
-    type: str
-    data: NotRequired[Data]
-    versions: NotRequired[Mapping[int, Data]]
-    idempotency_key: NotRequired[str]
-    subject: NotRequired[str]
-    time: NotRequired[Time]
-
-
-class Receipt(TypedDict):
-    id: str
-    deliveries: int
-
-
-class EventError(TypedDict):
-    status: int
-    field: str
-    detail: str
-
-
-class BatchResult(TypedDict, total=False):
-    id: str
-    deliveries: int
-    error: EventError
-
-
-class Merchant(TypedDict):
-    id: str
-    name: str
+class NoticeAddresses(TypedDict):
     email: str
-    created_at: str
-
-
-class PortalLink(TypedDict):
-    url: str
-    expires_at: str
-
-
-class Key(TypedDict):
-    id: str
-    name: str
-    last_four: str
-    created_at: str
-    last_used_at: str | None
-    revoked_at: str | None
-
-
-class IssuedKey(Key):
-    key: str
+    addresses: list[str]

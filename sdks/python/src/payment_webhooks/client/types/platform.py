@@ -1,0 +1,133 @@
+"""The bodies of the platform's own routes."""
+
+from collections.abc import Mapping
+from typing import Literal, NotRequired, TypedDict
+
+from payment_webhooks.client.types.merchant import (
+    Data,
+    Delivery,
+    EndpointStatus,
+    Event,
+    Id,
+    Mode,
+    Time,
+)
+
+
+class PlatformEvent(Event):
+    merchant_id: str
+    idempotency_key: str | None
+    deliveries: list[Delivery]
+
+
+class DeadLetter(Delivery):
+    merchant_id: str
+    reason: str | None
+
+
+class FailingEndpoint(TypedDict):
+    id: str
+    merchant_id: str
+    url: str
+    status: EndpointStatus
+    mode: Mode
+    failing_since: str | None
+    paused_since: str | None
+    suspended_at: str | None
+
+
+class NewVersion(TypedDict):
+    schema: Data
+    example: Data
+    description: str
+    live: NotRequired[bool]
+    lookup_fields: NotRequired[list[str]]
+    replace: NotRequired[bool]
+    deprecated_at: NotRequired[Time | None]
+    sunset_at: NotRequired[Time | None]
+
+
+class NewEvent(TypedDict):
+    merchant: str
+    type: str
+    data: NotRequired[Data]
+    versions: NotRequired[Mapping[int, Data]]
+    idempotency_key: NotRequired[str]
+    subject: NotRequired[str]
+    time: NotRequired[Time]
+    id: NotRequired[Id]
+    test: NotRequired[bool]
+
+
+class Receipt(TypedDict):
+    id: str
+    deliveries: int
+
+
+class EventError(TypedDict):
+    status: int
+    field: str
+    detail: str
+
+
+class BatchResult(TypedDict, total=False):
+    id: str
+    deliveries: int
+    error: EventError
+
+
+class Merchant(TypedDict):
+    id: str
+    name: str
+    email: str
+    notice_addresses: list[str]
+    created_at: str
+
+
+class Erasure(TypedDict):
+    merchant_id: str
+    status: Literal["WAITING", "RUNNING", "FINISHED", "STOPPED", "FAILED"]
+    total: int | None
+    erased: int
+    created_at: str
+    finished_at: str | None
+
+
+class NewProfile(TypedDict):
+    signature_header: str
+    signed_string: NotRequired[str]
+    header_value: NotRequired[str]
+    separator: NotRequired[str]
+    hash: NotRequired[Literal["sha256", "sha1", "sha512"]]
+    encoding: NotRequired[Literal["hex", "base64"]]
+    key: NotRequired[Literal["text", "base64"]]
+    body: NotRequired[Literal["envelope", "data"]]
+    id_header: NotRequired[str]
+    timestamp_header: NotRequired[str]
+    type_header: NotRequired[str]
+
+
+class Profile(NewProfile):
+    name: str
+    endpoints: int
+
+
+class PortalLink(TypedDict):
+    url: str
+    expires_at: str
+
+
+class Key(TypedDict):
+    id: str
+    name: str
+    last_four: str
+    scopes: list[str]
+    read_only: bool
+    expires_at: str | None
+    created_at: str
+    last_used_at: str | None
+    revoked_at: str | None
+
+
+class IssuedKey(Key):
+    key: str

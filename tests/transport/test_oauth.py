@@ -1,0 +1,188 @@
+"""OAuth2 client credentials, against a real token server."""
+
+import base64
+import json
+import threading
+from ipaddress import ip_address, ip_network
+from itertools import count
+from urllib.parse import parse_qsl
+
+import pytest
+
+from testbed import Answer
+from tests.steps import OWNER, attempts, publish_many, statuses
+from webhooks import endpoints
+from webhooks.contract.refusals import Invalid
+from webhooks.health import pings
+from webhooks.models import Endpoint
+from webhooks.transport import resolver
+
+SECRET = "the client's secret"
+# Real ones are often longer than what we keep of an endpoint's answer.
+PADDING = "x" * 2000
+
+
+@pytest.fixture
+def server(make_receiver):
+    server, numbers = make_receiver(), count(1)
+    server.lifetime = "3600"
+
+    def issue(request):
+        token = {"access_token": f"{next(numbers)}-{PADDING}", "expires_in": server.lifetime}
+        return Answer(body=json.dumps(token | {"token_type": "bearer"}).encode())
+
+    server.answer(issue)
+    return server
+
+
+@pytest.fixture
+def client(server):
+    return {"token_url": server.url("/token"), "client_id": "pay ments", "client_secret": SECRET}
+
+
+def tokens(receiver):
+    return [
+        int(r.headers["Authorization"].removeprefix("Bearer ").split("-")[0])
+        for r in receiver.requests
+    ]
+
+
+def test_each_endpoint_fetches_one_token_and_it_is_never_stored(
+    merchant, make_endpoint, receiver, server, client, dispatch
+):
+    for _ in range(2):
+        make_endpoint(
+            oauth=client | {"scope": "hooks:write"}, headers={"X-Key": "for-the-endpoint"}
+        )
+    receiver.answer(lambda request: Answer(body=request.headers["Authorization"].encode()))
+    for _ in range(2):
+        publish_many(merchant, 6)
+        dispatch()
+
+    assert sorted(tokens(receiver)) == [1] * 12 + [2] * 12
+    asked = server.requests[0]
+    assert dict(parse_qsl(asked.body.decode())) == {
+        "grant_type": "client_credentials",
+        "scope": "hooks:write",
+    }
+    assert (
+        base64.b64decode(asked.headers["Authorization"][6:]) == b"pay+ments:the+client%27s+secret"
+    )
+    assert "X-Key" not in asked.headers
+    assert {(a.sent_headers["Authorization"], a.response_excerpt) for a in attempts()} == {
+        ("********",) * 2
+    }
+
+
+def test_the_credentials_can_go_in_the_body_and_a_ping_has_a_token_too(
+    make_endpoint, receiver, server, client
+):
+    pings.verify(OWNER, make_endpoint(oauth=client | {"credentials_in": "body"}))
+
+    assert dict(parse_qsl(server.requests[0].body.decode()))["client_secret"] == SECRET
+    assert "Authorization" not in server.requests[0].headers
+    assert tokens(receiver) == [1]
+
+
+def test_a_token_is_replaced_when_it_expires(
+    make_endpoint, receiver, server, client, publish, dispatch
+):
+    server.lifetime = 0.001
+    make_endpoint(oauth=client)
+    for _ in range(2):
+        publish()
+        dispatch()
+
+    assert tokens(receiver) == [1, 2]
+
+
+@pytest.mark.parametrize(("second", "status"), [(200, "DELIVERED"), (401, "DEAD")])
+def test_a_401_gets_one_new_token(
+    make_endpoint, receiver, client, publish, dispatch, second, status
+):
+    make_endpoint(oauth=client)
+    receiver.answer(401, second)
+    publish()
+
+    dispatch()
+
+    assert (tokens(receiver), statuses(), len(attempts())) == ([1, 2], {status: 1}, 1)
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        (
+            Answer(401, body=json.dumps({"error": "invalid_client", "got": SECRET}).encode()),
+            "401 (invalid_client)",
+        ),
+        (Answer(404, body=SECRET.encode()), "answered 404"),
+        (Answer(302, headers={"Location": "/elsewhere"}), "answered 302"),
+        (Answer(body=b"<html>\xff"), "no bearer access_token"),
+        (Answer(body=b'{"access_token": "a\\r\\nHost: b"}'), "no bearer access_token"),
+    ],
+)
+def test_a_failed_token_request_is_an_attempt_that_is_retried(
+    make_endpoint, receiver, server, client, publish, dispatch, answer, said
+):
+    endpoint = make_endpoint(oauth=client)
+    server.answer(answer)
+    publish()
+
+    dispatch()
+
+    [attempt] = attempts()
+    assert (attempt.outcome, statuses(), receiver.requests) == ("no_token", {"PENDING": 1}, [])
+    assert said in attempt.error
+    assert SECRET not in attempt.error + attempt.response_excerpt
+    endpoint.state.refresh_from_db()
+    assert (bool(endpoint.state.failing_since), endpoint.state.unanswered_since) == (True, None)
+
+
+def test_the_token_url_goes_through_the_address_guard(
+    make_endpoint, make_receiver, receiver, client, publish, dispatch, settings, monkeypatch
+):
+    settings.WEBHOOKS_ALLOWED_NETWORKS = [ip_network("127.0.0.1/32")]
+    hidden = make_receiver(address="127.0.0.2")
+    monkeypatch.setattr(resolver, "look_up", lambda host: [ip_address("127.0.0.2")])
+    make_endpoint(oauth=client | {"token_url": hidden.url(host="login.test")})
+    publish()
+
+    dispatch()
+
+    assert (attempts()[0].outcome, hidden.connections) == ("blocked_address", 0)
+    with pytest.raises(Invalid, match=r"oauth\.token_url: .* not a public address"):
+        make_endpoint(oauth=client | {"token_url": hidden.url()})
+
+
+def test_a_token_server_that_waits_holds_up_no_other_endpoint(
+    make_endpoint, receiver, server, client, publish, dispatch
+):
+    """The token comes only once the other endpoint has been sent to."""
+    gate = threading.Event()
+    server.answer(Answer(body=b'{"access_token": "1"}', gate=gate))
+    make_endpoint(oauth=client)
+    make_endpoint(receiver.url("/plain"))
+    receiver.answer(lambda request: gate.set() or 200, path="/plain")
+    publish()
+
+    dispatch()
+
+    assert [request.path for request in receiver.requests] == ["/plain", "/webhooks"]
+
+
+def test_the_secret_must_be_given_again_when_either_host_changes(make_endpoint, receiver, client):
+    endpoint = make_endpoint(oauth=client)
+    public = {name: value for name, value in client.items() if name != "client_secret"}
+    endpoints.update(OWNER, endpoint, url=receiver.url("/new"), oauth=public | {"scope": "more"})
+
+    for change in (
+        {"url": "https://elsewhere.example"},
+        {"oauth": public | {"token_url": receiver.url()}},
+    ):
+        with pytest.raises(Invalid, match="client_secret: must be given again"):
+            endpoints.update(OWNER, endpoint, **change)
+    with pytest.raises(Invalid, match="Authorization"):
+        endpoints.update(OWNER, endpoint, jwt=True)
+    endpoints.update(OWNER, endpoint, url="https://elsewhere.example", oauth=None)
+    assert not Endpoint.objects.get().credentials.exists()

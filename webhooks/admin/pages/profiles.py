@@ -1,0 +1,124 @@
+from dataclasses import asdict
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db.models import Prefetch, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern, reverse
+from django.utils.html import format_html
+
+from merchants import audit
+from webhooks.admin import changes, display, fields
+from webhooks.admin.actions import Action, Done, actor_of
+from webhooks.admin.records import RecordAdmin
+from webhooks.admin.site import desk
+from webhooks.contract import compatibility
+from webhooks.contract.refusals import Refusal
+from webhooks.endpoints import profiles
+from webhooks.history.paging import Window
+from webhooks.models import Endpoint, Profile
+
+PERMISSION = "webhooks.change_profile"
+
+
+class SettingsForm(forms.Form):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        for name, meaning in compatibility.MEANINGS.items():
+            if choices := compatibility.CHOICES.get(name):
+                self.fields[name] = forms.ChoiceField(choices=zip(choices, choices, strict=True))
+            else:
+                # A space can be part of a separator or of the signed string.
+                self.fields[name] = forms.CharField(required=False, strip=False)
+            self.fields[name].help_text = meaning
+
+
+class NewProfileForm(SettingsForm):
+    name = fields.Line("Name", required=True)
+
+
+@admin.register(Profile, site=desk)
+class ProfileAdmin(RecordAdmin[Profile]):
+    section = "Platform"
+    menu_order = 3
+    intro = "An endpoint on one is also signed as its merchant's old code expects."
+    list_display = ("profile", "signature_header", "on_it")
+    fields = ("on_it", "settings_in_words")
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("-/new/", self.new, "new"), *super().get_urls()]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Profile]:
+        return Profile.objects.prefetch_related(
+            Prefetch("endpoints", Endpoint.objects.only("profile"))
+        )
+
+    def rows(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> list[Profile]:
+        return list(self.get_queryset(request))
+
+    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
+        url = reverse("admin:webhooks_profile_new")
+        return {"New profile…": url} if request.user.has_perm(PERMISSION) else {}
+
+    def about(self, request: HttpRequest, profile: Profile) -> dict[str, Any]:
+        return changes.of(request, profiles.target(profile.name))
+
+    def new(self, request: HttpRequest) -> HttpResponse:
+        if not request.user.has_perm(PERMISSION):
+            raise PermissionDenied
+        given = request.POST if request.method == "POST" else None
+        form = NewProfileForm(given, initial=asdict(compatibility.Style("")), label_suffix="")
+        if form.is_valid():
+            try:
+                profile, _ = profiles.put(actor_of(request), new=True, **form.cleaned_data)
+                return redirect(display.url_of(profile))
+            except Refusal as refusal:
+                form.add_error(refusal.field, f"{form[refusal.field].label} {refusal.reason}")
+        return self.render(
+            request,
+            "desk/catalogue/form.html",
+            title="New compatibility profile",
+            advice="Describe how the system that you are leaving signs its requests.",
+            form=form,
+            back=display.list_url(Profile),
+        )
+
+    @Action(
+        "Edit",
+        PERMISSION,
+        form=SettingsForm,
+        initial=lambda profile: profile.settings,
+        question="A change applies at once to every endpoint that is on this profile.",
+    )
+    def edit(self, actor: audit.Actor, profile: Profile, **settings: Any) -> Done:
+        profiles.put(actor, profile.name, **settings)
+        return Done("It is saved.")
+
+    @Action("Delete", PERMISSION, question="This cannot be undone.", dangerous=True)
+    def delete(self, actor: audit.Actor, profile: Profile) -> Done:
+        profiles.delete(actor, profile.name)
+        return Done("It is deleted.", Profile)
+
+    def profile(self, profile: Profile) -> str:
+        return display.link(profile)
+
+    def signature_header(self, profile: Profile) -> str:
+        return profile.style.signature_header
+
+    @admin.display(description="Still on it")
+    def on_it(self, profile: Profile) -> str:
+        count = display.counted(profile.endpoints.count(), "endpoint")
+        return format_html(
+            '<a href="{}">{}</a>', display.list_url(Endpoint, profile=profile), count
+        )
+
+    @admin.display(description="Settings")
+    def settings_in_words(self, profile: Profile) -> str:
+        return display.lines(
+            format_html("{}: <code>{}</code>", name.replace("_", " ").capitalize(), value)
+            for name, value in asdict(profile.style).items()
+            if value
+        )

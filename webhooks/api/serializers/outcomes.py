@@ -1,0 +1,39 @@
+"""What the platform sees of its events' outcomes, across all merchants."""
+
+from rest_framework import serializers
+
+from webhooks import models
+from webhooks.api.paging import Period
+from webhooks.api.serializers.base import Id, Line, Output
+from webhooks.api.serializers.endpoints import STATUSES
+from webhooks.api.serializers.history import Delivery, Event
+
+
+class PlatformEvent(Event):
+    merchant_id = serializers.CharField()
+    idempotency_key = serializers.SerializerMethodField(help_text="Null for a test event.")
+    deliveries = Delivery(many=True, source="latest_deliveries", help_text="Newest first.")
+
+    def get_idempotency_key(self, event: models.Event) -> str | None:
+        return None if event.test else event.idempotency_key
+
+
+class FailingEndpoint(Output):
+    id = serializers.UUIDField()
+    merchant_id = serializers.CharField()
+    url = serializers.CharField(source="__str__", help_text="Without its query.")
+    status = serializers.ChoiceField(STATUSES)
+    mode = serializers.ChoiceField(models.Endpoint.Mode.values)
+    failing_since = serializers.DateTimeField(source="state.failing_since", allow_null=True)
+    paused_since = serializers.DateTimeField(allow_null=True)
+    suspended_at = serializers.DateTimeField(allow_null=True)
+
+
+class DeadLetterFilter(Period):
+    merchant_id = Line(required=False)
+    endpoint_id = Id(required=False)
+
+
+class DeadLetter(Delivery):
+    merchant_id = serializers.CharField(source="endpoint.merchant_id")
+    reason = serializers.ChoiceField(models.Delivery.Reason.values, allow_null=True)

@@ -1,0 +1,76 @@
+from uuid import UUID
+
+from django.db.models import Q
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from webhooks.api import paging
+from webhooks.api.serializers import outcomes as serializers
+from webhooks.api.views.base import PlatformView, operation
+from webhooks.api.views.merchants import find_merchant
+from webhooks.contract.refusals import NotFound
+from webhooks.history import dead_letters, event_erasure
+from webhooks.models import Endpoint, Event
+
+
+def _find_event(event_id: UUID) -> Event:
+    try:
+        return Event.objects.get(id=event_id)
+    except Event.DoesNotExist:
+        raise NotFound(f"There is no event {event_id}.") from None
+
+
+class OneEvent(PlatformView):
+    @operation("get_platform_event", {200: serializers.PlatformEvent})
+    def get(self, request: Request, event_id: UUID) -> Response:
+        """Read any merchant's event, with its deliveries."""
+        return Response(serializers.PlatformEvent(_find_event(event_id)).data)
+
+
+class EventPayload(PlatformView):
+    @operation("erase_event_payload", {204: None})
+    def delete(self, request: Request, event_id: UUID) -> Response:
+        """Erase an event's payload.
+
+        Its waiting deliveries are cancelled, and it cannot be sent again. The answers to it go too.
+        """
+        event_erasure.erase(self.actor, _find_event(event_id))
+        return Response(status=204)
+
+
+class FailingEndpoints(PlatformView):
+    @operation(
+        "list_failing_endpoints",
+        {200: paging.page_of(serializers.FailingEndpoint)},
+        query=paging.Paging,
+    )
+    def get(self, request: Request) -> Response:
+        """List the endpoints that are suspended, or have failed since their last success."""
+        unwell = Q(suspended_at__isnull=False) | Q(state__failing_since__isnull=False)
+        failing = Endpoint.objects.existing().filter(unwell).select_related("state")
+        return paging.page(
+            request,
+            self.query,
+            serializers.FailingEndpoint,
+            lambda window: window.of(failing, "created_at"),
+        )
+
+
+class DeadLetters(PlatformView):
+    @operation(
+        "list_dead_letters",
+        {200: paging.page_of(serializers.DeadLetter)},
+        query=serializers.DeadLetterFilter,
+        refusals=[404],
+    )
+    def get(self, request: Request) -> Response:
+        """List the dead letters that nobody has replayed, across all merchants."""
+        merchant_id, endpoint_id = self.query.get("merchant_id"), self.query.get("endpoint_id")
+        if merchant_id:
+            find_merchant(merchant_id)
+        return paging.page(
+            request,
+            self.query,
+            serializers.DeadLetter,
+            lambda window: dead_letters.unreplayed(window, merchant_id, endpoint_id),
+        )

@@ -1,0 +1,95 @@
+"""Registering endpoints, one at a time or thousands at once."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import transaction
+from django.views.decorators.debug import sensitive_variables
+
+from merchants import audit
+from merchants.models import AuditEntry, Merchant
+from webhooks.catalogue import Catalogue
+from webhooks.contract import signatures
+from webhooks.contract.refusals import Conflict, NotFound
+from webhooks.contract.signatures import SigningKey
+from webhooks.endpoints import lifecycle, options, request_options
+from webhooks.keys import signing
+from webhooks.models import Endpoint, EndpointState, Secret
+from webhooks.subscriptions import updating
+
+MAX_PER_MERCHANT = 20
+TOO_MANY = f"A merchant can have {MAX_PER_MERCHANT} endpoints. Delete one first."
+_AT_ONCE = 500
+
+
+@dataclass
+class Draft:
+    """An endpoint that has been checked, and not yet saved."""
+
+    endpoint: Endpoint
+    secret: str | None = field(repr=False)
+    change: request_options.Change
+    for_the_log: dict[str, Any]
+
+
+@sensitive_variables()
+def register(actor: audit.Actor, merchant_id: str, **given: Any) -> tuple[Endpoint, SigningKey]:
+    """Return the new endpoint and its secret, which cannot be shown again."""
+    new = draft(actor, merchant_id, Catalogue(merchant_id), **given)
+    return new.endpoint, save_all(actor, [new])[0]
+
+
+@sensitive_variables()
+def draft(
+    actor: audit.Actor,
+    merchant_id: str,
+    catalogue: Catalogue,
+    *,
+    url: str,
+    enabled: bool = True,
+    secret: object = None,
+    **given: Any,
+) -> Draft:
+    change = request_options.take(given)
+    subscription = updating.take(given)
+    plain = None if secret is None else signatures.check_secret(secret)
+    values = options.check(actor, {"url": url, **given}, catalogue)
+    endpoint = Endpoint(merchant_id=merchant_id, **values)
+    if not enabled:
+        endpoint.disabled_by = lifecycle.disabler(actor)
+    updating.apply(endpoint, [], subscription, catalogue)
+    request_options.apply(endpoint, change)
+    values |= {name: getattr(endpoint, name) for name in subscription} | {"url": str(endpoint)}
+    if change.fields:
+        values["request_options"] = list(change.fields)
+    if plain:
+        values["own_secret"] = True
+    return Draft(endpoint, plain, change, values)
+
+
+@transaction.atomic
+def save_all(actor: audit.Actor, drafts: Sequence[Draft]) -> list[SigningKey]:
+    new = [each.endpoint for each in drafts]
+    counts = Counter(endpoint.merchant_id for endpoint in new)
+    # The lock makes two registrations at once count each other, and waits for a deletion.
+    owners = Merchant.objects.filter(id__in=list(counts), deleted_at=None).order_by("id")
+    if len(owners.select_for_update(no_key=True).values("id")) < len(counts):
+        raise NotFound("The merchant has been deleted.")
+    earlier = Endpoint.objects.existing().filter(merchant__in=list(counts))
+    counts.update(earlier.values_list("merchant", flat=True))
+    if max(counts.values(), default=0) > MAX_PER_MERCHANT:
+        raise Conflict(TOO_MANY)
+    keys = [signing.new(each.endpoint, each.secret) for each in drafts]
+    entries = [
+        audit.entry(actor, "endpoint.created", to.id, to.merchant_id, **each.for_the_log)
+        for to, each in zip(new, drafts, strict=True)
+    ]
+    Endpoint.objects.bulk_create(new, _AT_ONCE)
+    EndpointState.objects.bulk_create([EndpointState(endpoint=each) for each in new], _AT_ONCE)
+    Secret.objects.bulk_create([secret for secret, _ in keys], _AT_ONCE)
+    AuditEntry.objects.bulk_create(entries, _AT_ONCE)
+    for each in drafts:
+        request_options.keep_secrets(each.endpoint, each.change)
+    return [key for _, key in keys]

@@ -1,0 +1,28 @@
+from django.db import models
+
+from merchants.models import Merchant
+from merchants.models.exact_text import ExactText
+from webhooks.contract.typed_input import MAX_TEXT
+from webhooks.models.days import day_field
+from webhooks.models.event import Event
+from webhooks.models.references import unchecked
+
+
+class Lookup(models.Model):
+    """An event's value of a field that its type names as one to find events by."""
+
+    pk = models.CompositePrimaryKey("event", "field")
+    # No constraint: it is written and pruned with its event.
+    event = models.ForeignKey(
+        Event, models.CASCADE, related_name="lookups", db_index=False, db_constraint=False
+    )
+    merchant = unchecked(Merchant, "lookups")
+    field = ExactText(max_length=MAX_TEXT)
+    value = ExactText(max_length=MAX_TEXT)
+    day = day_field()
+
+    class Meta:
+        indexes = (models.Index(fields=["value", "merchant"], name="lookup_value"),)
+
+    def __str__(self) -> str:
+        return f"{self.field} of {self.event_id}"

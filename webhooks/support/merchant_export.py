@@ -1,0 +1,83 @@
+"""Everything that we hold about a merchant, as JSON Lines. It has no secret and no key."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from django.db.models import Model, QuerySet
+from django.http import StreamingHttpResponse
+
+from merchants import audit
+from merchants.models import AuditEntry, Merchant
+from webhooks import history
+from webhooks.history.paging import Window
+from webhooks.models import Delivery, Event, RejectedPublish
+
+MEDIA_TYPE = "application/x-ndjson"
+# An event can be 256 KiB.
+EVENTS_AT_ONCE = 50
+ROWS_AT_ONCE = 500
+
+_FIELDS = {
+    "merchant": "id name email notice_addresses created_at",
+    "key": "id name last_four scopes created_at expires_at revoked_at",
+    "endpoint": "id url status mode description events versions filters rate_limit ordered "
+    "profile_id header_names oauth jwt content_type created_at deleted_at",
+    "event": "id type test subject payment_id order_id idempotency_key accepted_at erased",
+    "delivery": "id event_id endpoint_id version status trigger reason created_at settled_at",
+    "attempt": "number outcome status_code error url started_at finished_at sent_headers "
+    "received_headers response_excerpt",
+    "notice": "subject body created_at sent_at",
+    "rejected_publish": "payload reason created_at replayed_as dismissed_at",
+    "audit_entry": "created_at actor_kind actor action target detail",
+}
+
+
+def response(actor: audit.Actor, merchant: Merchant) -> StreamingHttpResponse:
+    audit.record(actor, "merchant.exported", merchant.id, merchant.id)
+    lines = (msgspec.json.encode(record) + b"\n" for record in _records(merchant))
+    headers = {"Content-Disposition": 'attachment; filename="merchant.jsonl"'}
+    return StreamingHttpResponse(lines, content_type=MEDIA_TYPE, headers=headers)
+
+
+def _records(merchant: Merchant) -> Iterator[dict[str, object]]:
+    yield _record("merchant", merchant)
+    kinds: dict[str, QuerySet[Model]] = {
+        "key": merchant.keys.all(),
+        "endpoint": merchant.endpoints.all(),
+        "notice": merchant.notices.all(),
+        "rejected_publish": RejectedPublish.objects.filter(merchant=merchant.id).defer("message"),
+        "audit_entry": AuditEntry.objects.filter(merchant=merchant),
+    }
+    for kind, rows in kinds.items():
+        yield from (_record(kind, row) for row in _in_steps(rows))
+    window = Window(EVENTS_AT_ONCE)
+    while events := history.events(merchant.id, window):
+        yield from _of_events(history.with_bodies(events))
+        window = Window(EVENTS_AT_ONCE, (events[-1].accepted_at, events[-1].id))
+    # A download that was cut off lacks this line.
+    yield {"kind": "end"}
+
+
+def _of_events(events: list[Event]) -> Iterator[dict[str, object]]:
+    for event in events:
+        payloads = {version: msgspec.Raw(_one_line(b)) for version, b in event.bodies.items()}
+        yield _record("event", event) | {"payloads": payloads}
+    for delivery in Delivery.objects.of(events).order_by("id"):
+        attempts = [_record("attempt", attempt) for attempt in history.attempts_of(delivery)]
+        yield _record("delivery", delivery) | {"attempts": attempts}
+
+
+def _one_line(body: bytes) -> bytes:
+    """JSON has line breaks only between its tokens, so this changes no value."""
+    return body.replace(b"\n", b" ").replace(b"\r", b" ")
+
+
+def _record(kind: str, row: Model) -> dict[str, object]:
+    return {"kind": kind} | {name: getattr(row, name) for name in _FIELDS[kind].split()}
+
+
+def _in_steps(rows: QuerySet[Model]) -> Iterable[Model]:
+    ordered = rest = rows.order_by("pk")
+    while step := list(rest[:ROWS_AT_ONCE]):
+        yield from step
+        rest = ordered.filter(pk__gt=step[-1].pk)
