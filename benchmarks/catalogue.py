@@ -1,6 +1,6 @@
 """Every scenario, in the order in which they run."""
 
-from benchmarks.scenarios import admin, aged, draining, held, lists, peak, single, soak
+from benchmarks.scenarios import admin, aged, draining, held, inbound, lists, peak, single, soak
 
 SCENARIOS = {
     scenario.__name__.replace("_", "-"): scenario
@@ -14,6 +14,7 @@ SCENARIOS = {
         peak.peak_tasks,
         peak.peak_kafka,
         peak.ordered,
+        peak.traced,
         peak.cold,
         peak.hanging,
         peak.slow,
@@ -21,6 +22,7 @@ SCENARIOS = {
         single.light,
         single.callers,
         single.many_types,
+        inbound.inbound,
         held.held,
         aged.retention,
         soak.soak,

@@ -177,6 +177,21 @@ def _soak(run: Figures) -> Finding:
     return text, _exact(run) and _under(outside, 1000) and flat
 
 
+def _inbound(run: Figures) -> Finding:
+    text, holds = _rate_holds(run)
+    answers = run["answer_ms"]
+    said = f"answers: median {_ms(answers['p50'])}, slowest {_ms(answers['max'])}; to the merchant"
+    return f"{said} at {text}", holds and _under(answers["max"], 2000)
+
+
+def _tracing_cost(traced: Figures, plain: Figures) -> Finding:
+    more, less = (
+        sum(run["cpu_us_per_delivery"][name] for name in ("web", "dispatcher", "postgres"))
+        for run in (traced, plain)
+    )
+    return f"{more} µs against {less} µs; {traced['spans']:,} spans; {_rate_holds(traced)[0]}", None
+
+
 def _stored(run: Figures) -> Finding:
     size = run["bytes_per_delivery"]
     return f"{size:,} bytes, with its event, attempt and indexes", size <= 2000
@@ -210,6 +225,8 @@ GOALS = (
     Goal("Expiring a day beside the peak", "seconds; p99 under 1 s", "retention", _expiry),
     Goal("An hour at the peak", "p99 under 1 s; nothing keeps growing", "soak", _soak),
     Goal("The peak with every endpoint ordered", _PEAK, "ordered", _peak),
+    Goal("Tracing every event: CPU for each delivery", "", "traced peak-api", _tracing_cost),
+    Goal("Signed inbound events", "500/s; answers under 2 s", "inbound", _inbound),
     Goal("The peak from a cold start", "p99 under 2 s", "cold", _cold),
     Goal("Two dispatchers, against one", "CPU within 10%", "two-dispatchers drain", _same_cpu),
     Goal("Draining to receivers that close each connection", "1,500/s", "closing", _fast),

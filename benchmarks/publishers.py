@@ -60,7 +60,7 @@ class Calls:
             count = min(self._batch, len(self._unsent))
             body = ",".join(self._encode(self._unsent.popleft()) for _ in range(count))
             body = f'{{"events":[{body}]}}' if self._batch > 1 else body
-            self._idle.popleft().sendall(f"{self._head}{len(body)}\r\n\r\n{body}".encode())
+            self._post(self._idle.popleft(), body)
 
     def wait(self, seconds: float) -> bool:
         for key, _ in self._selector.select(seconds):
@@ -68,15 +68,21 @@ class Calls:
             answer += (received := peer.recv(65_536))
             if not received:
                 raise ConnectionError("The service closed a connection.")
-            head, _, body = answer.partition(b"\r\n\r\n")
+            head, ended, body = answer.partition(b"\r\n\r\n")
             length = head.lower().partition(b"content-length: ")[2].partition(b"\r")[0]
-            if body and len(body) == int(length):
-                if not head.startswith(b"HTTP/1.1 202"):
-                    self.errors[f"{head[9:12].decode()} {body[:200].decode()}"] += 1
+            if ended and len(body) == int(length):
+                self._note_answer(peer, head[9:12].decode(), body)
                 answer.clear()
                 self._idle.append(peer)
         self.send(range(0))
         return len(self._idle) < self._connections
+
+    def _post(self, peer: socket.socket, body: str) -> None:
+        peer.sendall(f"{self._head}{len(body)}\r\n\r\n{body}".encode())
+
+    def _note_answer(self, peer: socket.socket, status: str, body: bytes) -> None:
+        if status != "202":
+            self.errors[f"{status} {body[:200].decode()}"] += 1
 
 
 class Tasks:

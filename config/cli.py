@@ -5,8 +5,14 @@ import sys
 
 from django.core.management import execute_from_command_line
 
+from config import __version__
+
 
 def main() -> None:
+    # Django would give its own version.
+    if sys.argv[1:] in (["--version"], ["version"]):
+        print(f"payment-webhooks {__version__}")
+        return
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
     # Decided here because the settings open the data folder before any command parses its flags.
     if sys.argv[1:2] == ["serve"] and "--demo" in sys.argv:

@@ -13,8 +13,8 @@ from functools import cache
 
 import redis
 from django.conf import settings
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+
+from merchants import redis_url
 
 # Connecting, greeting and counting can each use this up, and a call must be answered within 2 s.
 TIMEOUT_SECONDS = 0.4
@@ -55,8 +55,9 @@ def spend_replay(merchant_id: str) -> None:
 class Counters:
     """A window opens with its first call, so no two machines' clocks need to agree."""
 
-    def __init__(self, redis_url: str) -> None:
-        self._redis = _connect(redis_url) if redis_url else None
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._redis: redis.Redis | None = None
         self._skip_redis_until = 0.0
         self._lock = threading.Lock()
         self._windows: dict[str, tuple[int, float]] = {}
@@ -68,15 +69,18 @@ class Counters:
             raise RateLimited(limit, seconds_left)
 
     def _shared(self, key: str, seconds: int) -> tuple[int, float] | None:
-        if self._redis is None or time.monotonic() < self._skip_redis_until:
+        if not self._url or time.monotonic() < self._skip_redis_until:
             return None
-        steps = self._redis.pipeline()
-        steps.set(key, 0, ex=seconds, nx=True)
-        steps.incr(key)
-        steps.pttl(key)
         try:
+            client = self._redis = self._redis or redis_url.connect(self._url, TIMEOUT_SECONDS)
+            steps = client.pipeline()
+            steps.set(key, 0, ex=seconds, nx=True)
+            steps.incr(key)
+            steps.pttl(key)
             _, count, milliseconds_left = steps.execute()
         except redis.RedisError as error:
+            # After a fail-over the old server still answers, so the next call connects anew.
+            self._redis = None
             self._skip_redis_until = time.monotonic() + BREAK_SECONDS
             logger.warning("Counting API calls in this process, since Redis failed: %s", error)
             return None
@@ -93,14 +97,5 @@ class Counters:
 
 
 @cache
-def counters(redis_url: str) -> Counters:
-    return Counters(redis_url)
-
-
-def _connect(url: str) -> redis.Redis:
-    return redis.Redis.from_url(
-        url,
-        socket_timeout=TIMEOUT_SECONDS,
-        socket_connect_timeout=TIMEOUT_SECONDS,
-        retry=Retry(NoBackoff(), 0),
-    )
+def counters(url: str) -> Counters:
+    return Counters(url)

@@ -19,15 +19,18 @@ Each server is a context manager that leaves nothing behind:
 from testbed.answers import Answer, Close, Drip, Endless, Hang, Raw
 from testbed.api import Client, Merchant, Platform, payment
 from testbed.authority import Authority
+from testbed.collector import Collector
 from testbed.kafka import Kafka
 from testbed.mailbox import Mailbox
+from testbed.pooler import Pooler
 from testbed.ports import free_port
 from testbed.postgres import Postgres
 from testbed.process import Process
 from testbed.programs import MissingProgramError, find_program
 from testbed.proxy import Proxy
 from testbed.receiver import Receiver
-from testbed.redis_server import Redis
+from testbed.redis_server import Redis, Sentinel
+from testbed.relay import Relay
 from testbed.request import Request
 from testbed.stack import Stack, production_environment
 from testbed.vault import Vault
@@ -38,6 +41,7 @@ __all__ = [
     "Authority",
     "Client",
     "Close",
+    "Collector",
     "Drip",
     "Endless",
     "Hang",
@@ -46,13 +50,16 @@ __all__ = [
     "Merchant",
     "MissingProgramError",
     "Platform",
+    "Pooler",
     "Postgres",
     "Process",
     "Proxy",
     "Raw",
     "Receiver",
     "Redis",
+    "Relay",
     "Request",
+    "Sentinel",
     "Stack",
     "Vault",
     "find_program",

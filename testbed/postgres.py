@@ -15,6 +15,7 @@ from testbed.ports import free_port
 from testbed.process import Process
 from testbed.programs import find_program
 from testbed.throwaway import Throwaway
+from testbed.waiting import wait_until
 
 
 class Postgres(Throwaway):
@@ -22,8 +23,11 @@ class Postgres(Throwaway):
 
     process: Process
 
-    def __init__(self, settings: Mapping[str, object] | None = None) -> None:
+    def __init__(
+        self, settings: Mapping[str, object] | None = None, standby_of: "Postgres | None" = None
+    ) -> None:
         super().__init__()
+        self._primary = standby_of
         self.port = free_port()
         self._settings = {
             "listen_addresses": "127.0.0.1",
@@ -70,6 +74,15 @@ class Postgres(Throwaway):
         """`kill -9` every server process. The next start recovers from the write-ahead log."""
         self.process.kill()
 
+    def set(self, name: str, value: str) -> None:
+        """Change a setting of the running server, for the open connections too."""
+        query(self.url(), f"ALTER SYSTEM SET {name} = %s", [value])
+        query(self.url(), "SELECT pg_reload_conf()")
+        wait_until(lambda: query(self.url(), f"SHOW {name}") == [(value,)])
+
+    def promote(self) -> None:
+        query(self.url(), "SELECT pg_promote()")
+
     def restart(self) -> None:
         self.stop()
         self.start()
@@ -79,17 +92,18 @@ class Postgres(Throwaway):
         versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
         self._programs = find_program("initdb", "postgresql", versions).resolve().parent
         self.folder = self._make_folder()
-        self._owner: dict[str, Any] = {}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
-            nobody = pwd.getpwnam("nobody")
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
-            self._owner = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        self._owner = unprivileged(self.folder)
         self._cleanup.callback(self._discard)
-        self.process = self._run(
-            "initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-sync"
-        )
+        if self._primary:
+            source = f"--dbname={self._primary.url()}"
+            copying = ("--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+            self.process = self._run("pg_basebackup", source, *copying)
+        else:
+            self.process = self._run(
+                "initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-sync"
+            )
         if self.process.wait(timeout=120) != 0:
-            raise RuntimeError(f"initdb failed.\n{self.process.tail()}")
+            raise RuntimeError(f"Making the data folder failed.\n{self.process.tail()}")
         self.process.kill()
         self.start()
 
@@ -114,9 +128,19 @@ class Postgres(Throwaway):
             return False
 
 
+def unprivileged(folder: Path) -> dict[str, Any]:
+    """Options for a `Process` that refuses to run as root. It is given `folder`."""
+    if os.geteuid() != 0:
+        return {}
+    nobody = pwd.getpwnam("nobody")
+    os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
 def query(url: str, sql: str, parameters: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
     """Run one statement on a connection of its own, and return its rows."""
-    with closing(psycopg2.connect(url, connect_timeout=10)) as connection:
+    among = {"target_session_attrs": "primary"} if "," in url else {}
+    with closing(psycopg2.connect(url, connect_timeout=10, **among)) as connection:
         connection.autocommit = True
         with connection.cursor() as cursor:
             cursor.execute(sql, parameters)

@@ -1,5 +1,7 @@
 """A throwaway Redis server."""
 
+from typing import Any
+
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
@@ -15,9 +17,10 @@ class Redis(Throwaway):
 
     process: Process
 
-    def __init__(self) -> None:
+    def __init__(self, *options: object) -> None:
+        """`options` are further arguments of `redis-server`."""
         super().__init__()
-        self.port = free_port()
+        self.port, self._options = free_port(), [*map(str, options)]
 
     def url(self, database: int = 0) -> str:
         return f"redis://127.0.0.1:{self.port}/{database}"
@@ -29,12 +32,21 @@ class Redis(Throwaway):
 
     def start(self) -> None:
         """Start, or come back on the same port."""
-        command = [str(self._program), "--bind", "127.0.0.1", "--port", str(self.port)]
-        self.process = Process(
-            "redis", [*command, "--save", ""], self.folder / "redis.log", cwd=self.folder
-        )
+        command = [
+            self._program,
+            *self._arguments(),
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            str(self.port),
+        ]
+        self.process = Process("redis", command, self.folder / "redis.log", cwd=self.folder)
         self._cleanup.callback(self.process.kill)
         self.process.wait_ready(self._answers)
+
+    def command(self, *words: object) -> Any:
+        with self.client() as client:
+            return client.execute_command(*words)
 
     def flush(self) -> None:
         with self.client() as client:
@@ -54,6 +66,9 @@ class Redis(Throwaway):
         self.kill()
         self.start()
 
+    def _arguments(self) -> list[str]:
+        return ["--save", "", "--repl-diskless-sync-delay", "0", *self._options]
+
     def _open(self) -> None:
         self._program = find_program("redis-server", "redis-server")
         self.folder = self._make_folder()
@@ -65,3 +80,37 @@ class Redis(Throwaway):
                 return bool(client.ping())
         except redis.ConnectionError:
             return False
+
+
+class Sentinel(Redis):
+    """One Sentinel, which alone decides to promote a replica of `primary`."""
+
+    MASTER = "mymaster"
+
+    def __init__(self, primary: Redis) -> None:
+        super().__init__()
+        self._primary = primary
+
+    def url(self, database: int = 0) -> str:
+        """With an address before its own at which nothing listens, as if that one were down."""
+        return ";".join(
+            f"sentinel://127.0.0.1:{port}/{database}" for port in (free_port(), self.port)
+        )
+
+    def primary_port(self) -> int:
+        with self.client() as client:
+            return client.sentinel_master(self.MASTER)["port"]
+
+    def can_fail_over(self) -> bool:
+        with self.client() as client:
+            replicas = client.sentinel_slaves(self.MASTER)
+        return any(each["master-link-status"] == "ok" for each in replicas)
+
+    def _arguments(self) -> list[str]:
+        file = self.folder / "sentinel.conf"
+        file.write_text(
+            f"sentinel monitor {self.MASTER} 127.0.0.1 {self._primary.port} 1\n"
+            f"sentinel down-after-milliseconds {self.MASTER} 5000\n"
+            f"sentinel failover-timeout {self.MASTER} 10000\n"
+        )
+        return [str(file), "--sentinel"]

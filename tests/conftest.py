@@ -25,6 +25,11 @@ def pytest_addoption(parser):
         action="store_true",
         help="run on a throwaway PostgreSQL, and include the acceptance tests",
     )
+    parser.addoption(
+        "--pgbouncer",
+        action="store_true",
+        help="with --postgresql: connect the acceptance tests through PgBouncer",
+    )
 
 
 def pytest_configure(config):
@@ -84,7 +89,7 @@ def django_db_modify_db_settings(request, tmp_path_factory):
     database = connections.settings["default"]
     if request.config.getoption("--postgresql"):
         server = request.getfixturevalue("postgres")
-        engine = "django.db.backends.postgresql"
+        engine = "config.postgresql"
         location = {
             "NAME": "webhooks",
             "USER": "postgres",

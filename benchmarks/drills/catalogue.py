@@ -1,15 +1,20 @@
 """The faults, and what each one excuses."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from benchmarks.drills.site import Site
+from benchmarks.drills.site import Extra, Site
+from testbed import Process, free_port, wait_until
+from testbed.postgres import query
 
 # A claim lasts 30 s. The rest lets a second dispatcher find the expired ones and send them.
 PAST_THE_CLAIMS = 35.0
 STOP_SECONDS = 10
+RESUME_SECONDS = 45
+FAIL_OVER_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -28,13 +33,19 @@ class Drill:
     redis_away: bool = False
     # Until its row is committed, Redis holds the only copy of an enqueued event.
     loses_enqueued: bool = False
-    with_kafka: bool = False
+    extra: Extra = None
+    # How soon after the return a new event must have arrived by each route.
+    resume_seconds: float = RESUME_SECONDS
+
+
+def _stop(process: Process) -> None:
+    status = process.stop(timeout=STOP_SECONDS)
+    if status != 0:
+        raise AssertionError(f"No clean exit within {STOP_SECONDS} s of SIGTERM: status {status}.")
 
 
 def _stop_dispatcher(site: Site) -> None:
-    status = site.stack["dispatcher"].stop(timeout=STOP_SECONDS)
-    if status != 0:
-        raise AssertionError(f"No clean exit within {STOP_SECONDS} s of SIGTERM: status {status}.")
+    _stop(site.stack["dispatcher"])
 
 
 def _stop_dispatcher_without_redis(site: Site) -> None:
@@ -59,6 +70,31 @@ def _wake_and_leave_alone(site: Site) -> None:
     relief.stop()  # so that what is sent from here on shows that the woken one works
 
 
+def _writable_for_new_connections(site: Site) -> None:
+    """The open ones stay read-only, as when a name has moved from the old primary to the new."""
+    name = site.stack.environment["DATABASE_URL"].rpartition("/")[2]
+    url = f"{site.postgres.url()}?options=-cdefault_transaction_read_only%3Doff"
+    query(url, f"ALTER DATABASE {name} SET default_transaction_read_only = off")
+
+
+def _wait_for_sentinel(site: Site) -> None:
+    wait_until(
+        lambda: site.extra.primary_port() != site.redis.port, "Sentinel to fail over", timeout=90
+    )
+
+
+def _replace_each_process(site: Site, port: object) -> None:
+    """Start a new one, and then stop the old. The load follows `stack.url`, as a proxy would."""
+    stack = site.stack
+    for name in ("web", "dispatcher", "worker", "beat"):
+        old = stack[name]
+        stack.add(name, PORT=str(port))
+        if name == "web":
+            stack.url = f"http://127.0.0.1:{port}"
+            time.sleep(1)  # for the calls that had already chosen the old one
+        _stop(old)
+
+
 # Longest first, which packs best when they run side by side.
 DRILLS = [
     Drill(
@@ -78,6 +114,62 @@ DRILLS = [
         may_repeat=True,
     ),
     Drill(
+        "restart-one-at-a-time",
+        strike=lambda site: None,
+        meanwhile=lambda site: _replace_each_process(site, free_port()),
+        restore=lambda site: _replace_each_process(site, site.stack.environment["PORT"]),
+    ),
+    Drill(
+        "postgresql-host-vanishes",
+        strike=lambda site: site.extra.vanish(),
+        restore=lambda site: site.extra.come_back(),
+        least_outage=20,
+        publishing=503,
+        sending_goes_on=False,
+        may_repeat=True,
+        extra="relay",
+        resume_seconds=FAIL_OVER_SECONDS,
+    ),
+    Drill(
+        "sentinel-fails-over",
+        strike=lambda site: site.redis.kill(),
+        restore=_wait_for_sentinel,
+        redis_away=True,
+        loses_enqueued=True,
+        extra="sentinel",
+    ),
+    Drill(
+        "promote-standby",
+        strike=lambda site: site.postgres.crash(),
+        restore=lambda site: site.extra.promote(),
+        publishing=503,
+        sending_goes_on=False,
+        may_repeat=True,
+        extra="standby",
+        resume_seconds=FAIL_OVER_SECONDS,
+    ),
+    Drill(
+        "postgresql-read-only",
+        strike=lambda site: site.postgres.set("default_transaction_read_only", "on"),
+        restore=_writable_for_new_connections,
+        publishing=503,
+        sending_goes_on=False,
+        may_repeat=True,
+        resume_seconds=FAIL_OVER_SECONDS,
+    ),
+    Drill(
+        "redis-becomes-replica",
+        strike=lambda site: site.redis.command("REPLICAOF", "127.0.0.1", free_port()),
+        restore=lambda site: site.redis.command("REPLICAOF", "NO", "ONE"),
+        redis_away=True,
+    ),
+    Drill(
+        "redis-out-of-memory",
+        strike=lambda site: site.redis.command("CONFIG SET", "maxmemory", 1),
+        restore=lambda site: site.redis.command("CONFIG SET", "maxmemory", 0),
+        redis_away=True,
+    ),
+    Drill(
         "kill-dispatcher",
         strike=lambda site: site.stack["dispatcher"].kill(),
         restore=lambda site: site.stack.add("dispatcher"),
@@ -88,7 +180,7 @@ DRILLS = [
         "kill-kafka-consumer",
         strike=partial(_kill_in_a_group, "kafka"),
         restore=lambda site: site.stack.add("kafka"),
-        with_kafka=True,
+        extra="kafka",
     ),
     Drill(
         "kill-worker",

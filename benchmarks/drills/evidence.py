@@ -19,3 +19,5 @@ class Evidence:
     failed_attempts: int
     inactive_endpoints: int
     stopped_processes: list[str]  # lines of the Procfile with no process at the end
+    readiness: tuple[int, float] | None  # /readyz's status during the outage, and its seconds
+    logs: dict[str, str]  # by process

@@ -16,7 +16,7 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from benchmarks.drills.site import Site
-from testbed import payment
+from testbed import Kafka, Sentinel, payment
 from testbed.throwaway import Throwaway
 
 Route = Literal["api", "task", "kafka"]
@@ -49,18 +49,22 @@ class Load(Throwaway):
         self._merchants = itertools.cycle(site.merchants)
         self._stopping = threading.Event()
         self._calls: list[Future[None]] = []
-        self._celery = Celery(broker=site.redis.url(), set_as_current=False)
+        self._celery = Celery(broker=site.stack.environment["REDIS_URL"], set_as_current=False)
         self._celery.conf.update(
             task_publish_retry=False,
             broker_pool_limit=THREADS,
-            broker_transport_options={"max_retries": 0, "socket_timeout": 1},
+            broker_transport_options={
+                "max_retries": 0,
+                "socket_timeout": 1,
+                "master_name": Sentinel.MASTER,
+            },
         )
         self._routes: dict[Route, Callable[[Offer, list[dict[str, Any]]], None]] = {
             "api": self._post,
             "task": self._enqueue,
         }
-        if site.kafka:
-            self._producer = site.kafka.producer()
+        if isinstance(site.extra, Kafka):
+            self._producer = site.extra.producer()
             self._routes["kafka"] = self._produce
 
     def _open(self) -> None:

@@ -5,12 +5,12 @@ import time
 import traceback
 from collections.abc import Callable
 
-from benchmarks.drills.catalogue import DRILLS, Drill
+from benchmarks.drills.catalogue import DRILLS, RESUME_SECONDS, Drill
 from benchmarks.drills.evidence import Evidence
 from benchmarks.drills.load import Load, Offer
 from benchmarks.drills.site import Form, Site, open_site
-from benchmarks.drills.verdict import RESUME_SECONDS, Verdict, judge, resumed_after
-from testbed import MissingProgramError, wait_until
+from benchmarks.drills.verdict import Verdict, judge, resumed_after
+from testbed import Client, MissingProgramError, wait_until
 
 # Longer than the promise, so that a miss is reported with its size.
 PATIENCE = RESUME_SECONDS + 15
@@ -32,7 +32,7 @@ def run_and_tell(name: str, form: Form) -> Verdict | None:
 def _run(name: str, form: Form) -> tuple[Verdict, str]:
     """Return the verdict, and the end of each process's log."""
     drill = next(drill for drill in DRILLS if drill.name == name)
-    with open_site(form, with_kafka=drill.with_kafka) as site:
+    with open_site(form, drill.extra) as site:
         try:
             return judge(drill, _observe(drill, site)), site.stack.logs()
         except Exception as error:
@@ -55,7 +55,8 @@ def _observe(drill: Drill, site: Site) -> Evidence:
         drill.strike(site)
         struck_at = time.time()
         drill.meanwhile(site)
-        time.sleep(max(form.outage_seconds, drill.least_outage))
+        readiness = _readiness(site) if drill.publishing else None
+        time.sleep(max(struck_at + max(form.outage_seconds, drill.least_outage) - time.time(), 0))
         restoring_at = time.time()
         drill.restore(site)
         restored_at = time.time()
@@ -87,8 +88,20 @@ def _observe(drill: Drill, site: Site) -> Evidence:
             for merchant in (site.merchants if "web" in running else [])
             for endpoint in merchant.all("/endpoints")
         ),
+        readiness=readiness,
+        logs={
+            f"{each.name} {each.pid}": each.log()
+            for each in stack.processes
+            if each.name != "release"
+        },
         stopped_processes=sorted(stack.procfile.keys() - running - {"release"}),
     )
+
+
+def _readiness(site: Site) -> tuple[int, float]:
+    began = time.monotonic()
+    answer = Client(site.stack.url, key="").request("GET", "/readyz")
+    return answer.status_code, time.monotonic() - began
 
 
 def _allow(condition: Callable[[], bool], seconds: float) -> None:

@@ -1,8 +1,10 @@
 """One drill's own servers, processes and merchants."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from benchmarks.drills.receiver import Receiver
 from testbed import (
@@ -11,8 +13,11 @@ from testbed import (
     Merchant,
     Postgres,
     Redis,
+    Relay,
+    Sentinel,
     Stack,
     production_environment,
+    wait_until,
 )
 
 
@@ -31,8 +36,12 @@ FULL = Form(
     "full", singles=240, batch=10, endpoints=50, steady_seconds=5, outage_seconds=40, side_by_side=1
 )
 SHORT = Form(
-    "short", singles=15, batch=5, endpoints=4, steady_seconds=2, outage_seconds=6, side_by_side=4
+    "short", singles=15, batch=5, endpoints=4, steady_seconds=2, outage_seconds=6, side_by_side=2
 )
+
+
+# What a drill needs beside the lone PostgreSQL and Redis.
+Extra = Literal["kafka", "standby", "relay", "sentinel", None]
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,7 @@ class Site:
     stack: Stack
     receiver: Receiver
     merchants: list[Merchant]
-    kafka: Kafka | None
+    extra: Any
 
     def event_ids(self, delivery_status: str) -> set[str]:
         rows = self.stack.query(
@@ -53,22 +62,53 @@ class Site:
 
 
 @contextmanager
-def open_site(form: Form, *, with_kafka: bool) -> Iterator[Site]:
+def open_site(form: Form, kind: Extra) -> Iterator[Site]:
     with ExitStack() as parts:
         postgres, redis = parts.enter_context(Postgres()), parts.enter_context(Redis())
         ca = parts.enter_context(Authority())
         receiver = parts.enter_context(Receiver(ca))
         environment = production_environment(postgres.create_database(), redis.url(), ca)
-        kafka = parts.enter_context(Kafka(ca)) if with_kafka else None
-        if kafka:
-            topic = kafka.create_topic(partitions=3)
-            environment |= {"KAFKA_BOOTSTRAP_SERVERS": kafka.address, "KAFKA_TOPICS": topic}
+        extra = _add(kind, environment, parts.enter_context, postgres, redis, ca)
         stack = parts.enter_context(Stack(environment))
         stack.start()
-        if kafka:
+        if kind == "kafka":
             stack.add("kafka")
         # One endpoint each, so that an event is exactly one request.
         merchants = [stack.platform.create_merchant() for _ in range(form.endpoints)]
         for merchant in merchants:
             merchant.create_endpoint(receiver.url(f"/{merchant.id}"))
-        yield Site(form, postgres, redis, stack, receiver, merchants, kafka)
+        yield Site(form, postgres, redis, stack, receiver, merchants, extra)
+
+
+def _add(
+    kind: Extra,
+    environment: dict[str, str],
+    start: Callable[[Any], Any],
+    postgres: Postgres,
+    redis: Redis,
+    ca: Authority,
+) -> Any:
+    """Start the extra server, and point `environment` at it."""
+    address = f"127.0.0.1:{postgres.port}"
+    match kind:
+        case "kafka":
+            server = start(Kafka(ca))
+            topic = server.create_topic(partitions=3)
+            environment |= {"KAFKA_BOOTSTRAP_SERVERS": server.address, "KAFKA_TOPICS": topic}
+        case "standby":
+            server = start(Postgres(standby_of=postgres))
+            postgres.set("synchronous_standby_names", "*")
+            # The standby comes first, so that taking the first host that answers would fail.
+            address = f"127.0.0.1:{server.port},{address}"
+        case "relay":
+            server = start(Relay(postgres.port))
+            address = f"127.0.0.1:{server.port}"
+        case "sentinel":
+            start(Redis("--replicaof", "127.0.0.1", redis.port))
+            server = start(Sentinel(redis))
+            wait_until(server.can_fail_over, "Sentinel to find the replica", timeout=90)
+            environment["REDIS_URL"] = server.url()
+        case None:
+            server = None
+    environment["DATABASE_URL"] = re.sub("(?<=@)[^/]+", address, environment["DATABASE_URL"])
+    return server

@@ -1,15 +1,18 @@
 """The promises, held against the evidence."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
 
-from benchmarks.drills.catalogue import Drill
+from benchmarks.drills.catalogue import RESUME_SECONDS, Drill
 from benchmarks.drills.evidence import Evidence
 from benchmarks.drills.load import Offer
 from benchmarks.drills.receiver import Arrival
 
-RESUME_SECONDS = 45
 PUBLISH_SECONDS = 2
+NOTICE_SECONDS = 15
+# Warnings and errors of one process in a whole drill.
+MOST_LOG_LINES = 12
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,13 @@ def resumed_after(moment: float, ledger: list[Offer], arrivals: list[Arrival]) -
     first = {routes[a.payment_id]: a.at for a in reversed(arrivals) if a.payment_id in routes}
     complete = first and first.keys() == {offer.route for offer in ledger}
     return max(first.values()) - moment if complete else None
+
+
+def _level(line: str) -> str | None:
+    try:
+        return json.loads(line)["level"]
+    except (ValueError, TypeError):
+        return None
 
 
 def judge(drill: Drill, seen: Evidence) -> Verdict:
@@ -93,6 +103,8 @@ def judge(drill: Drill, seen: Evidence) -> Verdict:
     }
     sent_during = any(a.payment_id in offered_during and a.at < seen.restoring_at for a in arrivals)
 
+    levels = [list(map(_level, log.splitlines())) for log in seen.logs.values()]
+
     promises = {
         "the fault strikes with requests in flight": bool(in_flight),
         "no accepted event is lost": not lost,
@@ -101,9 +113,10 @@ def judge(drill: Drill, seen: Evidence) -> Verdict:
             o.began < excused_until for o in dropped
         ),
         "a payment becomes one event": len(event_of) == len(copies),
-        f"sending resumes within {RESUME_SECONDS} s": (
-            resumed is not None and max(resumed, caught_up) <= RESUME_SECONDS
+        f"sending resumes within {drill.resume_seconds} s": (
+            resumed is not None and resumed <= drill.resume_seconds
         ),
+        f"what waited has arrived within {RESUME_SECONDS} s": caught_up <= RESUME_SECONDS,
         "sending goes on during the outage": sent_during or not drill.sending_goes_on,
         "only what was in flight is repeated, and only once": all(
             count <= 1 + (event_id in in_flight) for event_id, count in copies.items()
@@ -121,6 +134,17 @@ def judge(drill: Drill, seen: Evidence) -> Verdict:
         ),
         f"publishing answers within {PUBLISH_SECONDS} s while Redis is away": (
             slowest <= PUBLISH_SECONDS or not drill.redis_away
+        ),
+        f"/readyz and publishing tell of the database within {NOTICE_SECONDS} s": (
+            seen.readiness is None
+            or (
+                seen.readiness[0] == (503 if drill.publishing == 503 else 200)
+                and max(seen.readiness[1], slowest) <= NOTICE_SECONDS
+            )
+        ),
+        "every log line is JSON": not any(None in each for each in levels),
+        "no process logs a burst": all(
+            len(each) - each.count("INFO") <= MOST_LOG_LINES for each in levels
         ),
     }
     return Verdict(

@@ -16,6 +16,7 @@ from benchmarks.meter import Meter
 from benchmarks.options import PORTS
 from benchmarks.publishers import Calls, Publisher, Records, Tasks
 from benchmarks.scenarios.draining import Figures
+from testbed import Collector
 from testbed.kafka import Kafka
 
 HANGING = 500
@@ -50,6 +51,13 @@ def peak_kafka(lab: Lab) -> Figures:
             site.start("kafka")
             start_warm(site)
             return offer(site, Records(broker, topic), 120)
+
+
+def traced(lab: Lab) -> Figures:
+    """The peak as single calls, with every event and attempt sent to an OTLP receiver."""
+    with Collector() as collector, lab.site(OTEL_EXPORTER_OTLP_ENDPOINT=collector.url) as site:
+        start_warm(site)
+        return offer(site, Calls(site), 120) | {"spans": len(collector.spans())}
 
 
 def ordered(lab: Lab) -> Figures:

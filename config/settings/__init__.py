@@ -8,5 +8,6 @@ from config.settings.logs import *
 from config.settings.mail import *
 from config.settings.queues import *
 from config.settings.storage import *
+from config.settings.tracing import *
 from config.settings.vault import *
 from config.settings.web import *

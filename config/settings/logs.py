@@ -21,13 +21,18 @@ LOGGING = {
         "plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"},
     },
     "filters": {
+        "outages": {"()": "webhooks.operations.outage_log.Filter"},
         "not_each_job": {
             "()": "django.utils.log.CallbackFilter",
             "callback": lambda record: "Sending due task" not in str(record.msg),
         },
     },
     "handlers": {
-        "stderr": {"class": "logging.StreamHandler", "formatter": "plain" if DEMO else "json"},
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": "plain" if DEMO else "json",
+            "filters": ["outages"],
+        },
     },
     "root": {"handlers": ["stderr"], "level": _level},
     "loggers": {

@@ -3,14 +3,25 @@
 from typing import Any
 
 from config import data_folder
-from config.settings.environment import read
+from config.settings.environment import read, server_url
 from config.settings.storage import WEBHOOKS_DATA_DIR
+from merchants import redis_url
 
 REDIS_URL = read("REDIS_URL", str)
+REDIS_CA_BUNDLE = read("REDIS_CA_BUNDLE", str)
+REDIS_SENTINEL_MASTER = read("REDIS_SENTINEL_MASTER", str, "mymaster")
+REDIS_SENTINEL_PASSWORD = read("REDIS_SENTINEL_PASSWORD", str)
 
-CELERY_BROKER_URL = REDIS_URL or "embedded://localhost"
+
+def _broker(url: str) -> redis_url.Broker:
+    return redis_url.read(url, REDIS_CA_BUNDLE, REDIS_SENTINEL_MASTER, REDIS_SENTINEL_PASSWORD, 5)
+
+
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
 if REDIS_URL:
+    CELERY_BROKER_URL, CELERY_BROKER_USE_SSL, _options = read(
+        "REDIS_URL", server_url(_broker, "redis://:password@host:6379/0")
+    )
     CELERY_BROKER_TRANSPORT_OPTIONS = {
         # Under the default keys, every Celery app on this Redis keeps its unacknowledged messages
         # together, and our short time-out would hand the others' out again while they wait or run.
@@ -23,14 +34,16 @@ if REDIS_URL:
         "unacked_restore_interval": 5,
         "unacked_restore_throttle": 1,
         "unacked_mutex_expire": 10,
-        "socket_timeout": 5,
-        "socket_connect_timeout": 2,
+        **_options,
     }
 else:
+    CELERY_BROKER_URL = "embedded://localhost"
     CELERY_BROKER_TRANSPORT_OPTIONS = {
         "path": str(data_folder.create(WEBHOOKS_DATA_DIR) / "broker.sqlite3")
     }
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+# A replica or a full Redis answers with an error, at which a worker would exit and not reconnect.
+CELERY_BROKER_CHANNEL_ERROR_RETRY = True
 
 CELERY_TASK_DEFAULT_QUEUE = "webhooks.jobs"
 CELERY_TASK_ROUTES = {

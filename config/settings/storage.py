@@ -5,6 +5,8 @@ from pathlib import Path
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
+from psycopg2 import ProgrammingError
+from psycopg2.extensions import parse_dsn
 
 from config import data_folder
 from config.settings.environment import DEMO, each, read, server_url
@@ -12,9 +14,21 @@ from config.settings.vault import WEBHOOKS_KEY_SERVICE
 
 WEBHOOKS_DATA_DIR = read("WEBHOOKS_DATA_DIR", Path, "var").resolve() / ("demo" if DEMO else "")
 
+_EXAMPLE = "postgresql://user:password@host/name"
+
+
+def _hosts(url: str) -> dict[str, str]:
+    """As libpq reads them. django-environ would give one host's port to the others."""
+    try:
+        parts = parse_dsn(url)
+    except ProgrammingError:
+        raise ValueError from None
+    return {"HOST": parts["host"], "PORT": parts.get("port", "")}
+
+
 _url = read("DATABASE_URL", str)
 if _url:
-    _parse = server_url(environ.Env.db_url_config, "postgresql://user:password@host/name")
+    _parse = server_url(environ.Env.db_url_config, _EXAMPLE)
     _database = read("DATABASE_URL", _parse)
 else:
     _database = {
@@ -30,8 +44,18 @@ if _database.get("ENGINE") == "django.db.backends.sqlite3":
         "timeout": 20,
     }
 elif _database.get("ENGINE") == "django.db.backends.postgresql":
-    # A server that has vanished is noticed in seconds, not after TCP's quarter of an hour.
-    _options = {"connect_timeout": 2, "keepalives_idle": 10, "tcp_user_timeout": 15_000}
+    _database["ENGINE"] = "config.postgresql"
+    # A server that vanishes with no reset is given up after 8 s, whether or not we are sending.
+    _options = {
+        "connect_timeout": 2,
+        "keepalives_idle": 4,
+        "keepalives_interval": 1,
+        "keepalives_count": 4,
+        "tcp_user_timeout": 8000,
+    }
+    if "," in _database["HOST"]:
+        _database |= read("DATABASE_URL", server_url(_hosts, _EXAMPLE))
+        _options["target_session_attrs"] = "read-write"
 else:
     raise ImproperlyConfigured("DATABASE_URL must start with postgresql:// or sqlite://.")
 
@@ -39,6 +63,8 @@ DATABASES = {
     "default": {
         "CONN_MAX_AGE": 600,
         "CONN_HEALTH_CHECKS": True,
+        # A pooler in transaction mode would send the next fetch to another connection.
+        "DISABLE_SERVER_SIDE_CURSORS": True,
         **_database,
         "OPTIONS": _options | _database.get("OPTIONS", {}),
     }

@@ -1,5 +1,7 @@
 """The Django project: apps, the API and the pages."""
 
+import warnings
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from config.settings.environment import DEMO, count, each, read
@@ -15,7 +17,7 @@ WEBHOOKS_API_REPLAY_RATE_PER_MINUTE = read("WEBHOOKS_API_REPLAY_RATE_PER_MINUTE"
 _public = urlsplit(WEBHOOKS_PUBLIC_URL)
 ALLOWED_HOSTS = read("ALLOWED_HOSTS", each(str), f"localhost,127.0.0.1,[::1],{_public.hostname}")
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
-CSRF_FAILURE_VIEW = "webhooks.portal.views.entry.csrf_failure"
+CSRF_FAILURE_VIEW = "webhooks.admin.site.csrf_failure"
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
@@ -79,8 +81,11 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 
 STATIC_URL = "/static/"
-# Served straight from the installed packages, so a deploy has no collectstatic step.
+# Files are served straight from the installed packages, so a deploy needs no `collectstatic`. Some
+# hosts run it anyway, and it needs somewhere to write.
 WHITENOISE_USE_FINDERS = True
+STATIC_ROOT = read("STATIC_ROOT", Path, "staticfiles").resolve()
+warnings.filterwarnings("ignore", "No directory at")
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["merchants.authentication.BearerKey"],

@@ -24,8 +24,11 @@ class AuditEntry(models.Model):
 
     class Meta:
         verbose_name_plural = "audit log"
-        # One record's history of changes.
-        indexes = (models.Index(fields=["target", "id"], name="audit_history"),)
+        indexes = (
+            # One record's history of changes.
+            models.Index(fields=["target", "id"], name="audit_history"),
+            models.Index(fields=["created_at"], name="audit_time"),
+        )
 
     def __str__(self) -> str:
         return f"{self.action} by {self.actor}"

@@ -4,21 +4,29 @@ from contextlib import contextmanager
 
 import pytest
 
-from testbed import Mailbox, Redis, Stack, production_environment
+from testbed import Mailbox, Pooler, Redis, Stack, production_environment
 
 
 @pytest.fixture(scope="package")
-def open_stack(postgres, ca):
+def pooler(postgres):
+    with Pooler(postgres) as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def open_stack(request, postgres, ca):
     """`with open_stack(redis, **variables)` gives a released stack that runs nothing yet."""
     released = postgres.create_database()
     # Secrets are per stack, and the release step stores none, so its result can be copied.
     with Redis() as redis, Stack(production_environment(released, redis.url(), ca)) as stack:
         stack.release()
         key = stack.platform.key
+    pooler = request.getfixturevalue("pooler") if request.config.getoption("--pgbouncer") else None
 
     @contextmanager
     def open_stack(redis, **variables):
         database = postgres.create_database(template=released)
+        database = pooler.through(database) if pooler else database
         with Stack(production_environment(database, redis.url(), ca) | variables) as stack:
             stack.use_platform_key(key)
             yield stack

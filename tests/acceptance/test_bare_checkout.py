@@ -48,3 +48,13 @@ def test_static_files_are_served_with_no_build_step(stack, page):
 
     assert files
     assert {browser.request("GET", path).status_code for path in files} == {200}
+
+
+def test_collectstatic_works_for_the_hosts_that_run_it(stack):
+    stack.manage("collectstatic", "--noinput")
+
+    assert (stack.checkout / "staticfiles" / "desk" / "frame.css").exists()
+
+
+def test_the_version_is_the_services_own(stack):
+    assert re.fullmatch(r"payment-webhooks \d+\.\d+\.\d+\n", stack.manage("--version"))

@@ -1,15 +1,16 @@
 """From a provider's request to a merchant's server or another service, through real processes."""
 
 import json
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
 
 import pytest
 import requests
-from kombu import Connection
 
 from testbed import wait_until
+from testbed.process import Process
 from tests.inbound.senders import CAPTURED, Sender, payment_intent
 
 SET_UP = """
@@ -21,6 +22,14 @@ for name, scheme, key_id, secret, rule in {!r}:
     provider = providers.save(Provider(name=name, scheme=scheme), actor)
     keyring.add(provider, secret, actor, key_id=key_id)
     providers.save_rule(Rule(provider=provider, event_type="*", **rule), actor)
+"""
+LEDGER = """
+import json, pathlib, celery
+app = celery.Celery(broker={!r})
+
+@app.task(name="ledger.book")
+def book(**arguments):
+    pathlib.Path("booked").write_text(json.dumps(arguments))
 """
 STRIPE, BANK = Sender("stripe", "stripe"), Sender("bank", "rfc9421-ed25519")
 RULES = {
@@ -60,15 +69,35 @@ def test_stripes_event_reaches_the_merchant_once_as_payment_captured(post, merch
     assert len(merchant.deliveries()) == 1
 
 
-def test_a_chunked_rfc_9421_request_is_forwarded_to_its_task(post, stack, broker):
+def test_a_chunked_rfc_9421_request_is_run_by_another_services_worker(
+    post, stack, broker, tmp_path
+):
+    (tmp_path / "ledger.py").write_text(LEDGER.format(broker.url()))
+    command = [
+        sys.executable,
+        "-m",
+        "celery",
+        "-A",
+        "ledger",
+        "worker",
+        "-Q",
+        "ledger",
+        "-P",
+        "solo",
+    ]
+    worker, booked = (
+        Process("ledger", command, tmp_path / "log", cwd=tmp_path, env={}),
+        tmp_path / "booked",
+    )
     origin = f"http://localhost:{stack.environment['PORT']}"
     delivery = BANK.sign(payment_intent("evt_1"), origin=origin)
-    wait_until(lambda: post(delivery, chunked=True) == 200)
-    with Connection(broker.url()) as connection, connection.SimpleQueue("ledger") as queue:
-        message = queue.get(timeout=60)
-        message.ack()
-    arguments = json.loads(message.body)[1]
-    assert message.headers["task"] == "ledger.book"
+    try:
+        wait_until(lambda: post(delivery, chunked=True) == 200)
+        arguments = json.loads(
+            wait_until(lambda: booked.exists() and booked.read_text(), timeout=90)
+        )
+    finally:
+        worker.kill()
     assert arguments["idempotency_key"] == "inbound:bank:evt_1"
     assert arguments["body"].encode() == delivery.body
 

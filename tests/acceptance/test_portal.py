@@ -7,11 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from testbed import Answer, payment, wait_until
+from tests import accessibility
 from tests.acceptance.deliveries import POLL_SECONDS, wait_for_count
 from tests.portal import routes
 from tests.steps import signed_with
-
-PHONE = {"width": 360, "height": 740}
 
 
 @pytest.fixture(autouse=True)
@@ -120,7 +119,8 @@ def test_register_test_fail_be_suspended_verify_drain_and_recover(stack, merchan
     rest.set()
     expect(drain).to_contain_text("20 of 20 delivered")
 
-    press(page, "Recover 50 dead letters")
+    press(page, "Recover…")
+    press(page, "Recover 50 events")
     expect(page.get_by_role("status")).to_contain_text("50 events queued")
     wait_for_count(merchant, "DELIVERED", 70)
     _ping, *payments = receiver.requests[before:]
@@ -153,6 +153,36 @@ def test_a_link_is_opened_by_keyboard_and_its_token_is_sent_in_one_body_only(sta
     page.goto(link)
     press(page, "Open the portal")
     expect(page.get_by_role("alert")).to_contain_text("has been used")
+    # Only the fragment differs, so the browser loads no page.
+    page.goto(link_for(merchant))
+    expect(page.get_by_role("alert")).to_have_count(0)
+    press(page, "Open the portal")
+    expect(page.get_by_role("heading", name="Endpoints")).to_be_visible()
+
+
+def test_an_older_tab_signs_out_and_a_stopped_form_can_be_sent_again(merchant, receiver, page):
+    endpoint = merchant.create_endpoint(receiver.url())
+    enter(page, merchant)
+    newer, slow = page.context.new_page(), threading.Event()
+    enter(newer, merchant)
+    press(newer, endpoint["url"])
+    press(newer, "Send a test")
+    receiver.answer(Answer(gate=slow), 200)
+
+    devtools = page.context.new_cdp_session(newer)
+    newer.get_by_role("button", name="Send", exact=True).click(no_wait_after=True)
+    # The browser lets a request through only while the test is in one of its calls.
+    wait_until(lambda: page.title() and receiver.requests)
+    devtools.send("Page.stopLoading")
+    slow.set()
+    expect(newer.locator("[aria-busy]")).to_have_count(0)
+    press(newer, "Send")
+    expect(newer.get_by_role("status")).to_contain_text("Delivered")
+
+    press(page, "Sign out")
+    newer.goto(page.url.removesuffix("leave/"))
+    for tab in (page, newer):
+        expect(tab.get_by_role("heading", name="You are signed out")).to_be_visible()
 
 
 def test_conditions_are_added_tried_and_removed_and_enter_saves(stack, merchant, receiver, page):
@@ -187,6 +217,7 @@ def test_no_page_shows_or_changes_another_merchants_records(stack, merchant, rec
     # The same browser has just been the other merchant's.
     enter(page, other)
     enter(page, merchant)
+    press(page, "Add an endpoint")
     form = {"csrfmiddlewaretoken": page.locator("[name=csrfmiddlewaretoken]").first.input_value()}
 
     for route in routes.GUARDED:
@@ -206,17 +237,22 @@ def test_no_page_shows_or_changes_another_merchants_records(stack, merchant, rec
     assert len(receiver.requests) == 2
 
 
-def test_every_page_fits_a_phone_in_the_dark_and_names_its_fields(stack, merchant, receiver, page):
+@pytest.mark.parametrize("view", accessibility.VIEWS)
+def test_every_page_fits_the_screen_and_passes_axe(stack, merchant, receiver, page, view):
     ids = furnish(stack, merchant, receiver)
-    page.set_viewport_size(PHONE)
-    page.emulate_media(color_scheme="dark")
+    receiver.answer(404)
+    merchant.publish()
+    wait_for_count(merchant, "DEAD", 1)
+    accessibility.switch_to(page, view)
     enter(page, merchant)
-    unnamed = "fields => fields.filter(f => !f.labels.length && !f.ariaLabel).map(f => f.name)"
+    faults = []
 
     for route in routes.EVERY:
         if route.method == "get":
             page.goto(stack.url + route.path(ids))
-            assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], route
-            expect(page.locator("body")).to_have_css("background-color", "rgb(15, 18, 23)")
-            fields = page.locator("input:not([type=hidden]), select, textarea")
-            assert fields.evaluate_all(unnamed) == [], route
+            faults += accessibility.faults(page)
+    page.goto(f"{stack.url}/portal/endpoints/new/")
+    press(page, "Add the endpoint")
+
+    faults += accessibility.faults(page)
+    assert not faults, "\n".join(faults)

@@ -1,8 +1,12 @@
-"""Real deliveries to each SDK's example receiver, through a rotation."""
+"""Real deliveries to each SDK's example receiver, through a rotation.
+
+Each SDK is built into its package and installed elsewhere, and the example runs against that.
+"""
 
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import uuid
@@ -21,30 +25,71 @@ from testbed import Process, Redis, find_program, payment, wait_until
 SDKS = Path(__file__).parents[2] / "sdks"
 
 
-def build(folder, *command):
-    result = subprocess.run(command, cwd=SDKS / folder, capture_output=True, text=True, check=False)
+def run(folder, *command):
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
 
 
-def python(scratch):
+def python(source, home):
+    run(source, sys.executable, "-m", "build", "--quiet", "--outdir", home)
+    pip = (sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", "installed")
+    run(home, *pip, *home.glob("*.whl"))
+    version = run(home, "env", "PYTHONPATH=installed", "installed/bin/pwh", "--version")
+    assert version == f"pwh {next(home.glob('*.whl')).name.split('-')[1]}\n"
     return [sys.executable, "example/receiver.py"]
 
 
-def node(scratch):
-    if not (SDKS / "node" / "node_modules" / "express").exists():
-        build("node", find_program("npm", "npm"), "ci")
+def node(source, home):
+    npm = find_program("npm", "npm")
+    run(source, npm, "pack", "--silent", "--pack-destination", home)
+    express = json.loads((source / "package.json").read_text())["devDependencies"]["express"]
+    (home / "package.json").write_text("{}")
+    run(home, npm, "install", "--no-audit", "--no-fund", *home.glob("*.tgz"), f"express@{express}")
     return [find_program("node", "nodejs"), "example/receiver.mjs"]
 
 
-def go(scratch):
-    build("go", find_program("go", "golang"), "build", "-o", scratch / "receiver", "./example")
-    return [scratch / "receiver"]
+def go(source, home):
+    """A Go package is its source, of which vendoring copies only what a user gets."""
+    tool = find_program("go", "golang")
+    run(home, tool, "mod", "init", "shop")
+    run(
+        home,
+        tool,
+        "mod",
+        "edit",
+        "-require=paymentwebhooks@v1.0.0",
+        f"-replace=paymentwebhooks={source}",
+    )
+    run(home, tool, "mod", "vendor")
+    run(home, tool, "build", "-mod=vendor", "-o", "receiver", "./example")
+    return [home / "receiver"]
 
 
-def java(scratch):
-    build("java", find_program("mvn", "maven"), "-q", "compile")
-    classes = os.pathsep.join(["target/classes", "target/example/gson.jar"])
-    return [find_program("java", "default-jdk"), "-cp", classes, "example/Receiver.java"]
+def java(source, home):
+    run(source, find_program("mvn", "maven"), "--batch-mode", "-q", "-DskipTests", "package")
+    jars = [shutil.copy(jar, home) for jar in source.glob("target/**/*.jar")]
+    return [
+        find_program("java", "default-jdk"),
+        "-cp",
+        os.pathsep.join(jars),
+        "example/Receiver.java",
+    ]
+
+
+@pytest.fixture(scope="module", params=[python, node, go, java])
+def installed(request, tmp_path_factory):
+    """The language, the folder of a project that has installed its SDK, and the command to run."""
+    language, built = (
+        request.param.__name__,
+        shutil.ignore_patterns("node_modules", "target", "build"),
+    )
+    source, home = tmp_path_factory.mktemp("source") / language, tmp_path_factory.mktemp("shop")
+    shutil.copytree(SDKS / language, source, ignore=built)
+    shutil.copytree(source / "example", home / "example")
+    command = request.param(source, home)
+    shutil.rmtree(source)
+    return language, home, command
 
 
 @pytest.fixture(scope="module")
@@ -56,18 +101,17 @@ def service(open_stack):
         yield stack
 
 
-@pytest.fixture(params=[python, node, go, java])
-def deploy(request, tmp_path):
+@pytest.fixture
+def deploy(installed, tmp_path):
     """`deploy(secret)` starts the example with that secret, and returns it with its URL."""
-    language, numbers = request.param.__name__, count()
-    command = request.param(tmp_path)
+    (language, home, command), numbers = installed, count()
 
     def deploy(secret):
         variables = {
             "WEBHOOK_SECRETS": secret,
             "BIND_ADDRESS": "127.0.0.1",
             "PORT": "0",
-            "PYTHONPATH": "src",
+            "PYTHONPATH": "installed",
             "PYTHONUNBUFFERED": "1",
             "RECEIVER_DATABASE": str(tmp_path / "receiver.sqlite3"),
             "RECEIVER_FOLDER": str(tmp_path / "handled"),
@@ -75,7 +119,7 @@ def deploy(request, tmp_path):
         environment = os.environ | variables
         environment.pop("DJANGO_SETTINGS_MODULE", None)
         log = tmp_path / f"{next(numbers)}.log"
-        process = Process(language, command, log, cwd=SDKS / language, env=environment)
+        process = Process(language, command, log, cwd=home, env=environment)
         running.callback(process.kill)
         process.wait_ready(lambda: port_of(process))
         return process, f"http://127.0.0.1:{port_of(process)}/webhooks"

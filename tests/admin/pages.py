@@ -3,6 +3,7 @@
 import html
 import re
 from dataclasses import dataclass
+from html.parser import HTMLParser
 
 from django.db.models import Model
 from django.test import Client
@@ -30,6 +31,39 @@ def last_change():
     return entry.actor, entry.action, entry.target
 
 
+class _Fields(HTMLParser):
+    """What a browser would post for the last form of a page."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.values, self.open = {}, None
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        given = dict(attributes)
+        if tag == "form":
+            self.values = {}
+        elif tag == "input" and given.get("type") in ("checkbox", "radio"):
+            if "checked" in given:
+                self.values.setdefault(given["name"], []).append(given.get("value", "on"))
+        elif tag == "input" and "name" in given and given.get("type") != "submit":
+            self.values[given["name"]] = given.get("value", "")
+        elif tag in ("select", "textarea"):
+            self.open = tag, given["name"], "multiple" in given
+        elif tag == "option" and self.open:
+            _, name, multiple = self.open
+            if "selected" in given or not (multiple or name in self.values):
+                self.values[name] = given["value"]
+
+    def handle_data(self, data):
+        if self.open and self.open[0] == "textarea":
+            self.values[self.open[1]] = data.removeprefix("\n").replace("\n", "\r\n")
+
+    def handle_endtag(self, tag):
+        if tag in ("select", "textarea"):
+            self.open = None
+
+
 class Page:
     def __init__(self, response):
         self.response, self.status = response, response.status_code
@@ -46,6 +80,16 @@ class Page:
     def links(self, containing=""):
         found = map(html.unescape, re.findall(r'<a [^>]*href="([^"#]+)"', self.html))
         return [url for url in found if containing in url]
+
+    @property
+    def fields(self):
+        return _Fields(self.html).values
+
+    def submit(self, **typed):
+        """Send its form as a browser would. None unticks a box."""
+        form = {name: v for name, v in (self.fields | typed).items() if v is not None}
+        url = self.response.wsgi_request.get_full_path()
+        return Page(self.response.client.post(url, form, follow=True))
 
     def hidden(self, name):
         return html.unescape(re.search(rf'name="{name}" value="([^"]*)"', self.html)[1])

@@ -60,7 +60,7 @@ def test_a_dead_letter_is_replayed_once_however_often_it_is_pressed(
     dispatch()
 
     assert page.path == url_of(Delivery.objects.get(status="DELIVERED"))
-    assert "delivered or queued since" in again
+    assert "has been sent to the endpoint again" in again
     assert steps.statuses() == {"DEAD": 1, "DELIVERED": 1}
     assert last_change() == ("support", "delivery.replayed", str(dead_letter.id))
 
@@ -103,7 +103,7 @@ def test_only_a_good_ping_ends_a_suspension(support, dead_letter, endpoint, rece
     receiver.answer(200)
     page = support.press(endpoint, "verify")
 
-    assert "Its suspension has ended. Held deliveries now going out: 1. It has missed 1" in page
+    assert "Its suspension has ended. Held deliveries now going out: 1. We gave up on 1" in page
     assert steps.statuses() == {"DEAD": 1, "PENDING": 1}
 
 
@@ -124,6 +124,8 @@ def test_recover_sends_only_what_the_endpoint_missed(support, attempted, endpoin
     yesterday = timezone.now() - timedelta(days=1)
 
     page = support.press(endpoint, "recover", since=f" {yesterday:%Y-%m-%d %H:%M} UTC")
+    assert ("Recover 1 event" in page, BulkJob.objects.exists()) == (True, False)
+    page = page.submit()
     jobs.run()
 
     assert "1 queued to be sent 1 skipped Looked at 2 of 2" in support.open(page.path)
@@ -136,7 +138,7 @@ def test_recover_sends_only_what_the_endpoint_missed(support, attempted, endpoin
     [
         ({"since": "2020-01-01"}, "From is more than 30 days ago"),
         ({"since": "last week"}, "From must be a date or time"),
-        ({"type": "payment.captred"}, "not in the catalogue"),
+        ({"type": "payment.captred"}, "not one of the available choices"),
     ],
 )
 def test_a_bad_recovery_is_refused_before_it_starts(support, endpoint, form, cause):
@@ -150,7 +152,7 @@ def test_operations_can_revoke_a_key(operations, key):
 
 
 def test_a_page_names_the_buttons_that_apply(support, viewer, endpoint):
-    assert "Ping and verify Recover missed events… Disable…" in support.open(endpoint)
+    assert "Recover missed events… Ping and verify Disable…" in support.open(endpoint)
     assert "Ping and verify" not in viewer.open(endpoint)
 
 
@@ -165,11 +167,11 @@ def test_a_ping_says_so_when_the_secret_cannot_be_read(support, endpoint, receiv
 
 
 def test_recovery_starts_from_the_first_missed_event(support, dead_letter, endpoint):
-    since = support.open(url_of(endpoint, "recover")).hidden("since")
+    question = support.open(url_of(endpoint, "recover"))
 
-    job = support.press(endpoint, "recover", since=since)
+    job = question.submit()
 
-    assert since == f"{dead_letter.event.accepted_at:%Y-%m-%d %H:%M}"
+    assert question.fields["since"] == f"{dead_letter.event.accepted_at:%Y-%m-%d %H:%M:%S}"
     assert {url_of(endpoint), url_of(endpoint.merchant)} <= set(job.links())
 
 
@@ -189,9 +191,9 @@ def test_retry_is_not_offered_while_an_attempt_is_under_way(support, attempted, 
     assert "Retry now" not in support.open(delivery)
 
 
-def test_a_change_links_to_its_entry_where_times_read_as_elsewhere(support, endpoint):
+def test_a_change_links_to_its_entry_where_times_read_as_elsewhere(support, endpoint, dead_letter):
     today = timezone.now().date()
-    support.press(endpoint, "recover", since=today)
+    support.press(endpoint, "recover", since=today).submit()
 
     newest = support.open(endpoint).links("/change/")
     entry = support.open(next(url for url in newest if "auditentry" in url))

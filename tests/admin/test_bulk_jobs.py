@@ -6,7 +6,6 @@ from tests.admin.pages import last_change
 from webhooks import endpoints
 from webhooks.admin.display import list_url
 from webhooks.admin.models import DeadLetter
-from webhooks.admin.pages import dead_letters as dead_letter_pages
 from webhooks.history import dead_letters, replay
 from webhooks.history.selections import Selection
 from webhooks.models import BulkJob, Delivery, Event, RejectedPublish
@@ -48,7 +47,7 @@ def test_replay_all_gives_the_count_and_replays_those_that_match_oldest_first(
 
     question, progress = support.replay_all(DeadLetter, "merchant=acme")
     assert "Replay 4 dead letters?" in question
-    assert "5 match, of which 1 need no replay" in question
+    assert "1 will be skipped, because the event has been sent to the endpoint again" in question
     assert "Waiting" in progress
     jobs.run()
 
@@ -59,11 +58,11 @@ def test_replay_all_gives_the_count_and_replays_those_that_match_oldest_first(
     assert support.open(DeadLetter, show="unreplayed").html.count("<tr><td>") == 2
 
 
-def test_a_large_count_is_an_upper_bound(support, kill, merchant, monkeypatch):
-    monkeypatch.setattr(dead_letter_pages, "DEAD_LETTERS_EXAMINED", 2)
+def test_a_large_count_says_how_far_it_has_looked(support, kill, merchant, monkeypatch):
+    monkeypatch.setattr(dead_letters, "MOST_COUNTED", 2)
     kill(merchant, 3)
 
-    assert "Replay up to 3 dead letters?" in support.open(f"{list_url(DeadLetter)}replay/")
+    assert "Replay 2+ dead letters?" in support.open(f"{list_url(DeadLetter)}replay/")
 
 
 def test_what_dies_after_the_count_is_left_out(support, kill, merchant):

@@ -4,10 +4,10 @@ import io
 import pytest
 
 from tests.admin.pages import PRIVATE_DATA, last_change
-from webhooks.admin import replayable
+from webhooks.admin import exportable
 from webhooks.admin.display import list_url
 from webhooks.admin.models import DeadLetter
-from webhooks.models import RejectedPublish
+from webhooks.models import Delivery, Event, RejectedPublish
 from webhooks.support import export
 
 
@@ -22,7 +22,7 @@ def as_cell(value):
 
 
 def test_dead_letters_stream_a_page_at_a_time(support, attempted, monkeypatch):
-    monkeypatch.setattr(replayable, "EXPORT_STEP", 2)
+    monkeypatch.setattr(exportable, "EXPORT_STEP", 2)
     for order_id in ("Größe", "=1+1", "007"):
         attempted(404, order_id)
     attempted(200)
@@ -69,3 +69,19 @@ def test_what_a_spreadsheet_would_run_or_respell_is_marked_as_text(text):
 @pytest.mark.parametrize("text", ["pay_1", 'a,"b"', "a;=1", "two\nlines"])
 def test_other_text_is_unchanged(text):
     assert as_cell(text) == text
+
+
+def test_events_and_deliveries_are_exported_as_they_are_filtered(support, attempted, monkeypatch):
+    monkeypatch.setattr(exportable, "EXPORT_STEP", 1)
+    for status, order_id in ((200, "A-1"), (404, "A-2"), (200, "A-3")):
+        attempted(status, order_id)
+
+    _, events = download(support, Event, merchant="acme")
+    _, deliveries = download(support, Delivery, delivered_since="2020-01-01")
+
+    assert [row["deliveries"] for row in events] == ["DELIVERED", "DEAD", "DELIVERED"]
+    assert [(row["order_id"], row["status"]) for row in deliveries] == [
+        ("A-3", "DELIVERED"),
+        ("A-1", "DELIVERED"),
+    ]
+    assert last_change()[:2] == ("support", "deliveries.exported")

@@ -1,14 +1,20 @@
-"""The support story for each group: a real browser, and the real processes behind `serve`."""
+"""The support story for each group: a real browser, and the Procfile's processes.
+
+They run on SQLite or, with --postgresql, on PostgreSQL and Redis. The mail server is down.
+"""
 
 import csv
 import json
 import re
 import uuid
+from contextlib import ExitStack
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
-from testbed import Answer, Stack, payment, wait_until
+from testbed import Answer, Mailbox, Redis, Stack, payment, production_environment, wait_until
+from tests import accessibility
 from tests.admin.pages import PRIVATE_DATA, PRIVATE_RESPONSE
 
 PASSWORD = "correct horse battery"
@@ -17,6 +23,35 @@ HIRE = f"""
 from django.contrib.auth.models import Group, User
 for group in Group.objects.all():
     User.objects.create_user(group.name, password="{PASSWORD}", is_staff=True).groups.add(group)
+User.objects.create_superuser("root", password="{PASSWORD}")
+"""
+WRITE_TO = """
+from webhooks.models import Notice
+Notice.objects.create(key="failing", merchant_id={!r}, subject="Your endpoint is failing", body="…")
+"""
+# The kinds of record that publishing does not make.
+FURNISH = """
+import uuid
+from django.utils import timezone
+from merchants.audit import COMMAND_LINE as actor
+from webhooks.history.selections import Selection
+from webhooks.inbound import keyring, providers
+from webhooks.inbound.models import Provider, Receipt, Rule
+from webhooks.keys import token_rotation
+from webhooks.publishing import task_intake
+from webhooks.support import jobs
+
+provider = providers.save(Provider(name=f"cards-{{uuid.uuid4().hex}}", scheme="stripe"), actor)
+keyring.add(provider, f"whsec_{{uuid.uuid4().hex}}", actor)
+providers.save_rule(Rule(provider=provider, **providers.STRIPE_RULE), actor)
+Receipt.objects.create(
+    provider=provider, event_id="evt_3MtwBwLkdIwHu7ix28a3tqPa", event_type="charge.succeeded",
+    signed_at=timezone.now(), signature="current", freshness="fresh", outcome="unfit", body=b"{{}}",
+    detail="merchant: is required.",
+)
+task_intake.accept_one(str(uuid.uuid4()), (), {{"merchant": "nobody", "type": "payment.failed"}})
+token_rotation.ensure_key()
+jobs.start(actor, "rejected_publishes", Selection(merchant={!r}))
 """
 ENQUEUE = """
 from celery import current_app
@@ -24,15 +59,25 @@ current_app.send_task("webhooks.publish", kwargs={!r})
 """
 
 
-@pytest.fixture(scope="module")
-def stack(ca):
+@pytest.fixture(
+    scope="module", params=["sqlite", pytest.param("postgresql", marks=pytest.mark.acceptance)]
+)
+def stack(request, ca):
     expect.set_options(timeout=PATIENCE_MS)
     environment = {
         "WEBHOOKS_ALLOWED_NETWORKS": "127.0.0.0/8",
         "WEBHOOKS_CA_BUNDLE": str(ca.bundle),
         "WEBHOOKS_RETRY_DELAYS": "3600",
     }
-    with Stack(environment) as stack:
+    with ExitStack() as servers:
+        mailbox = servers.enter_context(Mailbox())
+        mailbox.stop()
+        if request.param == "postgresql":
+            database = request.getfixturevalue("postgres").create_database()
+            environment |= production_environment(
+                database, servers.enter_context(Redis()).url(), ca
+            )
+        stack = servers.enter_context(Stack(environment | {"EMAIL_URL": mailbox.url}))
         stack.start()
         stack.manage("shell", "--command", HIRE)
         yield stack
@@ -113,7 +158,7 @@ def test_support_finds_a_lost_order_and_puts_it_right(page, stack, shop, receive
     receiver.answer(200)
     follow(page, receiver.url())
     press(page, "Ping and verify")
-    sees(page, "It has missed 3 events")
+    sees(page, "We gave up on 3 events")
 
     search(page, waiting)
     follow(page, "Open delivery")
@@ -168,12 +213,68 @@ def test_operations_disables_an_endpoint_and_replays_a_rejected_publish(page, st
     assert json.loads(request.body)["data"] == event["data"]
 
 
-def test_pages_follow_the_colour_scheme_and_fit_a_phone(page, stack):
-    log_in(page, stack, "viewer")
-    heading = page.get_by_role("heading", name="Overview")
+def test_a_double_click_redelivers_once_and_an_error_takes_the_focus(page, stack, shop, lose_order):
+    number = lose_order()
+    log_in(page, stack, "support")
+    search(page, f"{shop.id} no.{number}")
+    follow(page, f"payment.captured · {number}")
+    follow(page, "Redeliver…")
 
-    expect(heading).to_have_css("color", "rgb(28, 35, 48)")
-    page.emulate_media(color_scheme="dark")
-    expect(heading).to_have_css("color", "rgb(228, 232, 239)")
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    # As a browser with no scripts would: the second request is sent while the first is running.
+    page.evaluate("""async () => {
+        const form = document.querySelector("main form");
+        const send = () => fetch(form.action, { method: "POST", body: new FormData(form) });
+        await Promise.all([send(), send(), send()]);
+    }""")
+
+    assert len(shop.deliveries()) == 2
+    search(page, shop.endpoint["id"])
+    follow(page, "Disable…")
+    press(page, "Disable")
+    expect(page.get_by_label("Reason")).to_be_focused()
+
+
+@pytest.mark.parametrize(
+    "stack", [pytest.param("postgresql", marks=pytest.mark.acceptance)], indirect=True
+)
+def test_an_email_that_cannot_be_sent_is_shown_as_waiting(page, stack, shop, receiver):
+    stack.manage("shell", "--command", WRITE_TO.format(shop.id))
+    log_in(page, stack, "support")
+    follow(page, "Emails")
+    follow(page, "Your endpoint is failing")
+
+    wait_until(
+        lambda: page.reload() and "refused" in page.content().lower(), timeout=90, interval=1
+    )
+    sees(page, "Waiting")
+
+
+@pytest.mark.parametrize(
+    "stack", [pytest.param("postgresql", marks=pytest.mark.acceptance)], indirect=True
+)
+@pytest.mark.parametrize("view", accessibility.VIEWS)
+def test_every_page_fits_the_screen_and_passes_axe(page, stack, shop, lose_order, view):
+    *_, number = map(lose_order, (200, 404, 503))
+    stack.manage("shell", "--command", FURNISH.format(shop.id))
+    accessibility.switch_to(page, view)
+    page.goto(f"{stack.url}/admin/login/")
+    faults = accessibility.faults(page)
+    log_in(page, stack, "root")
+    seen, waiting = (
+        set(),
+        [f"{stack.url}/admin/{path}" for path in ("", f"search/?q={shop.id}+{number}", "none/")],
+    )
+
+    while waiting:
+        url = waiting.pop(0)
+        # One page of each kind, whatever its record.
+        kind = re.sub(r"[^/]*\d[^/]*|(?<=/)[^/]+(?=/(change|do)/)", "id", urlsplit(url).path)
+        if kind not in seen and "/export/" not in kind:
+            seen.add(kind)
+            page.goto(url)
+            faults += accessibility.faults(page)
+            links = page.locator("a[href^='/admin/']")
+            waiting += links.evaluate_all("links => links.map((link) => link.href)")
+
+    assert not faults, "\n".join(faults)
+    assert len(seen) > 60

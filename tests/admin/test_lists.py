@@ -125,3 +125,7 @@ def test_no_list_counts_rows_asks_row_by_row_or_names_every_merchant(root, traff
             assert len(queries) <= 10, model
             assert not [query for query in queries if "COUNT(" in query["sql"].upper()]
             assert not re.search("<option[^>]*>Shop", html)
+
+
+def test_a_list_has_its_own_title(viewer):
+    assert "<h1>Deliveries " in viewer.open(Delivery).html

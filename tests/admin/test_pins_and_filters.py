@@ -70,7 +70,7 @@ def test_an_event_names_the_predicate_that_excluded_it_then(viewer, make_endpoin
 def test_a_replay_says_when_a_filter_now_stops_it(support, dead_letter, endpoint):
     endpoints.update(steps.OWNER, endpoint, filters=[ONE_ORDER])
 
-    assert "filters no longer let this event through" in support.press(dead_letter, "replay")
+    assert "filters no longer let the event through" in support.press(dead_letter, "replay")
     assert "Nothing was sent" in support.press(dead_letter.event, "redeliver")
     assert steps.statuses() == {"DEAD": 1}
     assert "sends it again" in support.press(dead_letter, "redeliver")

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from merchants.models import Merchant
 from tests.admin.pages import order
 from webhooks.admin.display import url_of
 from webhooks.contract.refusals import TooLarge
@@ -24,6 +25,7 @@ def test_an_order_or_payment_is_found_as_people_paste_it(event):
         *("1234", " 1234\r\n", "#1234", "Order #1234.", "order:1234", "order_id=1234"),
         *('"order_id": "1234",', "“1234”", "`1234`", "\u200b1234\u00a0", "\ufeff1234", "１２３４"),
         *("We never got the webhook for order 1234!", "pay_1234", "PAY_1234", "(pay_1234)"),
+        *("no.1234", "No. 1234", "Nr.1234", "№1234", "1234/1235", "pay_1233/pay_1234"),
     ]
     assert misses(pastes, event) == []
 
@@ -136,5 +138,57 @@ def test_a_rejected_publish_of_any_shape_is_listed_by_its_task(viewer, payload):
 def test_finding_only_the_merchant_does_not_hide_that_the_order_is_unknown(viewer, make_merchant):
     merchant = make_merchant("shop-24")
 
-    assert "No order, payment or event matches" in viewer.search("shop-24@example.com order 999")
+    assert "Shop shop-24 has no such order" in viewer.search("shop-24@example.com order 999")
     assert viewer.search("From: shop-24@example.com").path == url_of(merchant)
+
+
+@pytest.fixture
+def broken_shop(db):
+    return Merchant.objects.create(id="m-77", name="Broken Shop, Inc.", email="it@broken.example")
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "Broken Shop Inc order 1234",
+        "order 1234 of BROKEN SHOP, INC.'s",
+        "1234 (M-77)",
+        "broken.example: #1234",
+    ],
+)
+def test_a_named_merchant_is_never_answered_with_anothers_order(
+    viewer, event, broken_shop, publish, pasted
+):
+    page = viewer.search(pasted)
+
+    assert "Broken Shop, Inc. has no such order" in page
+    assert "Another merchant has 1234" in page
+    assert url_of(event) not in page.links()
+    own = publish(data=order("1234"), merchant=broken_shop)
+    assert [found.id for found in search.find(pasted).events] == [own.id]
+
+
+def test_anothers_ids_and_rejected_publishes_are_no_answer_either(event, broken_shop, reject):
+    reject("R-1")
+    for id in (event.id, event.deliveries.get().id, event.deliveries.get().endpoint_id, "R-1"):
+        assert search.find(f"m-77 {id}").all == [broken_shop]
+
+
+def test_a_name_inside_a_longer_one_does_not_count(event, merchant, broken_shop):
+    Merchant.objects.filter(id=merchant.id).update(name="Shop")
+
+    assert search.find("Broken Shop Inc order 1234").all == [broken_shop]
+
+
+def test_a_number_that_is_a_merchant_and_an_order_gives_both(event, make_merchant):
+    assert {*search.find("order 1234").all} == {event}
+    numbered = make_merchant("1234")
+    assert {*search.find("order 1234").all} == {event, numbered}
+
+
+def test_an_id_is_found_in_any_case_and_only_a_list_is_split_at_its_slashes(event, publish):
+    mixed, spaced = publish(data=order("AbC-77")), publish(data=order("INV 99"))
+
+    assert [found.id for found in search.find("abc-77").all] == [mixed.id]
+    assert [found.id for found in search.find("Shop acme inv 99").events] == [spaced.id]
+    assert search.find("INV/2026/1234").all == []

@@ -142,20 +142,15 @@ def test_each_figure_on_the_front_page_leads_to_that_many_rows(
     assert url_of(endpoint) in page.links()
 
 
-def test_a_kind_of_failure_leads_to_the_endpoints_that_had_it(
-    viewer, attempted, endpoint, make_endpoint, make_receiver, clock
-):
-    attempted(404)
-    other = make_endpoint(make_receiver().url("/other"))
-    attempted(200, "2")
+def test_a_kind_of_failure_leads_to_the_attempts_that_had_it(viewer, attempted, clock):
+    refused, failed = attempted(404), attempted(500, "2")
 
-    [url] = viewer.open("/admin/").links("failure=")
+    [url] = viewer.open("/admin/").links("outcome=client_error")
 
-    assert viewer.open(url).links("/change/")[0] == url_of(endpoint)
-    assert url_of(other) not in viewer.open(url).links()
-    assert "Nothing matches" in viewer.open(url.replace("client_error", "timeout"))
+    assert url_of(refused) in viewer.open(url).links()
+    assert url_of(failed) not in viewer.open(url).links()
     clock.shift(7200)
-    assert "Nothing matches" in viewer.open(viewer.open("/admin/").links("failed_since=")[0])
+    assert "Nothing matches" in viewer.open(viewer.open("/admin/").links("attempt/?since=")[0])
 
 
 def test_the_front_page_says_which_processes_are_alive(viewer):

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from tests.inbound.conftest import add_key
 from tests.inbound.senders import Sender, payment_intent
-from webhooks.inbound import admission, counts, views
+from webhooks.inbound import admission, counts, receiving
 from webhooks.inbound.models import Provider, Receipt
 from webhooks.inbound.schemes import SCHEMES
 from webhooks.models import Event, Tally
@@ -134,7 +134,7 @@ def test_each_header_is_required(sender, rejection):
 
 
 def test_the_size_limit_is_exact(stripe, rejection):
-    body = json.dumps(payment_intent()).encode().ljust(views.MAX_BODY_BYTES)
+    body = json.dumps(payment_intent()).encode().ljust(receiving.MAX_BODY_BYTES)
     assert rejection(stripe.sign(body=body + b" ")) == "too_large"
     assert stripe.sign(body=body).send().status_code == 200
 

@@ -43,7 +43,7 @@ def start(monkeypatch):
 def gate(start, monkeypatch):
     """Holds the first handler after its work and before its commit."""
     gate = SimpleNamespace(reached=threading.Event(), open=threading.Event(), fail=False, runs=0)
-    publish = PublishEvent.run
+    publish = PublishEvent.run_all
 
     def run(*arguments):
         gate.runs += 1
@@ -55,7 +55,7 @@ def gate(start, monkeypatch):
                 raise OperationalError
         return detail
 
-    monkeypatch.setattr(PublishEvent, "run", run)
+    monkeypatch.setattr(PublishEvent, "run_all", run)
     yield gate
     gate.open.set()
 

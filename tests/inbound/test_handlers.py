@@ -48,7 +48,7 @@ def test_a_mapping_keeps_digits_fills_constants_and_leaves_out_what_is_missing(s
         ("publish", [], "Expected `object`"),
         ("publish", CAPTURED | {"merchnat": "x"}, "unknown field `merchnat`"),
         ("publish", CAPTURED | {"type": "payment.caught"}, "not in the catalogue"),
-        ("publish", CAPTURED | {"merchant": "=nobody"}, "no merchant 'nobody'"),
+        ("publish", CAPTURED | {"merchant": "=nobody"}, "'nobody', and there is no such"),
         ("publish", CAPTURED | {"data": {"payment_id": "id"}}, "data.amount: is required"),
         ("publish", with_data(currency="currency | uper"), "data.currency: has no filter 'uper'"),
         ("publish", with_data(amount="{{ amount }}"), "data.amount: must be a path"),

@@ -63,7 +63,7 @@ def test_one_object_can_still_make_different_transitions(stripe):
 
 
 def test_a_failing_handler_leaves_nothing_and_the_retry_works(stripe, monkeypatch):
-    publish = PublishEvent.run
+    publish = PublishEvent.run_all
 
     def publish_and_fail(*arguments):
         publish(*arguments)
@@ -71,7 +71,7 @@ def test_a_failing_handler_leaves_nothing_and_the_retry_works(stripe, monkeypatc
 
     delivery = stripe.sign()
     with monkeypatch.context() as patch:
-        patch.setattr(PublishEvent, "run", publish_and_fail)
+        patch.setattr(PublishEvent, "run_all", publish_and_fail)
         assert delivery.send().status_code == 503
     assert [model.objects.count() for model in (Receipt, Transition, Event)] == [0, 0, 0]
     assert delivery.send().status_code == 200

@@ -49,7 +49,7 @@ def test_a_rise_in_rejections_is_an_alert(stripe, earlier, now, rising):
 
 
 def test_authentic_events_that_keep_failing_are_an_alert(stripe, monkeypatch):
-    monkeypatch.setattr(PublishEvent, "run", Mock(side_effect=OperationalError))
+    monkeypatch.setattr(PublishEvent, "run_all", Mock(side_effect=OperationalError))
     delivery = stripe.sign()
     for _ in range(3):
         assert firing() == {}

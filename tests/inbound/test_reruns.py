@@ -21,13 +21,13 @@ def send_everything_to_the_shop():
 
 
 def fail_after_publishing(monkeypatch, error):
-    publish = PublishEvent.run
+    publish = PublishEvent.run_all
 
     def run(*arguments):
         publish(*arguments)
         raise error
 
-    monkeypatch.setattr(PublishEvent, "run", run)
+    monkeypatch.setattr(PublishEvent, "run_all", run)
 
 
 @pytest.fixture

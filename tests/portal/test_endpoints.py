@@ -9,6 +9,7 @@ from tests.steps import STAFF, signed_with, statuses
 from webhooks import endpoints
 from webhooks.endpoints import registration
 from webhooks.models import Endpoint
+from webhooks.models.stored_answer import StoredAnswer
 
 
 def secret_on(page):
@@ -77,15 +78,17 @@ def test_a_refusal_stands_beside_its_field_and_what_was_typed_stays(add, field, 
     assert not Endpoint.objects.exists()
 
 
-def test_sending_the_form_twice_adds_one_endpoint_unless_the_merchant_insists(add, owner):
-    newest = owner.open("add").hidden("newest")
-    add(newest=newest)
+def test_sending_the_form_twice_adds_one_endpoint_and_shows_its_secret(owner, receiver, clock):
+    form = owner.open("add")
 
-    again = add(newest=newest)
+    first, again = (form.submit(url=receiver.url(), events=["*"]) for _ in range(2))
 
-    assert "has been added since" in again
+    assert secret_on(first) == secret_on(again)
+    assert secret_on(first) not in str(list(StoredAnswer.objects.values()))
+    clock.shift(120)
+    assert "has been sent already" in form.submit(url=receiver.url(), events=["*"])
     assert Endpoint.objects.count() == 1
-    assert add(newest=again.hidden("newest")).status == 201
+    assert owner.open("add").submit(url=receiver.url(), events=["*"]).status == 201
 
 
 def test_the_limit_on_endpoints_is_the_apis(add, monkeypatch):
@@ -109,8 +112,18 @@ def test_custom_headers_are_sent_kept_and_removed_but_never_shown(add, edit, own
     assert (headers["X-Team"], headers["X-Url"]) == ("payments-only", "https://a.example:1")
     assert "must be given again" in edit(endpoint, url="https://shop.example/")
 
-    edit(endpoint, remove_headers="on")
-    assert "X-Team" not in sample(endpoint).headers
+    edit(endpoint, headers="X-New: 1\nx-url: changed", remove_headers=[])
+    headers = sample(endpoint).headers
+    assert (headers["X-Team"], headers["x-url"], headers["X-New"]) == (
+        "payments-only",
+        "changed",
+        "1",
+    )
+    # What stays must not follow the URL to another host.
+    assert "must be given again" in edit(endpoint, url="https://shop.example/", headers="X-New: 2")
+
+    edit(endpoint, remove_headers=["X-Team"])
+    assert {"X-Team", "X-New"} & set(sample(endpoint).headers) == {"X-New"}
 
 
 def test_a_pasted_certificate_and_key_get_through_to_a_server_that_demands_them(
@@ -133,7 +146,8 @@ def test_a_rotation_overlaps_and_then_only_a_leak_can_follow(owner, endpoint, sa
 
     new = secret_on(rotate(7200))
     assert signed_with(sample(endpoint), new, endpoint.secret)
-    assert "The previous one stops signing in 119 min" in owner.open("endpoint", endpoint)
+    end = endpoint.secrets.exclude(expires_at=None).get().expires_at
+    assert f"signs until {end:%Y-%m-%d %H:%M:%S} UTC" in owner.open("endpoint", endpoint)
 
     assert rotate(7200).status == 400
     newest = secret_on(rotate(0))

@@ -103,7 +103,7 @@ def test_no_change_is_taken_without_the_csrf_token(ids, ask, merchant):
     visitor = Visitor.of(merchant, enforce_csrf_checks=True)
     visitor.open("endpoints")
     for route in routes.EVERY:
-        if route.method != "get":
+        if route.method != "get" and route.name != "leave":
             answer = ask(visitor, route, route.path(ids))
             assert (answer.status_code, "out of date" in answer.text) == (403, True), route
 

@@ -51,7 +51,7 @@ def test_notices_go_to_every_address_that_the_merchant_sets(owner, shop, merchan
 def test_an_endpoint_is_added_with_its_options_and_keeps_its_client_secret(owner, receiver):
     client = {"oauth_token_url": receiver.url("/token"), "oauth_client_id": "payments"}
     form = {"url": receiver.url(), **ENDPOINT_FORM, **client, "ed25519": "on"}
-    assert "This is required" in owner.post("add", **form)
+    assert "OAuth2 client secret is required" in owner.post("add", **form)
 
     added = owner.post("add", **form, oauth_client_secret="their-secret", for_tests="on")
     endpoint = Endpoint.objects.get()

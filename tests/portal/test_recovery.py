@@ -42,8 +42,8 @@ def test_the_drain_counts_only_what_was_held_and_calls_no_dead_letter_delivered(
     page = owner.open("drain", suspended)
 
     assert "2 of 3 delivered · 1 new dead letter" in page
-    assert "Recover 3 dead letters" in page
-    assert "3 events queued" in owner.post("recover", suspended, since=page.hidden("since"))
+    assert "3 events could not be delivered" in page
+    assert "3 events queued" in owner.open("recover", suspended).submit()
     dispatch()
     assert statuses() == {"DEAD": 3, "DELIVERED": 6}
     assert "could not be delivered" not in owner.open("endpoint", suspended)
@@ -61,11 +61,9 @@ def test_verifying_a_disabled_endpoint_does_not_enable_it(owner, suspended, rece
 
 
 def test_the_recovery_form_starts_at_the_first_dead_letter(owner, suspended):
-    since = owner.open("recover", suspended).hidden("since")
-    assert "Nothing was missed" in owner.post(
-        "recover", suspended, since=since, type="payment.failed"
-    )
-    assert "2 events queued" in owner.post("recover", suspended, since=since)
+    question = owner.open("recover", suspended)
+    assert "has missed nothing" in question.submit(type="payment.failed")
+    assert "2 events queued and held, because the endpoint is suspended" in question.submit()
 
 
 def test_recovery_keeps_to_the_replay_window(owner, endpoint):

@@ -1,7 +1,7 @@
 """The buttons on a record's page. Each calls one use case, which may still refuse."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from django import forms
@@ -16,11 +16,15 @@ Method = TypeVar("Method", bound=Callable[..., "Done"])
 
 @dataclass(frozen=True)
 class Done:
-    """What to tell the user, and which record or list to show next if not the same record."""
+    """What to tell the user, and which record or list to show next if not the same record.
+
+    A `secret` is shown once, on a page of its own.
+    """
 
     message: str
     show: Model | type[Model] | None = None
     level: int = messages.SUCCESS
+    secret: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,12 @@
 """For users and groups, which superusers edit with Django's own forms."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.auth.models import User
+from django.db import transaction
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from django.shortcuts import redirect
@@ -17,11 +20,29 @@ from webhooks.admin.actions import actor_of
 _UNLOGGED = ("password", "password1", "password2", "usable_password")
 
 
+@contextmanager
+def _one_at_a_time(request: HttpRequest) -> Iterator[None]:
+    """Two superusers could otherwise demote each other at once, or save over each other."""
+    with transaction.atomic():
+        if request.method == "POST":
+            list(User.objects.select_for_update(no_key=True).order_by("id").values("id"))
+        yield
+
+
 class Audited(admin.ModelAdmin):  # type: ignore[type-arg]
     """Writes to the audit log where Django would write to its own, which has no values."""
 
     noun: str
     show_facets = admin.ShowFacets.NEVER
+    change_form_template = "desk/account_form.html"
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
+        with _one_at_a_time(request):
+            return super().changeform_view(request, *args, **options)
+
+    def delete_view(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
+        with _one_at_a_time(request):
+            return super().delete_view(request, *args, **options)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         context = {"title": f"{self.noun.capitalize()}s"} | (extra_context or {})

@@ -1,5 +1,5 @@
-"""A list for large tables. Django's own counts its rows and pages by offset, which both cost more
-as a table grows. This one pages by cursor, and takes its filters from a form.
+"""A list for large tables. Django's own counts all its rows and pages by offset, which both cost
+more as a table grows. This one caps its total, pages by cursor, and takes its filters from a form.
 """
 
 from typing import Any
@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from webhooks.contract.refusals import Refusal
 from webhooks.history.paging import Window, read_cursor, write_cursor
+from webhooks.reporting.capped_counts import CappedCount
 
 
 class KeysetChangeList(ChangeList):
@@ -22,21 +23,31 @@ class KeysetChangeList(ChangeList):
 
     def get_results(self, request: HttpRequest) -> None:
         page = self.model_admin
-        self.title, self.form = page.list_title, page.filters(request.GET)
-        rows = []
+        self.form = page.filters(request.GET)
+        self.result_list, self.result_count = [], 0
         if self.form.is_valid():
-            wanted = self.form.wanted
-            since, until = wanted.pop("since", None), wanted.pop("until", None)
-            # One row more than is shown tells whether another page follows.
-            window = Window(self.list_per_page + 1, self._after(request), since, until)
-            rows = page.rows(request, wanted, window)
-        self.result_list = shown = rows[: self.list_per_page]
-        self.result_count = len(shown)
+            self._read(request, self.form.wanted)
         self.columns = [page.label(name) for name in self.list_display]
-        self.cells = [[page.cell(name, row) for name in self.list_display] for row in shown]
-        self.buttons = page.list_buttons(request) if shown or not page.buttons_need_rows else {}
+        self.cells = [
+            [(page.label(name), page.cell(name, row)) for name in self.list_display]
+            for row in self.result_list
+        ]
+        self.buttons = (
+            page.list_buttons(request) if self.cells or not page.buttons_need_rows else {}
+        )
+
+    def _read(self, request: HttpRequest, wanted: dict[str, Any]) -> None:
+        page = self.model_admin
+        since, until = wanted.pop("since", None), wanted.pop("until", None)
+        # One row more than is shown tells whether another page follows.
+        window = Window(self.list_per_page + 1, self._after(request), since, until)
+        rows = page.rows(request, dict(wanted), window)
+        self.result_list = shown = rows[: self.list_per_page]
+        self.result_count, self.total = len(shown), CappedCount(len(shown))
+        if window.after or len(rows) > len(shown):
+            self.total = page.total(request, dict(wanted), window)
         if len(rows) > len(shown):
-            time = getattr(shown[-1], page.newest_by) if page.newest_by else timezone.now()
+            time = getattr(shown[-1], page.sorted_by(wanted), timezone.now())
             self.older = write_cursor(time, shown[-1].pk)
 
     def _after(self, request: HttpRequest) -> Any:

@@ -10,7 +10,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
 
 from webhooks.contract import urls
-from webhooks.models import Delivery, Event, RejectedPublish
+from webhooks.models import Delivery, Endpoint, Event, RejectedPublish
 from webhooks.support.wording import (
     NOTHING,
     badge,
@@ -64,6 +64,10 @@ def name_of(record: Model) -> str:
     return name_of(record.event) if isinstance(record, Delivery) else str(record)
 
 
+def receiver(endpoint: Endpoint) -> str:
+    return format_html("{}<small>{}</small>", link(endpoint.merchant), link(endpoint))
+
+
 def rejected_link(rejected: RejectedPublish) -> str:
     """Its merchant is not a link, since there may be no such merchant."""
     return format_html("{}<small>{}</small>", link(rejected), masked(rejected.merchant))
@@ -83,11 +87,14 @@ def lines(parts: Iterable[object]) -> str:
     return format_html_join("", "<div>{}</div>", ((part,) for part in parts))
 
 
-def delivery_badges(event: Event) -> str:
-    """The status of an event's latest delivery to each endpoint."""
+def latest_deliveries(event: Event) -> list[Delivery]:
+    """An event's latest delivery to each endpoint."""
     by_age = sorted(event.deliveries.all(), key=lambda delivery: delivery.id)
-    latest = {delivery.endpoint_id: delivery for delivery in by_age}
-    badges = ((url_of(delivery), status(delivery)) for delivery in latest.values())
+    return list({delivery.endpoint_id: delivery for delivery in by_age}.values())
+
+
+def delivery_badges(event: Event) -> str:
+    badges = ((url_of(delivery), status(delivery)) for delivery in latest_deliveries(event))
     return format_html_join(" ", '<a href="{}">{}</a>', badges) or badge("Not sent")
 
 

@@ -1,39 +1,14 @@
-"""Form fields that read what people paste by the same rules as the API."""
+"""The fields of the filters above the lists."""
 
 from collections.abc import Iterable
-from datetime import datetime
 from typing import Any
 
 from django import forms
 
 from merchants.models import Merchant
-from webhooks.contract import typed_input
-from webhooks.contract.refusals import Refusal
+from webhooks.forms.fields import Line, Moment
 
-
-class Line(forms.Field):
-    def __init__(self, label: str, hint: str = "", *, required: bool = False, **options: Any):
-        widget = forms.TextInput({"placeholder": hint} if hint else {})
-        super().__init__(label=label, required=required, widget=widget, **options)
-
-    def to_python(self, value: Any) -> Any:
-        try:
-            text = typed_input.line(value or "", "", limit=1000)
-            return self.read(text) if text else None
-        except Refusal as refusal:
-            raise forms.ValidationError(f"{self.label} {refusal.reason}") from None
-
-    def read(self, text: str) -> Any:
-        return text
-
-
-class Moment(Line):
-    def __init__(self, label: str, *, end: bool = False, **options: Any) -> None:
-        super().__init__(label, "YYYY-MM-DD hh:mm", **options)
-        self.end = end
-
-    def read(self, text: str) -> datetime:
-        return typed_input.moment(text, "", end=self.end)
+__all__ = ["Filters", "Id", "Line", "MerchantId", "Moment", "OneOf"]
 
 
 class MerchantId(Line):

@@ -1,5 +1,6 @@
 """How the whole service is doing. Every figure links to its rows."""
 
+from collections import Counter
 from datetime import timedelta
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,14 +12,16 @@ from django.utils import timezone
 from webhooks.admin import display
 from webhooks.admin.display import list_url
 from webhooks.admin.models import DeadLetter
+from webhooks.history import delivery_log
+from webhooks.history.paging import Window
 from webhooks.inbound.models import Receipt
-from webhooks.models import Delivery, Endpoint, Heartbeat, Outage, RejectedPublish
+from webhooks.models import Attempt, Delivery, Endpoint, Heartbeat, Outage, RejectedPublish
 from webhooks.models.attempt_count import period_of
 from webhooks.operations import alerts, beat_jobs, service_status
 from webhooks.reporting import key_faults, trends
+from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
 from webhooks.reporting.heartbeats import BEAT, DISPATCHER, KAFKA, WORKER
 from webhooks.support import health_charts
-from webhooks.support.wording import capped
 
 PERMISSIONS = ("webhooks.view_delivery", "webhooks.view_endpoint")
 LISTED = 6
@@ -58,8 +61,8 @@ def context(request: HttpRequest) -> dict[str, Any]:
     roles = service_status.heartbeats().values()
     faults = sorted({fault.reason for fault in key_faults.current()})
     since = f"{trend.times[0]:%Y-%m-%d %H:%M}"
-    failed_url = partial(list_url, Endpoint, failed_since=since)
-    return health_charts.attempts(trend, lambda outcome: failed_url(failure=outcome)) | {
+    failed_url = partial(list_url, Attempt, since=since)
+    return health_charts.attempts(trend, _delivered(trend), _failures(trend), failed_url) | {
         "title": "Overview",
         "tiles": _tiles() + _inbound_tiles(request),
         "roles": roles,
@@ -72,7 +75,7 @@ def context(request: HttpRequest) -> dict[str, Any]:
         "keys_watched": any(role.alive for role in roles if role.name == DISPATCHER),
         "spans": trends.SERVICE_SPANS,
         "span": span,
-        "delivered_url": list_url(Delivery, status=Status.DELIVERED, since=since),
+        "delivered_url": list_url(Delivery, delivered_since=since),
         "failed_url": failed_url(),
         "processes_url": list_url(Heartbeat),
         "failing_url": list_url(Endpoint, failing="yes"),
@@ -80,6 +83,19 @@ def context(request: HttpRequest) -> dict[str, Any]:
         "suspended": suspended.order_by("-suspended_at")[:LISTED],
         "suspended_url": list_url(Endpoint, status=SUSPENDED),
     }
+
+
+def _delivered(trend: trends.Trend) -> int:
+    """The linked list's own total. Only past its cap does the chart's roll-up stand in for it."""
+    count = Window(0).total(delivery_log.delivered_since(trend.times[0]), "settled_at")
+    return max(sum(trend.delivered), count.value) if count.capped else count.value
+
+
+def _failures(trend: trends.Trend) -> Counter[str]:
+    """Likewise. The roll-up also has attempts that were given back or erased."""
+    failed = Window(0, since=trend.times[0]).narrow(delivery_log.failed_attempts(), "finished_at")
+    outcomes = Counter(failed.values_list("outcome", flat=True)[: MOST_COUNTED + 1])
+    return trend.failures if outcomes.total() > MOST_COUNTED else outcomes
 
 
 def _other_warnings() -> list[str]:
@@ -105,7 +121,8 @@ def _tiles() -> list[Tile]:
     unreplayed = service_status.unreplayed_dead_letters()
     suspended, rejected = service_status.suspended_endpoints(), service_status.rejected_publishes()
     paused = service_status.paused_endpoints()
-    at_limit = unreplayed >= service_status.DEAD_LETTERS_EXAMINED
+    dead = service_status.dead_letters()
+    at_least = CappedCount(unreplayed, dead.value > service_status.DEAD_LETTERS_EXAMINED)
     pending_url = list_url(Delivery, status=Status.PENDING)
     return [
         Tile("Backlog", backlog, "due or to be retried", pending_url, ""),
@@ -125,8 +142,8 @@ def _tiles() -> list[Tile]:
         ),
         Tile(
             "Dead letters",
-            service_status.dead_letters(),
-            f"{service_status.CappedCount(unreplayed, at_limit)} not replayed",
+            dead,
+            f"{at_least} not replayed",
             list_url(DeadLetter),
             "bad" if unreplayed else "",
         ),
@@ -160,7 +177,6 @@ def _inbound_tiles(request: HttpRequest) -> list[Tile]:
         return []
     tiles = []
     for outcome, (label, tone) in _INBOUND.items():
-        if waiting := Receipt.objects.filter(outcome=outcome)[: trends.MOST_COUNTED + 1].count():
-            figure = capped(waiting, trends.MOST_COUNTED)
+        if figure := CappedCount.of(Receipt.objects.filter(outcome=outcome)):
             tiles.append(Tile(label, figure, "inbound", list_url(Receipt, outcome=outcome), tone))
     return tiles

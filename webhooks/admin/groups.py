@@ -30,6 +30,7 @@ GRANTS = {
     "webhooks.view_notice": "support",
     "axes.delete_accessattempt": "operations",
     "axes.view_accessattempt": "operations",
+    "desk.admit_merchants": "operations",
     "desk.erase": "operations",
     "desk.replay_rejected": "operations",
     "desk.revoke_keys": "operations",

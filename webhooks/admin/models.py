@@ -23,4 +23,5 @@ class Ability(models.Model):  # noqa: DJ008 - it has no instances
             ("replay_rejected", "Can replay rejected publishes"),
             ("revoke_keys", "Can revoke API keys"),
             ("erase", "Can export and erase a merchant's data"),
+            ("admit_merchants", "Can create merchants, their keys and portal links"),
         )

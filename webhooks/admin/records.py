@@ -1,25 +1,27 @@
 """The base of every page about a record that staff can read and act on, but never edit."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, ClassVar, Generic, TypeVar
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.contrib.admin.utils import label_for_field, lookup_field, unquote
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import URLPattern, path
+from django.urls import URLPattern, path, reverse
 from django.utils.text import capfirst
 
 from merchants.models import AuditEntry
-from webhooks.admin import display, payloads
-from webhooks.admin.actions import actions_of, actor_of
+from webhooks.admin import display, form_pages, payloads
+from webhooks.admin.actions import actions_of
 from webhooks.admin.change_list import KeysetChangeList
 from webhooks.admin.fields import Filters
 from webhooks.admin.site import desk
-from webhooks.contract.refusals import Refusal
+from webhooks.forms.editing import Editing
 from webhooks.history.paging import Window
+from webhooks.reporting.capped_counts import CappedCount
 
 Row = TypeVar("Row", bound=Model)
 
@@ -57,6 +59,9 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     def get_urls(self) -> list[URLPattern]:
         return [self.route("<str:id>/do/<slug:name>/", self.act, "act"), *super().get_urls()]
 
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return super().changelist_view(request, {"title": self.list_title})
+
     def get_changelist(self, request: HttpRequest, **options: Any) -> type[KeysetChangeList]:
         return KeysetChangeList
 
@@ -75,9 +80,9 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
         return redirect(display.list_url(AuditEntry, target=unquote(object_id)))
 
-    def route(self, pattern: str, view: Any, name: str) -> URLPattern:
+    def route(self, pattern: str, view: Any, name: str, *permissions: str) -> URLPattern:
         def permitted(request: HttpRequest, **arguments: str) -> Any:
-            if not self.has_view_permission(request):
+            if not (self.has_view_permission(request) and request.user.has_perms(permissions)):
                 raise PermissionDenied
             return view(request, **arguments)
 
@@ -91,10 +96,20 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
 
     def rows(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> list[Row]:
         rows = self.matching(request, wanted)
-        if self.newest_by:
-            return window.of(rows, self.newest_by)
+        if time := self.sorted_by(wanted):
+            return window.of(rows, time)
         rows = rows.filter(pk__lt=window.after[1]) if window.after else rows
         return list(rows.order_by("-pk")[: window.limit])
+
+    def total(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> CappedCount:
+        """How many rows `rows` gives, over all pages."""
+        rows = self.matching(request, wanted)
+        if time := self.sorted_by(wanted):
+            return window.total(rows, time)
+        return CappedCount.of(rows.order_by("-pk").values("pk"))
+
+    def sorted_by(self, wanted: dict[str, Any]) -> str:
+        return self.newest_by
 
     def heading(self, record: Row) -> str:
         return display.name_of(record)
@@ -106,6 +121,10 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     def list_buttons(self, request: HttpRequest) -> dict[str, str]:
         """Labels and URLs of the buttons above the list."""
         return {}
+
+    def new_button(self, request: HttpRequest, label: str, permission: str) -> dict[str, str]:
+        url = reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_new")
+        return {f"{label}…": url} if request.user.has_perm(permission) else {}
 
     def filtered_url(self, request: HttpRequest, page: str) -> str:
         """The URL of a page that acts on the rows which the list's filters match."""
@@ -144,31 +163,22 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         if not request.user.has_perm(action.permission):
             raise PermissionDenied
         record = self.get_object(request, unquote(id))
-        if request.method == "POST":
-            form = action.form(request.POST, label_suffix="")
-        else:
-            form = action.form(initial=action.initial(record), label_suffix="")
-        if form.is_valid():
-            try:
-                done = getattr(self, name)(actor_of(request), record, **form.cleaned_data)
-            except Refusal as refusal:
-                if refusal.field not in form.fields:
-                    messages.error(request, payloads.masked(str(refusal)))
-                    return redirect(display.url_of(record))
-                form.add_error(refusal.field, f"{form[refusal.field].label} {refusal.reason}")
-            else:
-                messages.add_message(request, done.level, payloads.masked(done.message))
-                if isinstance(done.show, type):
-                    return redirect(display.list_url(done.show))
-                return redirect(display.url_of(done.show or record))
-        return self.render(
-            request,
-            "desk/confirm.html",
-            title=action.label,
-            action=action,
-            form=form,
-            record=record,
-        )
+        with (
+            form_pages.locked(request, record)
+            if issubclass(action.form, Editing)
+            else nullcontext(record) as record
+        ):
+            form = action.form(form_pages.posted(request), initial=action.initial(record))
+            return form_pages.ask(
+                request,
+                form,
+                lambda actor: getattr(self, name)(actor, record, **form.cleaned_data),
+                record,
+                title=action.label,
+                question=action.question,
+                button=action.label,
+                dangerous=action.dangerous,
+            )
 
     def render(self, request: HttpRequest, template: str, **context: Any) -> HttpResponse:
         shared = {"page": self, "list_url": display.list_url(self.model)}

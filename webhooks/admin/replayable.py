@@ -1,62 +1,42 @@
-"""Lists whose matching rows can be exported, or all replayed by a job."""
+"""Lists whose matching rows can all be replayed by a job."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
 from django.utils import timezone
-from django.utils.text import slugify
 
-from merchants import audit
 from merchants.models import Merchant
 from webhooks.admin import display
 from webhooks.admin.actions import actor_of
-from webhooks.admin.records import RecordAdmin, Row
+from webhooks.admin.exportable import ExportableAdmin
+from webhooks.admin.records import Row
 from webhooks.contract import typed_input
 from webhooks.contract.refusals import Refusal
-from webhooks.history.paging import Window
 from webhooks.history.selections import Selection
 from webhooks.models import Endpoint
-from webhooks.support import export, jobs
-
-EXPORT_PERMISSION = "desk.export"
-EXPORT_STEP = 500
+from webhooks.support import jobs
 
 
-class ReplayableAdmin(RecordAdmin[Row]):
-    buttons_need_rows = True
+class ReplayableAdmin(ExportableAdmin[Row]):
     job_kind: str
     replay_permission: str
-    csv_header: tuple[str, ...]
-
-    def csv_row(self, request: HttpRequest, row: Row) -> Sequence[object]:
-        raise NotImplementedError
 
     def to_replay(self, selection: Selection) -> dict[str, Any]:
-        """The confirmation's `count`, which is false if there is nothing to do, and its `note`."""
+        """The confirmation's `count`, which is false if there is nothing to do, and its `notes`."""
         raise NotImplementedError
 
     def get_urls(self) -> list[URLPattern]:
-        return [
-            self.route("replay/", self.replay_all, "replay"),
-            self.route("export/", self.export, "export"),
-            *super().get_urls(),
-        ]
+        return [self.route("replay/", self.replay_all, "replay"), *super().get_urls()]
 
     def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        offered = (
-            ("Replay all that match", "replay", self.replay_permission),
-            ("Export CSV", "export", EXPORT_PERMISSION),
-        )
-        return {
-            label: self.filtered_url(request, path)
-            for label, path, permission in offered
-            if request.user.has_perm(permission)
-        }
+        replay = {"Replay all that match": self.filtered_url(request, "replay")}
+        allowed = request.user.has_perm(self.replay_permission)
+        return (replay if allowed else {}) | super().list_buttons(request)
 
     def replay_all(self, request: HttpRequest) -> HttpResponse:
         def start(selection: Selection) -> str:
@@ -95,29 +75,6 @@ class ReplayableAdmin(RecordAdmin[Row]):
             counted_at=now.isoformat(),
             **question(selection),
         )
-
-    def export(self, request: HttpRequest) -> HttpResponseBase:
-        if not request.user.has_perm(EXPORT_PERMISSION):
-            raise PermissionDenied
-        form = self.filters(request.GET)
-        if not form.is_valid():
-            return self.changelist_view(request)
-        merchant = form.wanted.get("merchant")
-        action = f"{self.job_kind}.exported"
-        audit.record(actor_of(request), action, self.list_title, merchant, **form.wanted)
-        name = f"{slugify(self.list_title)}-{timezone.now():%Y%m%d-%H%M%S}.csv"
-        return StreamingHttpResponse(
-            export.as_csv(self.csv_header, self._pages(request, form.wanted)),
-            content_type="text/csv; charset=utf-8",
-            headers={"Content-Disposition": f'attachment; filename="{name}"'},
-        )
-
-    def _pages(self, request: HttpRequest, wanted: dict[str, Any]) -> Iterator[list[Any]]:
-        """A query for each page, so that a slow download keeps no transaction open."""
-        since, until, after = wanted.pop("since", None), wanted.pop("until", None), None
-        while rows := self.rows(request, wanted, Window(EXPORT_STEP, after, since, until)):
-            yield [self.csv_row(request, row) for row in rows]
-            after = getattr(rows[-1], self.newest_by), rows[-1].pk
 
 
 def selection_of(wanted: dict[str, Any]) -> Selection:

@@ -4,23 +4,31 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, auth
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, URLResolver, path, reverse
+from django.utils.decorators import method_decorator
+from django.views.decorators.csrf import csrf_exempt
 
 from merchants import audit
 from webhooks.admin import front_page, logins, search_page
 from webhooks.admin.actions import actor_of
+from webhooks.contract.refusals import Busy, NotFound, Refusal
+from webhooks.forms import resubmission
 from webhooks.keys.ring import KeyUnavailable
+from webhooks.portal.views.base import page as portal_page
 
 SECTIONS = ("Support", "Platform", "Inbound", "Administration")
 _ERRORS: dict[type[Exception], tuple[int, str, str]] = {
     BadRequest: (400, "Bad link", "This link is not whole."),
     PermissionDenied: (403, "Not allowed", "Your group does not allow this."),
     Http404: (404, "Not found", "There is no such page."),
+    NotFound: (404, "Not found", ""),
+    Busy: (429, "Too busy just now", ""),
+    Refusal: (409, "That cannot be done", ""),
     KeyUnavailable: (503, "Our keys cannot be read just now", ""),
 }
 
@@ -28,7 +36,6 @@ _ERRORS: dict[type[Exception], tuple[int, str, str]] = {
 class Desk(admin.AdminSite):
     site_header = site_title = "Payment Webhooks"
     site_url = None
-    logout_template = "desk/logged_out.html"
     empty_value_display = "\N{EN DASH}"
 
     def get_urls(self) -> list[URLPattern | URLResolver]:
@@ -40,15 +47,34 @@ class Desk(admin.AdminSite):
         @wraps(view)
         def explained(request: HttpRequest, *args: Any, **arguments: Any) -> Any:
             try:
-                return view(request, *args, **arguments)
+                return resubmission.once(
+                    request, partial(view, request, *args, **arguments), request.user.pk
+                )
             except tuple(_ERRORS) as error:
                 status, title, usual = next(v for k, v in _ERRORS.items() if isinstance(error, k))
-                told = {"title": title, "reason": str(error) or usual, "ours": status >= 500}
-                page = self.render(request, "desk/refused.html", **told)
-                page.status_code = status
-                return page
+                return self.refuse(request, status, title, str(error) or usual)
 
         return super().admin_view(explained, cacheable)
+
+    def refuse(
+        self, request: HttpRequest, status: int, title: str, reason: str
+    ) -> TemplateResponse:
+        page = self.render(
+            request, "desk/refused.html", title=title, reason=reason, ours=status >= 500
+        )
+        page.status_code = status
+        return page
+
+    # An older tab's token is out of date. Another site cannot log anyone out, because browsers
+    # leave the session's cookie off its POSTs.
+    @method_decorator(csrf_exempt)
+    def logout(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
+        if request.method != "POST":
+            return self.refuse(
+                request, 405, "Still logged in", "To log out, press “Log out” above."
+            )
+        auth.logout(request)
+        return self.render(request, "desk/logged_out.html", title="Logged out")
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         return super().each_context(request) | {"menu": self._menu(request)}
@@ -102,3 +128,11 @@ class Desk(admin.AdminSite):
 
 
 desk = Desk()
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    title = "This form is out of date"
+    advice = "Nothing was changed. Reload the page and try again, with cookies allowed."
+    if request.path.startswith(reverse("portal:endpoints")):
+        return portal_page(request, "refused", 403, title=title, reason=advice)
+    return desk.refuse(request, 403, title, advice).render()

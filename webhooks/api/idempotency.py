@@ -14,6 +14,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from webhooks.contract import typed_input
+from webhooks.http.json_body import JsonRenderer
 from webhooks.http.stored_answers import KEY_HEADER, Answer
 
 REPLAYED_HEADER = "Idempotent-Replayed"
@@ -57,7 +58,7 @@ def fingerprint(request: Request, fields: Mapping[str, Any]) -> str:
 
 
 def to_answer(response: Response) -> Answer:
-    return Answer(response.status_code, msgspec.json.encode(response.data).decode())
+    return Answer(response.status_code, JsonRenderer().render(response.data).decode() or "null")
 
 
 def to_response(answer: Answer) -> Response:

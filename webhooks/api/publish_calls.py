@@ -22,13 +22,17 @@ def limit(*, batch: bool) -> int:
     return MAX_BATCH_BYTES if batch else event_json.MAX_EVENT_BYTES
 
 
-def read(raw: bytes, idempotency_key: str, key_id: UUID, *, batch: bool) -> Submission:
+def read(
+    raw: bytes, idempotency_key: str, traceparent: str, key_id: UUID, *, batch: bool
+) -> Submission:
     default_key = None if typed_input.is_blank(idempotency_key) else idempotency_key
     body = json_body.without_padding(raw)
-    if not batch:
-        return Submission([event_json.event(body, default_key)], len(raw), key_id=key_id)
-    events, partial = event_json.batch(body, default_key)
-    return Submission(events, len(raw), atomic=not partial, key_id=key_id)
+    if batch:
+        events, partial = event_json.batch(body, default_key)
+    else:
+        events, partial = [event_json.event(body, default_key)], True
+    parents = [traceparent] * len(events) if traceparent else ()
+    return Submission(events, len(raw), atomic=not partial, key_id=key_id, traceparents=parents)
 
 
 def answer(submission: Submission, *, batch: bool) -> Accepted | JsonResponse:

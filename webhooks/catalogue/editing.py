@@ -111,10 +111,16 @@ def delete(actor: audit.Actor, name: str, version: object) -> None:
     doomed.delete()
 
 
-def _lock_versions(name: str) -> dict[int, EventType]:
-    # Locking the first row locks the whole catalogue. Locking only this type's rows would let two
-    # callers add its first version at once.
+def lock() -> None:
+    """Lock the whole catalogue, by its first row.
+
+    Locking only one type's rows would let two callers add its first version at once.
+    """
     EventType.objects.select_for_update(no_key=True).order_by("id").first()
+
+
+def _lock_versions(name: str) -> dict[int, EventType]:
+    lock()
     if twin := EventType.objects.filter(name__iexact=name).exclude(name=name).first():
         raise Conflict(f"differs only in case from {twin.name}.", "type")
     # This stronger lock also waits for any first publish that is being committed.
@@ -134,7 +140,10 @@ def _content(schema: object, example: object, description: str) -> dict[str, Any
     description = typed_input.line(description, "description", MAX_DESCRIPTION)
     if not description:
         raise Invalid("is required.", "description")
-    rules, sample = _storable(schema, "schema"), _storable(example, "example")
+    rules, sample = (
+        json.loads(_storable(schema, "schema")),
+        payloads.parse(_storable(example, "example")),
+    )
     return {"schema": rules, "example": sample, "description": description}
 
 
@@ -150,13 +159,12 @@ def _lookup_fields(given: Sequence[str], schema: schema_fields.Field) -> list[st
     return names
 
 
-def _storable(given: object, field: str) -> dict[str, Any]:
-    """The value as the database will return it, with floats in place of Decimals."""
-    value: dict[str, Any] = json.loads(payloads.read(given, field).raw)
+def _storable(given: object, field: str) -> bytes:
+    raw = payloads.read(given, field).raw
     with payloads.refusing_bad_json(field):
-        if "\\u0000" in json.dumps(value, allow_nan=False).replace("\\\\", ""):
+        if "\\u0000" in json.dumps(json.loads(raw), allow_nan=False).replace("\\\\", ""):
             raise Invalid("holds U+0000, which cannot be stored.")
-    return value
+    return raw
 
 
 def _compile(type_version: EventType, schema: dict[str, Any]) -> snapshot.Schema:

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import msgspec
+
 from merchants.models import PLATFORM
 from webhooks.catalogue import operational_types
-from webhooks.contract import schema_changes, schema_fields
+from webhooks.contract import payloads, schema_changes, schema_fields
 from webhooks.models import EventType
 
 
@@ -35,7 +37,7 @@ class Entry:
 
     @property
     def example(self) -> str:
-        return json.dumps(self.kind.example, indent=2, ensure_ascii=False)
+        return msgspec.json.format(payloads.spell(self.kind.example), indent=2)
 
     @property
     def schema(self) -> str:

@@ -45,6 +45,11 @@ def write(event: object) -> bytes:
         return _encode(event)
 
 
+def spell(value: object) -> str:
+    """Checked values as JSON text, in which `Decimal("10.50")` is the number 10.50."""
+    return _encode(value).decode()
+
+
 def members(given: object, field: str) -> list[tuple[object, object]]:
     """The members of an object. If it is JSON text, each value stays the publisher's own bytes."""
     if isinstance(given, Mapping):

@@ -1,6 +1,5 @@
 """Conditions on an event's `data`. Each takes a bounded time."""
 
-import json
 import operator
 import re
 from collections.abc import Mapping
@@ -9,7 +8,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from webhooks.contract import event_filters, typed_input
+from webhooks.contract import event_filters, payloads, typed_input
 from webhooks.contract.refusals import Invalid, Refusal
 from webhooks.contract.schema_fields import ITEMS, Field, Path, path_of
 
@@ -41,7 +40,7 @@ _MEMBERS = ("field", "op", "value", "type")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,19})(\.[0-9]{1,20})?")
 _VALUES_SHOWN = 8
 
-Scalar = str | int | float | bool
+Scalar = str | int | Decimal | bool
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Predicate:
     type: str | None = None
 
     def __str__(self) -> str:
-        shown = [json.dumps(value, ensure_ascii=False) for value in self.values[:_VALUES_SHOWN]]
+        shown = [payloads.spell(value) for value in self.values[:_VALUES_SHOWN]]
         if (more := len(self.values) - _VALUES_SHOWN) > 0:
             shown.append(f"{more} more")
         return f"{self.field} {OPERATORS[self.op]} {', '.join(shown)}".strip()
@@ -204,9 +203,9 @@ def _scalar(value: object) -> Scalar:
         raise Invalid("must be text, a number, true or false.", "value")
     if not -MAX_NUMBER < value < MAX_NUMBER:
         raise Invalid("is too large a number.", "value")
-    if isinstance(value, Decimal):
-        # Filters are stored as JSON, whose fractions are read back as floats.
-        if Decimal(str(float(value))) != value:
+    if isinstance(value, float | Decimal):
+        # Clients read the fractions in our answers as floats.
+        if Decimal(str(float(value))) != Decimal(str(value)):
             raise Invalid("has more than 15 digits. Round it.", "value")
-        return float(value)
+        return Decimal(str(value))
     return value

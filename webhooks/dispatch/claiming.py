@@ -42,6 +42,7 @@ class Claim(msgspec.Struct):
     type: str = ""
     size: int = 0
     body: bytes | None = None
+    traceparent: str | None = None
     # The one request that is sent to find out whether a paused or silent endpoint is back.
     probe: bool = False
     paused: bool = False
@@ -78,6 +79,7 @@ class _Body(msgspec.Struct):
     type: str
     size: int
     stored: bytes | None
+    traceparent: str | None
 
 
 def claim(plan: Plan, token: int, now: datetime, discovery: Discovery, usage: Usage) -> Claimed:
@@ -189,3 +191,4 @@ def _load_bodies(claims: list[Claim], *, below: int) -> None:
     for row in rows:
         each = claims[row.place]
         each.type, each.size, each.body = row.type, row.size, row.stored and next(bodies)
+        each.traceparent = row.traceparent

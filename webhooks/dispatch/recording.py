@@ -157,6 +157,11 @@ def _store(results: list[Result], detail: _Detail) -> list[Retry]:
 
     for result, verdict in accepted:
         _log(result, verdict)
+    if settings.WEBHOOKS_TRACING:
+        from webhooks.dispatch import attempt_spans  # noqa: PLC0415 - loaded only if it is on
+
+        for (claim, _, exchange), verdict in recorded:
+            attempt_spans.add(claim, exchange, verdict.status)
     return [Retry(r.claim.endpoint_id, v.priority, v.due_at) for r, v in accepted if v.due_at]
 
 

@@ -31,12 +31,20 @@ def find(merchant_id: str, endpoint_id: UUID, field: str = "") -> Endpoint:
 
 
 def update(
-    actor: audit.Actor, endpoint: Endpoint, *, enabled: bool | None = None, **given: Any
+    actor: audit.Actor,
+    endpoint: Endpoint,
+    *,
+    enabled: bool | None = None,
+    revision: int | None = None,
+    **given: Any,
 ) -> Endpoint:
+    """With `revision`, it refuses an endpoint that has changed since it had that one."""
     change, catalogue = request_options.take(given), Catalogue(endpoint.merchant_id)
     subscription = updating.take(given)
     values = options.check(actor, given, catalogue)
     with changing(endpoint):
+        if revision not in (None, endpoint.revision):
+            raise Conflict("Someone else changed the endpoint at the same moment. Save it again.")
         former_url, former_events = endpoint.url, endpoint.events
         was_lapsed = content_filters.lapsed(endpoint)
         changed = audit.assign(endpoint, values)

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.utils import timezone
+from django.views.decorators.debug import sensitive_variables
 
 from webhooks.contract import certificates, custom_headers, message, oauth, typed_input, urls
 from webhooks.contract.refusals import Invalid
@@ -26,16 +27,16 @@ class Change:
 
     fields: dict[str, Any] = field(default_factory=dict)
     secrets: dict[str, str | None] = field(default_factory=dict, repr=False)
+    # The names of saved headers that stay beside the given ones.
+    kept_headers: list[str] = field(default_factory=list)
 
 
 def take(options: dict[str, Any]) -> Change:
     """Remove these options from an endpoint's others, and check them. None turns one off."""
     given = {name: options.pop(name) for name in NAMES if name in options}
-    change = Change()
+    change = Change(kept_headers=options.pop("kept_headers", []))
     if "headers" in given:
-        headers = custom_headers.check(given["headers"] or {})
-        change.fields["header_names"] = list(headers)
-        change.secrets[Credential.Kind.HEADERS] = json.dumps(headers) if headers else None
+        _take_headers(change, given["headers"] or {})
     if "client_certificate" in given:
         _take_identity(change, given["client_certificate"])
     if "trusted_root" in given:
@@ -50,17 +51,23 @@ def take(options: dict[str, Any]) -> Change:
     return change
 
 
+@sensitive_variables()
 def apply(endpoint: Endpoint, change: Change, former_url: str | None = None) -> None:
     """Set its fields, and check that they go together. `keep_secrets` stores the rest."""
     former_token_url = endpoint.oauth and endpoint.oauth["token_url"]
+    # Otherwise anyone with an API key could read the values by pointing the URL at themselves.
+    moved = former_url and not _same_host(former_url, endpoint.url)
+    kept = change.kept_headers if "header_names" in change.fields else endpoint.header_names
+    if moved and kept:
+        reason = "must be given again, or removed, when the URL's host or port changes."
+        raise Invalid(reason, "headers")
+    if change.kept_headers:
+        saved = credentials.headers_of(endpoint)
+        given = json.loads(change.secrets[Credential.Kind.HEADERS] or "{}")
+        _take_headers(change, {name: saved[name] for name in kept} | given)
     for name, value in change.fields.items():
         setattr(endpoint, name, value)
     check_headers(endpoint)
-    # Otherwise anyone with an API key could read the values by pointing the URL at themselves.
-    moved = former_url and not _same_host(former_url, endpoint.url)
-    if moved and endpoint.header_names and "header_names" not in change.fields:
-        reason = "must be given again, or as null, when the URL's host or port changes."
-        raise Invalid(reason, "headers")
     if endpoint.oauth and Credential.Kind.CLIENT_SECRET not in change.secrets:
         if not former_token_url:
             raise Invalid("is required.", "oauth.client_secret")
@@ -114,6 +121,12 @@ def warn_of_expiring_certificates() -> None:
             "webhooks/email/certificate_expiring.txt",
             endpoint=endpoint,
         )
+
+
+def _take_headers(change: Change, given: Mapping[str, object]) -> None:
+    headers = custom_headers.check(given)
+    change.fields["header_names"] = list(headers)
+    change.secrets[Credential.Kind.HEADERS] = json.dumps(headers) if headers else None
 
 
 def _take_identity(change: Change, given: Mapping[str, str] | None) -> None:

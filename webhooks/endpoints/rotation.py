@@ -36,8 +36,8 @@ def rotate(actor: audit.Actor, endpoint: Endpoint, overlap_seconds: int | None =
         elif retiring := endpoint.secrets.filter(expires_at__gt=now).first():
             # A repeated call would otherwise evict the secret that is still deployed.
             raise Conflict(
-                f"The last rotation's overlap runs until {retiring.expires_at:%Y-%m-%d %H:%M} UTC. "
-                "Wait for it, or pass overlap_seconds 0 to retire every earlier secret now."
+                f"The last rotation's overlap runs until {retiring.expires_at:%Y-%m-%d %H:%M:%S} "
+                "UTC. Wait, or rotate with an overlap of 0 to retire every earlier secret now."
             )
         else:
             endpoint.secrets.exclude(expires_at=None).delete()

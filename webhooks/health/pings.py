@@ -11,13 +11,12 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 
-import msgspec
 from django.utils import timezone
 
 from merchants import audit
 from webhooks import endpoints
 from webhooks.catalogue import Catalogue
-from webhooks.contract import envelope, typed_input
+from webhooks.contract import envelope, payloads, typed_input
 from webhooks.contract.message import Message
 from webhooks.contract.outcomes import Outcome
 from webhooks.contract.refusals import Busy, Conflict, Invalid, NotFound
@@ -126,7 +125,7 @@ def _message(
     event_type: str, version: int, data: object, deprecation: tuple[str, ...] = ()
 ) -> Message:
     id = uuid.uuid4()
-    raw = msgspec.json.encode(data)
+    raw = payloads.spell(data).encode()
     body = envelope.build(id, event_type, timezone.now(), version, raw, test=True)
     return Message(str(id), event_type, version, body, deprecation)
 

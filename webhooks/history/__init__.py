@@ -9,6 +9,7 @@ from webhooks.history.lookups import (
     find_delivery,
     find_event,
     latest_attempts,
+    matching_events,
     with_bodies,
 )
 
@@ -21,5 +22,6 @@ __all__ = [
     "find_delivery",
     "find_event",
     "latest_attempts",
+    "matching_events",
     "with_bodies",
 ]

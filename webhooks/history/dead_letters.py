@@ -1,10 +1,13 @@
 """Replaying dead letters. A replay is a new delivery; the dead letter stays as it is."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Prefetch
 
 from merchants import audit
 from webhooks import endpoints
@@ -14,10 +17,29 @@ from webhooks.history.paging import Window
 from webhooks.history.selections import Selection, Step
 from webhooks.models import Delivery, Endpoint, Event
 from webhooks.models.delivery import DeliveryQuerySet
+from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
 
 STEP = 500
 
 Status = Delivery.Status
+
+
+class Skip(StrEnum):
+    """Why a replay passes over a dead letter."""
+
+    ENDPOINT_DELETED = "the endpoint has been deleted"
+    SENT_AGAIN = "the event has been sent to the endpoint again"
+    ERASED = "the event's payload has been erased"
+    TOO_OLD = "the event is too old to replay"
+    UNWANTED = "the endpoint's types or filters no longer let the event through"
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a replay would do with the oldest 10,000 dead letters that match."""
+
+    replayed: CappedCount
+    skipped: Counter[Skip]
 
 
 def matching(selection: Selection) -> DeliveryQuerySet:
@@ -44,18 +66,24 @@ def successors(dead: list[Delivery]) -> dict[UUID, Delivery]:
     return {letter.id: other for letter, other in pairs if other and other.id != letter.id}
 
 
+def preview(selection: Selection) -> Preview:
+    ids = list(matching(selection).order_by("id").values_list("id", flat=True)[: MOST_COUNTED + 1])
+    reasons = Counter(_judge(ids[:MOST_COUNTED]).values())
+    skipped = Counter({reason: count for reason, count in reasons.items() if reason})
+    return Preview(CappedCount(reasons[None], len(ids) > MOST_COUNTED), skipped)
+
+
+def why_skipped(letter: Delivery) -> Skip | None:
+    return _judge([letter.id]).get(letter)
+
+
 @transaction.atomic
 def replay_one(actor: audit.Actor, letter: Delivery) -> Delivery:
     if letter.status != Status.DEAD:
         raise Conflict("Only a dead letter can be replayed.")
-    replay.check_replayable(letter.event)
-    queued = _replay(letter.endpoint, [letter.id])
-    made = successors([letter]).get(letter.id)
-    if made is None:
-        reason = "The endpoint's types or filters no longer let this event through."
-        raise Conflict(f"{reason} Redeliver sends it anyway.")
-    if not queued:
-        raise Conflict("This event has been delivered or queued since. Redeliver sends it anyway.")
+    if not _replay(letter.endpoint, [letter.id]):
+        raise Conflict(f"It cannot be replayed, because {why_skipped(letter)}.")
+    made = successors([letter])[letter.id]
     merchant_id = letter.endpoint.merchant_id
     audit.record(actor, "delivery.replayed", letter.id, merchant_id, delivery=made.id)
     return made
@@ -80,8 +108,35 @@ def replay_step(selection: Selection, cursor: str) -> Step:
 def _replay(endpoint: Endpoint, ids: list[UUID]) -> int:
     # The lock makes a second replay wait, and then see what this one has queued.
     endpoints.lock(endpoint)
-    letters = Delivery.objects.filter(id__in=ids).unreplayed()
-    events = Event.objects.filter(
-        id__in=letters.values("event"), accepted_at__gte=replay.window_start()
+    events = [letter.event for letter, skip in _judge(ids).items() if not skip]
+    return replay.queue_wanted(endpoint, sorted(events, key=lambda event: event.accepted_at))
+
+
+def _judge(ids: list[UUID]) -> dict[Delivery, Skip | None]:
+    dead = Delivery.objects.filter(id__in=ids, status=Status.DEAD)
+    events = Event.objects.only("type", "version", "accepted_at", "day", "test", "size")
+    letters = dead.only("event", "endpoint").prefetch_related(Prefetch("event", events), "endpoint")
+    unreplayed, earliest = (
+        set(dead.unreplayed().values_list("id", flat=True)),
+        replay.window_start(),
     )
-    return replay.queue_wanted(endpoint, list(events.defer("body").order_by("accepted_at")))
+    verdicts: dict[Delivery, Skip | None] = {}
+    filtered: dict[Endpoint, dict[UUID, Delivery]] = defaultdict(dict)
+    for letter in letters:
+        event, endpoint = letter.event, letter.endpoint
+        applies = {
+            Skip.ENDPOINT_DELETED: endpoint.deleted_at,
+            Skip.SENT_AGAIN: letter.id not in unreplayed,
+            Skip.ERASED: event.erased,
+            Skip.TOO_OLD: event.accepted_at < earliest,
+            Skip.UNWANTED: not endpoint.takes(event),
+        }
+        verdicts[letter] = next((skip for skip in Skip if applies[skip]), None)
+        if endpoint.filters and not verdicts[letter]:
+            filtered[endpoint][event.id] = letter
+    # Filters need the bodies, which are read only for the endpoints that have any.
+    for endpoint, by_event in filtered.items():
+        passing = replay.wanted(endpoint, [letter.event for letter in by_event.values()])
+        for event_id in by_event.keys() - {each.event_id for each in passing}:
+            verdicts[by_event[event_id]] = Skip.UNWANTED
+    return verdicts

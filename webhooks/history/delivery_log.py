@@ -3,14 +3,18 @@
 from datetime import UTC, datetime
 from uuid import UUID
 
-from django.db.models import OuterRef, Q, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
+from webhooks import sql
 from webhooks.deliveries import first_success
 from webhooks.history import lookups
 from webhooks.history.paging import Window
 from webhooks.history.selections import Selection
 from webhooks.models import Attempt, Delivery, Endpoint, delivery
+from webhooks.models.attempt import FAILED
 from webhooks.models.days import days_of
+from webhooks.models.delivery import DeliveryQuerySet
+from webhooks.reporting.capped_counts import CappedCount
 
 Status = Delivery.Status
 
@@ -27,6 +31,31 @@ def page(selection: Selection, status: str | None, window: Window) -> list[Deliv
         rows = rows.filter(id__lt=window.after[1]) if window.after else rows
         return list(rows.order_by("-id")[: window.limit])
     return lookups.deliveries_at(_latest_endpoints(status, window), status, window)
+
+
+def total(selection: Selection, status: str | None) -> CappedCount:
+    """How many rows there are on all the pages that `page` gives."""
+    if selection.merchant or selection.endpoint or status == Status.CANCELLED:
+        rows = Delivery.objects.filter(
+            selection.within("created_at"),
+            endpoint__in=endpoint_ids(selection),
+            status__in=[status] if status else Status.values,
+        )
+        order = "endpoint"
+    else:
+        rows, order = Delivery.objects.filter(made_between(selection.since, selection.until)), "id"
+        rows = rows.filter(status=status) if status else rows
+    with sql.indexed_read():
+        return CappedCount.of(rows.order_by(order).values(order))
+
+
+def delivered_since(time: datetime) -> DeliveryQuerySet:
+    """By when they were delivered, which after a hold is long after they were queued."""
+    return Delivery.objects.filter(status=Status.DELIVERED, settled_at__gte=time)
+
+
+def failed_attempts() -> QuerySet[Attempt]:
+    return Attempt.objects.filter(FAILED)
 
 
 def endpoint_ids(selection: Selection) -> list[UUID]:

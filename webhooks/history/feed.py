@@ -25,7 +25,7 @@ from django.utils import timezone
 from merchants import audit
 from webhooks import sql
 from webhooks.catalogue import Catalogue
-from webhooks.contract import envelope
+from webhooks.contract import envelope, payloads
 from webhooks.contract.refusals import Gone
 from webhooks.history import lookups, replay, retention
 from webhooks.history.feed_cursor import MICROSECOND, Cursor, microseconds
@@ -142,7 +142,9 @@ def add_sample(
         version=version,
         accepted_at=now,
         feed_position=_take_positions(_lock(merchant_id), 1)[0],
-        body=envelope.build(id, event_type, now, version, msgspec.json.encode(example), test=True),
+        body=envelope.build(
+            id, event_type, now, version, payloads.spell(example).encode(), test=True
+        ),
     )
     return _entry(sample, version, bytes(sample.body))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
+from typing import Any
 from uuid import UUID
 
 import msgspec
@@ -11,6 +12,7 @@ from django.db.models.functions import Length
 from webhooks import sql
 from webhooks.contract.refusals import NotFound
 from webhooks.deliveries import first_success
+from webhooks.history import references
 from webhooks.history.paging import Window
 from webhooks.http import page_size
 from webhooks.models import Attempt, Delivery, Endpoint, Event, EventBody, Lookup
@@ -60,15 +62,21 @@ def _attempt_rows(delivery: Delivery) -> QuerySet[Attempt]:
     return rows.filter(number__lte=delivery.attempt_count).order_by("number")
 
 
-def events(
-    merchant_id: str, window: Window, *, lookup: tuple[str, str] | None = None, **equal: object
-) -> list[Event]:
+def events(merchant_id: str, window: Window, **filters: Any) -> list[Event]:
+    return window.of(matching_events(merchant_id, **filters), "accepted_at")
+
+
+def matching_events(
+    merchant_id: str, *, lookup: tuple[str, str] | None = None, **equal: object
+) -> QuerySet[Event]:
     """`lookup` is a field and its value, and `equal` filters on columns. No body is loaded."""
-    found = Event.objects.filter(merchant_id=merchant_id, **equal)
+    found = references.exactly(Event.objects.filter(merchant_id=merchant_id), **equal)
     if lookup:
-        named = Lookup.objects.filter(merchant=merchant_id, field=lookup[0], value=lookup[1])
+        named = references.exactly(
+            Lookup.objects.filter(merchant=merchant_id), field=lookup[0], value=lookup[1]
+        )
         found = found.filter(id__in=named.values("event"))
-    return window.of(found.defer("body"), "accepted_at")
+    return found.defer("body")
 
 
 def body_sizes(events: Sequence[Event]) -> dict[UUID, dict[int, int]]:

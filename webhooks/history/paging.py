@@ -6,7 +6,7 @@ the last page costs no more than the first.
 
 import base64
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, TypeVar
 from uuid import UUID
@@ -16,6 +16,7 @@ from django.db.models import Model, Q, QuerySet
 
 from webhooks.contract import typed_input
 from webhooks.contract.refusals import Invalid
+from webhooks.reporting.capped_counts import CappedCount
 
 Row = TypeVar("Row", bound=Model)
 
@@ -31,6 +32,12 @@ class Window:
 
     def of(self, rows: QuerySet[Row], time: str) -> list[Row]:
         return list(self.narrow(rows, time)[: self.limit])
+
+    def total(self, rows: QuerySet[Any], time: str) -> CappedCount:
+        """How many rows there are on all of its pages."""
+        return CappedCount.of(
+            replace(self, after=None).narrow(rows, time).order_by(f"-{time}").values(time)
+        )
 
     def narrow(self, rows: QuerySet[Row], time: str) -> QuerySet[Row]:
         bounds = {f"{time}__gte": self.since, f"{time}__lt": self.until}

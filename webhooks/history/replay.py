@@ -16,6 +16,7 @@ from webhooks.catalogue import Catalogue
 from webhooks.contract.refusals import Conflict, Invalid
 from webhooks.deliveries import queueing
 from webhooks.models import Delivery, Endpoint, Event
+from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
 from webhooks.subscriptions import stored_events
 
 STEP = 2000
@@ -52,7 +53,7 @@ def check_range(
         days = settings.WEBHOOKS_RETENTION_DAYS
         raise Invalid(f"is more than {days} days ago, which is as far as replay goes.", "since")
     if since >= (until or timezone.now() + CLOCK_ALLOWANCE):
-        raise Invalid(f"must be before {'until' if until else 'now'}.", "since")
+        raise Invalid(f"must be before {'the end of the range' if until else 'now'}.", "since")
     if type is not None:
         Catalogue(merchant_id).schema(type)
 
@@ -129,26 +130,50 @@ def next_step(events: QuerySet[Event], after: tuple[datetime, UUID] | None) -> l
     return list(brief.order_by("accepted_at", "id")[:STEP])
 
 
+def count_recoverable(
+    endpoint: Endpoint, since: datetime, until: datetime, type: str | None
+) -> CappedCount:
+    """How many events `recover` would send. It looks at the range's first 10,000."""
+    check_range(endpoint.merchant_id, since, until, type)
+    events = events_in(endpoint.merchant_id, since, until, type)
+    count, examined, after = 0, 0, None
+    while step := next_step(events, after):
+        if examined >= MOST_COUNTED:
+            return CappedCount(count, capped=True)
+        count += len(wanted(endpoint, _missing(endpoint, step)))
+        examined, after = examined + len(step), (step[-1].accepted_at, step[-1].id)
+    return CappedCount(count)
+
+
 @transaction.atomic
 def queue_missing(endpoint: Endpoint, events: list[Event]) -> int:
-    """Queue those that it wants and of which it has no delivered, pending or held delivery."""
     # The lock makes a second recovery wait, and then see what this one has queued.
     endpoints.lock(endpoint)
+    return queue_wanted(endpoint, _missing(endpoint, events))
+
+
+def _missing(endpoint: Endpoint, events: list[Event]) -> list[Event]:
+    """Those of which it has no delivered, pending or held delivery."""
     earlier = endpoint.deliveries.of(events).filter(status__in=_NOT_MISSED)
     covered = set(earlier.values_list("event", flat=True))
-    return queue_wanted(endpoint, [event for event in events if event.id not in covered])
+    return [event for event in events if event.id not in covered]
 
 
-def queue_wanted(endpoint: Endpoint, events: list[Event]) -> int:
-    """Queue those that its types and filters let through. The caller has locked the endpoint."""
+def wanted(endpoint: Endpoint, events: list[Event]) -> list[queueing.Addressed]:
+    """Those that its types and filters let through."""
     subscribed = [event for event in events if endpoint.takes(event)]
-    wanted = [
+    return [
         queueing.Addressed(event.id, event.day, version, endpoint.id, endpoint.status)
         for event, version, excluded_by in stored_events.judge(endpoint, subscribed)
         if version and not excluded_by
     ]
-    endpoint.misses.filter(event__in=[each.event_id for each in wanted]).delete()
-    return len(queueing.enqueue(wanted, Delivery.Trigger.RECOVERY, Delivery.Priority.BACKLOG))
+
+
+def queue_wanted(endpoint: Endpoint, events: list[Event]) -> int:
+    """The caller has locked the endpoint."""
+    addressed = wanted(endpoint, events)
+    endpoint.misses.filter(event__in=[each.event_id for each in addressed]).delete()
+    return len(queueing.enqueue(addressed, Delivery.Trigger.RECOVERY, Delivery.Priority.BACKLOG))
 
 
 def missed(endpoint: Endpoint) -> Missed:

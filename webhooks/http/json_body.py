@@ -19,6 +19,8 @@ NOT_AN_OBJECT = "must be a JSON object."
 # Other values are let through, since some clients put a charset in this header.
 _COMPRESSION = re.compile(r"\b(gzip|deflate|br|zstd|compress)\b", re.IGNORECASE)
 
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+
 
 class Compressed(Invalid):
     """The body has a `Content-Encoding` that we do not read."""
@@ -34,12 +36,17 @@ def without_padding(raw: bytes) -> bytes:
 
 
 def exact_bytes(request: HttpRequest | Request, limit: int) -> bytes:
+    raw = up_to(request, limit)
+    refuse_compressed(raw, request.META.get("HTTP_CONTENT_ENCODING", ""))
+    return raw
+
+
+def up_to(request: HttpRequest | Request, limit: int) -> bytes:
     """The body as it was sent. The web process has given even a chunked one its length."""
     declared = request.META.get("CONTENT_LENGTH") or ""
     if declared.isdecimal() and (len(declared) > 20 or int(declared) > limit):
         raise too_large(limit)
     raw: bytes = request.read(limit)
-    refuse_compressed(raw, request.META.get("HTTP_CONTENT_ENCODING", ""))
     return raw
 
 
@@ -72,7 +79,7 @@ class JsonRenderer(BaseRenderer):
         accepted_media_type: str | None = None,
         renderer_context: Mapping[str, Any] | None = None,
     ) -> bytes:
-        return b"" if data is None else msgspec.json.encode(data)
+        return b"" if data is None else _ENCODER.encode(data)
 
 
 class AlwaysJson(BaseContentNegotiation):

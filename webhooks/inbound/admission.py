@@ -5,8 +5,10 @@ little.
 """
 
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache, partial
 from typing import Any
 
 from django.utils import timezone
@@ -19,6 +21,9 @@ from webhooks.inbound.models import Key, LateException, Provider
 from webhooks.inbound.models.receipt import MAX_EVENT_ID
 from webhooks.inbound.rejections import Reason, Rejected
 from webhooks.inbound.schemes import SCHEMES, Incoming, Signature, SignatureHeaders
+
+# Gives the keys in use that have these ids, or all of them if there is no id.
+LiveKeys = Callable[[frozenset[str]], list[Key]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,15 +39,30 @@ class Admitted:
     exception: LateException | None
 
 
-def admit(provider: Provider, request: Incoming) -> Admitted:
-    """Return the authentic event in `request`, or raise `Rejected`."""
+def admit_all(
+    provider: Provider, requests: Sequence[Incoming | Rejected]
+) -> list[Admitted | Exception]:
+    """The authentic event in each request, or else its `Rejected`, or a fault of ours."""
+    keys = cache(partial(keyring.live, provider))
+    results: list[Admitted | Exception] = []
+    for request in requests:
+        try:
+            results.append(
+                request if isinstance(request, Rejected) else _admit(provider, request, keys)
+            )
+        except Exception as error:
+            results.append(error)
+    return results
+
+
+def _admit(provider: Provider, request: Incoming, keys: LiveKeys) -> Admitted:
     scheme = SCHEMES[provider.scheme]
     parsed = scheme.read(request)
     if parsed.unknown_versions:
         counts.unknown_version(provider.name, parsed.unknown_versions)
     if not parsed.signatures:
         raise Rejected(Reason.UNKNOWN_VERSION)
-    signature, key = _verify(provider, parsed)
+    signature, key = _verify(provider, parsed, keys)
     scheme.check_body(request)
     exceptions = _exceptions_needed(provider, signature)
 
@@ -69,9 +89,9 @@ def parse(body: bytes) -> dict[str, Any]:
 
 
 @sensitive_variables()
-def _verify(provider: Provider, parsed: SignatureHeaders) -> tuple[Signature, Key]:
-    named = {key_id for signature in parsed.signatures for key_id in signature.key_ids}
-    keys = keyring.live(provider, named)
+def _verify(provider: Provider, parsed: SignatureHeaders, live: LiveKeys) -> tuple[Signature, Key]:
+    named = frozenset(id for signature in parsed.signatures for id in signature.key_ids)
+    keys = live(named)
     if not keys:
         retired = provider.keys.filter(key_id__in=named).exists()
         raise Rejected(Reason.RETIRED_KEY if retired else Reason.UNKNOWN_KEY)

@@ -1,46 +1,86 @@
-"""Recording an admitted event and acting on it, in one transaction.
+"""Recording admitted events and acting on them, in one transaction.
 
-The receipt is inserted first. A concurrent repeat waits on its unique constraint, and then either
-finds it committed or, if a fault undid it, takes its place.
+A provider's requests that arrive together are recorded together, since most of the cost is for
+each statement and each commit. A group that fails is halved until the event at fault stands alone.
+
+The receipts are inserted first. A concurrent repeat waits on their unique constraint, and then
+either finds its receipt committed or, if a fault undid that, takes its place.
 """
 
 import hashlib
-import logging
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db import IntegrityError, connection, transaction
 
-from webhooks.contract import event_filters
-from webhooks.contract.refusals import Busy, Refusal
-from webhooks.inbound import handlers, paths
+from webhooks.inbound import acting
 from webhooks.inbound.admission import Admitted
-from webhooks.inbound.models import Receipt, Rule, Transition
+from webhooks.inbound.handlers import Arrival
+from webhooks.inbound.models import Receipt
 from webhooks.sql import database_errors
 
 # Providers are answered within 2 s. One that would wait longer, for a lock or for the first copy
-# of its event, is told to retry.
+# of its event, is told to retry. A group waits only briefly, and is then split.
 STATEMENT_TIMEOUT_MS = 1500
-MAX_CAUSE = 1000
+GROUP_LOCK_TIMEOUT_MS = 20
 
 Outcome = Receipt.Outcome
-Row = TypeVar("Row", Receipt, Transition)
 
-logger = logging.getLogger(__name__)
+
+def record(group: list[Admitted]) -> list[Receipt | Exception | None]:
+    """For each of one provider's events: its new receipt, None for a duplicate, or the fault."""
+    try:
+        return [*_record_together(group)] if group else []
+    except Exception as error:
+        if len(group) > 1 and not database_errors.is_outage(error):
+            return record(group[: len(group) // 2]) + record(group[len(group) // 2 :])
+        # Any other broken constraint finds no receipt here, and so is never taken for a duplicate.
+        if isinstance(error, IntegrityError) and _identity(group[0]) in _recorded(group):
+            return [None]
+        return [error] * len(group)
+
+
+def is_test(event: dict[str, Any]) -> bool:
+    return event.get("test") is True or event.get("livemode") is False
 
 
 @transaction.atomic
-def record(admitted: Admitted) -> Receipt | None:
-    """Return the new receipt, or None for a duplicate."""
+def _record_together(group: list[Admitted]) -> list[Receipt | None]:
     if connection.vendor == "postgresql":
+        waits = [STATEMENT_TIMEOUT_MS, GROUP_LOCK_TIMEOUT_MS if len(group) > 1 else 0]
         with connection.cursor() as cursor:
-            cursor.execute("SET LOCAL statement_timeout = %s", [STATEMENT_TIMEOUT_MS])
-    late = admitted.exception is not None
-    current = admitted.key.expires_at is None
-    receipt = Receipt(
+            cursor.execute("SET LOCAL statement_timeout = %s; SET LOCAL lock_timeout = %s", waits)
+    seen, receipts = _recorded(group), list[Receipt | None]()
+    for admitted in group:
+        receipts.append(None if _identity(admitted) in seen else _receipt(admitted))
+        seen.add(_identity(admitted))
+    Receipt.objects.bulk_create(filter(None, receipts))
+    fresh = [
+        Arrival(receipt, admitted.event, admitted.body)
+        for admitted, receipt in zip(group, receipts, strict=True)
+        if receipt and not admitted.exception
+    ]
+    acting.act(fresh)
+    return receipts
+
+
+def _identity(admitted: Admitted) -> tuple[str, bool]:
+    return admitted.event_id, is_test(admitted.event)
+
+
+def _recorded(group: list[Admitted]) -> set[tuple[str, bool]]:
+    # By the ids alone, which leaves the planner no index but the right one.
+    receipts = Receipt.objects.filter(event_id__in=[each.event_id for each in group])
+    rows = receipts.values_list("provider", "event_id", "test")
+    return {(id, test) for provider, id, test in rows if provider == group[0].provider.id}
+
+
+def _receipt(admitted: Admitted) -> Receipt:
+    late, current = admitted.exception is not None, admitted.key.expires_at is None
+    return Receipt(
         provider=admitted.provider,
         event_id=admitted.event_id,
         event_type=admitted.event_type,
-        test=admitted.event.get("test") is True or admitted.event.get("livemode") is False,
+        test=is_test(admitted.event),
         body_sha256=hashlib.sha256(admitted.body).hexdigest(),
         key_id=admitted.key.key_id,
         signature=Receipt.Signature.CURRENT if current else Receipt.Signature.RETIRING,
@@ -50,74 +90,3 @@ def record(admitted: Admitted) -> Receipt | None:
         exception=admitted.exception,
         body=admitted.body if late else None,
     )
-    if _reserve(receipt, "provider", "event_id", "test") is not receipt:
-        return None
-    if not late:
-        act(receipt, admitted.event, admitted.body)
-    return receipt
-
-
-def act(receipt: Receipt, event: dict[str, Any], body: bytes) -> None:
-    """Run the event's rule in the caller's transaction, and save the outcome on the receipt.
-
-    If the event does not fit the rule, the handler's work is undone and the body is kept. A fault
-    that may pass is raised, so that the provider or the member of staff tries again.
-    """
-    try:
-        with transaction.atomic():
-            receipt.outcome, receipt.detail = _run_rule(receipt, event, body)
-    except Exception as error:
-        if isinstance(error, Busy | OSError) or database_errors.is_temporary(error):
-            raise
-        receipt.outcome, receipt.detail = Outcome.UNFIT, _cause(error)
-        logger.exception("An event from %s does not fit: %s", receipt.provider.name, receipt.detail)
-    receipt.body = body if receipt.outcome in Receipt.NOT_HANDLED else None
-    receipt.save()
-
-
-def _cause(error: Exception) -> str:
-    if not isinstance(error, Refusal):
-        # The exception's own text may quote the payload, which viewers must not see.
-        return f"The handler raised {type(error).__name__}. The log has the traceback."
-    # A refusal can name a key from the event, and PostgreSQL cannot store a NUL.
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(error)[:MAX_CAUSE])
-
-
-def _run_rule(receipt: Receipt, event: dict[str, Any], body: bytes) -> tuple[Outcome, str]:
-    provider = receipt.provider
-    if receipt.test and not provider.acts_on_tests:
-        return Outcome.IGNORED, "It is a test event."
-    rule = _closest_rule(receipt)
-    if rule is None:
-        return Outcome.IGNORED, "No rule matches its type."
-    handler = handlers.build(rule.handler, rule.options)
-    if rule.once_per:
-        receipt.object_id = paths.identifier(paths.find(event, rule.once_per), rule.once_per, 255)
-        change = f"{rule.handler} {handler.change(receipt)}"
-        transition = Transition(
-            receipt=receipt,
-            provider=provider,
-            object_id=receipt.object_id,
-            change=f"{change} (test)" if receipt.test else change,
-        )
-        first = _reserve(transition, "provider", "object_id", "change")
-        if first is not transition:
-            return Outcome.ALREADY_DONE, f"{first.receipt} did this for {first.object_id}."
-    return Outcome.HANDLED, handler.run(receipt, event, body)
-
-
-def _closest_rule(receipt: Receipt) -> Rule | None:
-    rules = receipt.provider.rules.all()
-    matching = [r for r in rules if event_filters.matches([r.event_type], receipt.event_type)]
-    return max(matching, key=lambda rule: len(rule.event_type.rstrip("*")), default=None)
-
-
-def _reserve(row: Row, *unique: str) -> Row:
-    """Insert `row` and return it, or return the row that holds its place."""
-    try:
-        with transaction.atomic():
-            row.save(force_insert=True)
-    except IntegrityError:
-        # Any other broken constraint finds no row here, and so is never taken for a duplicate.
-        return type(row).objects.get(**{name: getattr(row, name) for name in unique})
-    return row

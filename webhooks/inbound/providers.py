@@ -14,6 +14,23 @@ from webhooks.inbound.models import Provider, Rule
 # The name cannot change, because idempotency keys contain it. The scheme cannot change, because a
 # public key could then be read as a shared secret.
 FIXED = ("name", "scheme")
+# What a Stripe provider's first rule starts as.
+STRIPE_RULE = {
+    "event_type": "payment_intent.succeeded",
+    "handler": "publish",
+    "once_per": "data.object.id",
+    "options": {
+        "type": "payment.captured",
+        "merchant": "data.object.metadata.merchant",
+        "time": "created | unix_time",
+        "data": {
+            "payment_id": "data.object.id",
+            "amount": "data.object.amount_received",
+            "currency": "data.object.currency | upper",
+            "order_id": "data.object.metadata.order_id",
+        },
+    },
+}
 
 
 @transaction.atomic
@@ -36,8 +53,7 @@ def save(provider: Provider, actor: audit.Actor) -> Provider:
     return provider
 
 
-@transaction.atomic
-def save_rule(rule: Rule, actor: audit.Actor) -> Rule:
+def check_rule(rule: Rule) -> None:
     rule.event_type = typed_input.line(rule.event_type, "event_type")
     if rule.event_type != "*" and {"*", ",", " "} & set(rule.event_type.removesuffix(".*")):
         raise Invalid("must be one type, a family such as charge.*, or *.", "event_type")
@@ -46,7 +62,12 @@ def save_rule(rule: Rule, actor: audit.Actor) -> Rule:
     try:
         handler.check()
     except Refusal as refusal:
-        raise Invalid(f"are not right. {refusal}", "options") from None
+        raise refusal.within("options") from None
+
+
+@transaction.atomic
+def save_rule(rule: Rule, actor: audit.Actor) -> Rule:
+    check_rule(rule)
     changes = _changes(rule)
     action = "inbound.rule_changed" if rule.pk else "inbound.rule_added"
     try:

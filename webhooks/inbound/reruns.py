@@ -10,7 +10,8 @@ from django.utils import timezone
 from merchants import audit
 from webhooks.contract.refusals import Conflict
 from webhooks.history.selections import Selection, Step
-from webhooks.inbound import admission, ledger
+from webhooks.inbound import acting, admission
+from webhooks.inbound.handlers import Arrival
 from webhooks.inbound.models import Receipt
 
 # A step is one transaction, and a new event about an object in it waits until it commits.
@@ -29,7 +30,7 @@ def run_again(receipt: Receipt, actor: audit.Actor) -> Receipt:
         raise Conflict(f"The body of {receipt} is no longer kept.")
     body = bytes(receipt.body)
     receipt.reviewed_by, receipt.reviewed_at = actor.name, timezone.now()
-    ledger.act(receipt, admission.parse(body), body)
+    acting.act([Arrival(receipt, admission.parse(body), body)])
     detail = {"event_id": receipt.event_id, "outcome": receipt.outcome}
     audit.record(actor, "inbound.run_again", receipt.provider.route, None, **detail)
     return receipt

@@ -8,7 +8,8 @@ from django.utils import timezone
 
 from merchants import audit
 from webhooks.contract.refusals import Conflict, Invalid
-from webhooks.inbound import admission, ledger
+from webhooks.inbound import acting, admission
+from webhooks.inbound.handlers import Arrival
 from webhooks.inbound.models import LateException, Receipt
 
 MAX_EXCEPTION = timedelta(days=366)
@@ -40,7 +41,7 @@ def approve(receipt: Receipt, actor: audit.Actor) -> Receipt:
     """Handle it as if it had come on time. If it does not fit its rule, it stays in review."""
     receipt = _decide(receipt, actor, "inbound.approved")
     body = bytes(receipt.body or b"")
-    ledger.act(receipt, admission.parse(body), body)
+    acting.act([Arrival(receipt, admission.parse(body), body)])
     if receipt.outcome == Receipt.Outcome.UNFIT:
         raise Invalid(receipt.detail)
     return receipt

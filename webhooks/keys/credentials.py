@@ -31,13 +31,17 @@ def extras_of(endpoint: Endpoint) -> Extras | None:
     sealed = endpoint.header_names or endpoint.client_certificate
     if not (sealed or endpoint.jwt or endpoint.trusted_root):
         return None
-    headers = json.loads(_open(endpoint, Kind.HEADERS)) if endpoint.header_names else {}
     bearer = identity = None
     if endpoint.jwt:
         bearer = Bearer(settings.WEBHOOKS_PUBLIC_URL, str(endpoint.id), token_keys.signers())
     if endpoint.client_certificate:
         identity = Identity(endpoint.client_certificate, _open(endpoint, Kind.CLIENT_KEY))
-    return Extras(headers, bearer, identity, endpoint.trusted_root)
+    return Extras(headers_of(endpoint), bearer, identity, endpoint.trusted_root)
+
+
+@sensitive_variables()
+def headers_of(endpoint: Endpoint) -> dict[str, str]:
+    return dict(json.loads(_open(endpoint, Kind.HEADERS))) if endpoint.header_names else {}
 
 
 @sensitive_variables()

@@ -53,6 +53,8 @@ class Attempt(models.Model):
             models.Index(
                 fields=["endpoint", "finished_at"], condition=FAILED, name="attempt_failures"
             ),
+            # The failed attempts behind the front page's figures.
+            models.Index(fields=["finished_at"], condition=FAILED, name="attempt_failed_at"),
         )
 
     def __str__(self) -> str:

@@ -166,6 +166,10 @@ class Delivery(models.Model):
                 condition=Q(status="HELD") | Q(status="DEAD"),
                 name="delivery_stuck",
             ),
+            # The deliveries behind the front page's figure, however long ago they were queued.
+            models.Index(
+                fields=["settled_at"], condition=Q(status="DELIVERED"), name="delivery_delivered_at"
+            ),
         )
 
     def __str__(self) -> str:

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from merchants.models import Merchant
 from webhooks.contract import event_filters, message, urls
+from webhooks.models import exact_json
 from webhooks.models.profile import Profile
 
 if TYPE_CHECKING:
@@ -53,7 +54,13 @@ class Endpoint(models.Model):
     events = models.JSONField(default=every_event)
     # The version that it is pinned to, by type, and the predicates that `data` must satisfy.
     versions = models.JSONField(blank=True, default=dict, db_default={})
-    filters = models.JSONField(blank=True, default=list, db_default=[])
+    filters = models.JSONField(
+        blank=True,
+        default=list,
+        db_default=[],
+        encoder=exact_json.Encoder,
+        decoder=exact_json.Decoder,
+    )
     rate_limit = models.PositiveIntegerField(default=DEFAULT_RATE_LIMIT)
     mode = models.CharField(max_length=4, choices=Mode, default=Mode.LIVE, db_default="live")
     ordered = models.BooleanField(default=False, db_default=False)

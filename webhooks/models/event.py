@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 from django.db import models
 from django.db.models import Q
-from django.db.models.functions import Coalesce, Length
+from django.db.models.functions import Coalesce, Length, Lower
 
 from merchants.models import Merchant
 from merchants.models.exact_text import ExactText
@@ -17,11 +17,13 @@ if TYPE_CHECKING:
 MOST_DELIVERIES_SHOWN = 200
 # The bytes of an event's or an `EventBody`'s body. Neither database reads a body to measure it.
 BODY_SIZE = Coalesce("size", Length("body"))
+REFERENCES = ("order_id", "payment_id", "subject")
 
 
-def _where_present(field: str) -> models.Index:
+def _in_any_case(field: str) -> models.Index:
+    """`history.references` words its queries to fit these."""
     present = Q(**{f"{field}__isnull": False})
-    return models.Index(fields=[field, "accepted_at"], condition=present, name=f"event_{field}")
+    return models.Index(Lower(field), "accepted_at", condition=present, name=f"event_{field}")
 
 
 class Event(models.Model):
@@ -45,6 +47,7 @@ class Event(models.Model):
         null=True, help_text="JSON: the predicate that kept it from an endpoint, by endpoint."
     )
     feed_position = models.BigIntegerField(db_default=0, help_text="0 until a poll numbers it.")
+    traceparent = models.TextField(null=True, help_text="Of its span, if tracing was on.")
     day = day_field()
 
     class Meta:
@@ -66,9 +69,7 @@ class Event(models.Model):
             # Retention, and the list of all events.
             models.Index(fields=["accepted_at"], name="event_age"),
             # Look-ups by merchants and support.
-            _where_present("payment_id"),
-            _where_present("order_id"),
-            _where_present("subject"),
+            *map(_in_any_case, REFERENCES),
         )
 
     def __str__(self) -> str:

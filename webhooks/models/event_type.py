@@ -2,6 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from webhooks.contract import deprecation
+from webhooks.models import exact_json
 
 
 class EventType(models.Model):
@@ -17,7 +18,7 @@ class EventType(models.Model):
     version = models.PositiveSmallIntegerField()
     description = models.TextField()
     schema = models.JSONField()
-    example = models.JSONField()
+    example = models.JSONField(encoder=exact_json.Encoder, decoder=exact_json.Decoder)
     live = models.BooleanField(default=True, db_default=True)
     # False for the versions that were stored before formats were checked, whose publishers may be
     # sending values that would now be refused.

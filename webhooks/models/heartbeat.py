@@ -8,6 +8,7 @@ class Heartbeat(models.Model):
     process = models.CharField(max_length=300, help_text="Its host name and process id.")
     seen_at = models.DateTimeField()
     lag = models.BigIntegerField(db_default=0, help_text="Kafka records that it has yet to accept.")
+    stopped = models.BooleanField(db_default=False, help_text="Whether it has ended in good order.")
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["role", "process"], name="one_heartbeat"),)

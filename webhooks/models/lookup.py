@@ -1,4 +1,5 @@
 from django.db import models
+from django.db.models.functions import Lower
 
 from merchants.models import Merchant
 from merchants.models.exact_text import ExactText
@@ -22,7 +23,7 @@ class Lookup(models.Model):
     day = day_field()
 
     class Meta:
-        indexes = (models.Index(fields=["value", "merchant"], name="lookup_value"),)
+        indexes = (models.Index(Lower("value"), "merchant", name="lookup_value"),)
 
     def __str__(self) -> str:
         return f"{self.field} of {self.event_id}"

@@ -41,7 +41,7 @@ class Alert(NamedTuple):
 
 def _stalled(name: str) -> Findings:
     role = service_status.heartbeats().get(name)
-    if role is None or role.alive:
+    if role is None or not role.stalled:
         return {}
     if role.silent_for is None:
         return {"": f"There is no {name} heartbeat."}

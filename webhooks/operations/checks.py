@@ -125,12 +125,6 @@ _CHECKS = (
         "The extra roots cannot be read, so sending will fail.",
         "Point WEBHOOKS_CA_BUNDLE at a PEM file of certificates that this user can read.",
     ),
-    _Check(
-        "W014",
-        lambda: _unusable(settings.REDIS_URL, redis.ConnectionPool.from_url),
-        "The broker's address cannot be read, so jobs and merchants' API calls will fail.",
-        "Write REDIS_URL as redis://:password@host:6379/0, with the password percent-encoded.",
-    ),
 )
 
 
@@ -183,6 +177,8 @@ def _vault_faults(access: Access) -> Iterator[tuple[str, str, str]]:
 @checks.register(checks.Tags.security, deploy=True)
 def broker(**options: Any) -> list[checks.CheckMessage]:
     """Until a worker has stored it, an event that was enqueued as a task exists only in Redis."""
+    if fault := redis_client.why_unusable():
+        return [checks.Warning(fault, id="webhooks.W014")]
     return [
         checks.Warning(problem, hint=hint, id=f"webhooks.{id}")
         for id, problem, hint in _redis_faults(_redis_configuration())
@@ -192,7 +188,9 @@ def broker(**options: Any) -> list[checks.CheckMessage]:
 def _redis_configuration() -> dict[str, str]:
     """Empty if Redis is not there yet, or refuses CONFIG as many hosted ones do."""
     configuration: dict[str, str] = {}
-    with suppress(redis.RedisError, ValueError), redis_client.connect() as client:
+    if not settings.REDIS_URL:
+        return configuration
+    with suppress(redis.RedisError), redis_client.connect() as client:
         # Before version 7, Redis takes one name at a time.
         for name in ("maxmemory-policy", "save", "appendonly"):
             configuration |= cast(dict[str, str], client.config_get(name))

@@ -8,6 +8,8 @@ quote data is left out unless it is known to be safe.
 import json
 import logging
 import re
+import sys
+import threading
 import traceback
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -33,6 +35,7 @@ _QUOTABLE = (
     KeyUnavailable,
 )
 _CELERY_QUOTES_NO_DATA = ("celery.apps.", "celery.beat")
+_READ_ONLY = "25006"
 _CELERY_TASK_FIELDS = ("name", "id", "description")
 _SENSITIVE = re.compile(
     r"""(?<=\S\?)\S+                 # a query
@@ -43,6 +46,18 @@ _SENSITIVE = re.compile(
     """,
     re.VERBOSE,
 )
+
+
+def capture_the_rest() -> None:
+    """Log what Python itself would print as plain text: warnings and uncaught exceptions."""
+
+    def log(error: BaseException | None) -> None:
+        logging.getLogger(__name__).critical("An exception was not handled", exc_info=error)
+
+    logging.captureWarnings(True)
+    sys.excepthook = lambda kind, error, frames: log(error)
+    sys.unraisablehook = lambda details: log(details.exc_value)
+    threading.excepthook = lambda details: log(details.exc_value)
 
 
 class JsonFormatter(logging.Formatter):
@@ -85,7 +100,7 @@ def _shown(value: object, *, strict: bool) -> object:
 
 
 def _describe(error: BaseException) -> str:
-    if isinstance(error, _QUOTABLE):
+    if isinstance(error, _QUOTABLE) or getattr(error.__cause__, "pgcode", "") == _READ_ONLY:
         detail = str(error).strip().partition("\n")[0]
     elif isinstance(error, OSError):
         detail = error.strerror or ""

@@ -1,18 +1,47 @@
 """A connection to the broker's Redis, for callers that do without it when it is away."""
 
+import ssl
+from typing import Any
+
 import redis
 from django.conf import settings
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+
+from merchants import redis_url
 
 TIMEOUT_SECONDS = 2
 
+CLUSTER = (
+    "REDIS_URL names a Redis Cluster. Celery's queues need all their keys on one server, so use a "
+    "single Redis, or one with Sentinel."
+)
+UNTRUSTED = (
+    "The certificate of the server in REDIS_URL is not trusted, or is for another name. For a "
+    "private root, set REDIS_CA_BUNDLE."
+)
+
 
 def connect() -> redis.Redis:
-    return redis.Redis.from_url(
-        settings.REDIS_URL,
-        socket_timeout=TIMEOUT_SECONDS,
-        socket_connect_timeout=TIMEOUT_SECONDS,
-        retry=Retry(NoBackoff(), 0),
-        decode_responses=True,
-    )
+    return redis_url.connect(settings.REDIS_URL, TIMEOUT_SECONDS)
+
+
+def why_unusable() -> str | None:
+    """A fault that will not pass by itself. A server that is away has none that we can know of."""
+    if not settings.REDIS_URL:
+        return None
+    try:
+        with connect() as client:
+            about: Any = client.info("cluster")
+    except redis.RedisError as error:
+        if isinstance(error.__context__, ssl.SSLCertVerificationError):
+            return UNTRUSTED
+        # A cluster refuses any database but 0 before it can be asked.
+        return CLUSTER if "cluster mode" in str(error) else None
+    return CLUSTER if about.get("cluster_enabled") else None
+
+
+def takes_writes() -> bool:
+    try:
+        with connect() as client:
+            return bool(client.set("webhooks:probe", "", ex=1))
+    except redis.RedisError:
+        return False

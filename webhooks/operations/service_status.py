@@ -3,6 +3,7 @@
 None of these reads more rows than a fixed ceiling, or than there are endpoints.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -19,28 +20,15 @@ from webhooks.health import suspension
 from webhooks.health.failure_rule import NEARING_SUSPENSION, failed_events
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Outage, RejectedPublish
 from webhooks.models.attempt import FAILED
+from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
 from webhooks.reporting.heartbeats import KAFKA, ROLES, alive, not_in_the_future
 
 CEILING = 100_000
 # Telling whether a dead letter has been replayed costs an index probe of its own.
-DEAD_LETTERS_EXAMINED = 10_000
+DEAD_LETTERS_EXAMINED = MOST_COUNTED
 NEARING_SUSPENSION_EXAMINED = 100
 
 Status = Delivery.Status
-
-
-@dataclass(frozen=True)
-class CappedCount:
-    """A count that may have stopped at a ceiling. It prints as `1,234` or `100,000+`."""
-
-    value: int
-    capped: bool = False
-
-    def __str__(self) -> str:
-        return f"{self.value:,}{'+' if self.capped else ''}"
-
-    def __bool__(self) -> bool:
-        return self.value > 0
 
 
 @dataclass(frozen=True)
@@ -53,6 +41,12 @@ class Role:
     @property
     def alive(self) -> bool:
         return self.processes > 0
+
+    @property
+    def stalled(self) -> bool:
+        """Not as soon as its last process stops, since that may be a restart."""
+        stall = timedelta(seconds=settings.WEBHOOKS_STALL_SECONDS)
+        return self.silent_for is None or self.silent_for > stall
 
 
 def pending(ceiling: int = CEILING) -> CappedCount:
@@ -133,14 +127,13 @@ def rejected_publishes(within: timedelta | None = None) -> CappedCount:
 
 def heartbeats() -> dict[str, Role]:
     """The dispatchers, the workers, beat and any Kafka consumers, by the name of their role."""
-    stall = timedelta(seconds=settings.WEBHOOKS_STALL_SECONDS)
     silences: dict[str, list[timedelta]] = {role: [] for role in _roles()}
     rows = not_in_the_future().filter(role__in=silences).annotate(silence=Now() - F("seen_at"))
     for role, silence in rows.values_list("role", "silence"):
         silences[role].append(max(silence, timedelta()))
+    running = Counter(alive().values_list("role", flat=True))
     return {
-        role: Role(role, sum(silence <= stall for silence in each), min(each, default=None))
-        for role, each in silences.items()
+        role: Role(role, running[role], min(each, default=None)) for role, each in silences.items()
     }
 
 
@@ -155,7 +148,5 @@ def _roles() -> tuple[str, ...]:
 
 
 def _count(rows: QuerySet[Any], ceiling: int, *index_order: str) -> CappedCount:
-    # In an index's order, or a planner that expects matches everywhere reads the whole table.
     with sql.indexed_read():
-        count = rows.order_by(*index_order).values(*index_order)[: ceiling + 1].count()
-    return CappedCount(min(count, ceiling), count > ceiling)
+        return CappedCount.of(rows.order_by(*index_order).values(*index_order), ceiling)

@@ -1,17 +1,18 @@
 """A merchant's deliveries and events, by whatever id it has to hand."""
 
-from contextlib import suppress
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Prefetch, Q, QuerySet, prefetch_related_objects
+from django.db.models import Prefetch, prefetch_related_objects
 
 from webhooks import history
-from webhooks.history import delivery_log
+from webhooks.history import delivery_log, references
 from webhooks.history.paging import Window
-from webhooks.models import Attempt, Delivery, Event, Lookup
-from webhooks.support import search
+from webhooks.history.selections import Selection
+from webhooks.models import Attempt, Delivery, Event
+from webhooks.reporting.capped_counts import CappedCount
+from webhooks.support import pasted_text
 
 MOST_NAMED = 1000
 
@@ -26,19 +27,24 @@ def deliveries(
     since: datetime | None,
     until: datetime | None,
     cursor: tuple[datetime, UUID] | None,
-) -> list[Delivery]:
+) -> tuple[list[Delivery], CappedCount]:
+    """One page, and the total of all pages."""
     window = Window(limit, cursor, since, until)
     if not q:
-        return history.deliveries(merchant_id, window, endpoint_id=endpoint, status=status)
-    terms = search.terms(q)
-    owned = Delivery.objects.filter(event__merchant_id=merchant_id)
+        rows = history.deliveries(merchant_id, window, endpoint_id=endpoint, status=status)
+        selection = Selection(merchant_id, endpoint, since=since, until=until)
+        return rows, delivery_log.total(selection, status)
+    terms = pasted_text.terms(q)
+    owned = Delivery.objects.filter(endpoint__merchant_id=merchant_id)
     if endpoint:
         owned = owned.filter(endpoint=endpoint)
     if status:
         owned = owned.filter(status=status)
     # Two queries, since no index serves the two conditions at once.
-    by_id = window.of(owned.filter(id__in=_ids(terms)), "created_at")
-    return by_id or window.of(owned.filter(event__in=_named(merchant_id, terms)), "created_at")
+    found = owned.filter(id__in=pasted_text.ids(terms))
+    if not found.exists():
+        found = owned.filter(event__in=_named(merchant_id, terms))
+    return window.of(found, "created_at"), window.total(found, "created_at")
 
 
 def events(
@@ -51,13 +57,13 @@ def events(
     since: datetime | None,
     until: datetime | None,
     cursor: tuple[datetime, UUID] | None,
-) -> list[Event]:
+) -> tuple[list[Event], CappedCount]:
     window = Window(limit, cursor, since, until)
     equal: dict[str, Any] = {"test": mode == "test"} | ({"type": type} if type else {})
-    if not q:
-        return history.events(merchant_id, window, **equal)
-    named = _named(merchant_id, search.terms(q)).filter(**equal)
-    return window.of(named.defer("body"), "accepted_at")
+    found = history.matching_events(merchant_id, **equal)
+    if q:
+        found = found.filter(id__in=_named(merchant_id, pasted_text.terms(q)))
+    return window.of(found, "accepted_at"), window.total(found, "accepted_at")
 
 
 def with_last_attempts(rows: list[Delivery]) -> list[tuple[Delivery, Attempt | None]]:
@@ -75,17 +81,5 @@ def with_latest_deliveries(rows: list[Event]) -> list[tuple[Event, list[Delivery
     ]
 
 
-def _named(merchant_id: str, terms: set[str]) -> QuerySet[Event]:
-    references = Q(order_id__in=terms) | Q(payment_id__in=terms) | Q(subject__in=terms)
-    # Read first, since an OR with a subquery would keep the others from using their indexes.
-    named = Lookup.objects.filter(merchant=merchant_id, value__in=terms)
-    ids = {*_ids(terms), *named.values_list("event", flat=True)[:MOST_NAMED]}
-    return Event.objects.filter(references | Q(id__in=ids), merchant_id=merchant_id)
-
-
-def _ids(terms: set[str]) -> set[UUID]:
-    ids = set()
-    for term in terms:
-        with suppress(ValueError):
-            ids.add(UUID(term))
-    return ids
+def _named(merchant_id: str, terms: set[str]) -> set[UUID]:
+    return pasted_text.ids(terms) | references.event_ids(terms, [merchant_id], MOST_NAMED)

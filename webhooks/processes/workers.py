@@ -11,6 +11,7 @@ import socket
 import sys
 from typing import Any
 
+import celery.apps.worker
 from celery import current_app, signals
 from django import db
 
@@ -65,7 +66,8 @@ def _map_large_buffers() -> None:
 
 def _worker(name: str, queues: list[str], **options: int) -> Any:
     signals.setup_logging.connect(_keep_logging_settings)
-    logging.captureWarnings(True)
+    # Celery would write its shutdown messages straight to standard output.
+    celery.apps.worker.safe_say = _log_message  # type: ignore[attr-defined]
     # Celery would run Django's checks, which import every view, and then ignore their result.
     os.environ["CELERY_SKIP_CHECKS"] = "true"
     # Celery would also connect to the database anew for each task, which costs more than a publish.
@@ -87,6 +89,10 @@ def _run(worker: Any) -> None:
     collect_garbage_seldom()
     worker.start()
     sys.exit(worker.exitcode)
+
+
+def _log_message(message: str, *_: object) -> None:
+    logging.getLogger("celery.apps.worker").info("%s", message)
 
 
 def _keep_logging_settings(**signal: Any) -> None:

@@ -13,10 +13,12 @@ import time
 from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from django import db
+from django.conf import settings
 
 from webhooks.contract.refusals import Overloaded, Refusal
 from webhooks.http import json_body
@@ -35,6 +37,7 @@ class _Record(NamedTuple):
     offset: int
     key: str
     value: bytes
+    traceparent: str
 
 
 @dataclass
@@ -69,7 +72,8 @@ class KafkaConsumer:
         if error := message.error():
             logger.warning("Kafka reports: %s", error.str())
             return
-        record = _Record(message.offset(), _key_of(message), message.value() or b"")
+        parent = _traceparent_of(message) if settings.WEBHOOKS_TRACING else ""
+        record = _Record(message.offset(), _key_of(message), message.value() or b"", parent)
         partition = self._partitions[message.topic(), message.partition()]
         partition.records.append(record)
         partition.size += len(record.value)
@@ -87,6 +91,9 @@ class KafkaConsumer:
             events.append(_parse(record))
             size += len(record.value)
         submission = Submission(events, size, on_done=lambda _: partition.decided.set())
+        submission.traceparents = [
+            each.traceparent for each in islice(partition.records, len(events))
+        ]
         partition.decided.clear()
         with suppress(Overloaded):
             self._commits.submit(submission)
@@ -138,6 +145,14 @@ def _key_of(message: Any) -> str:
     if len(topic) > _LONGEST_TOPIC:
         topic = hashlib.sha256(topic.encode()).hexdigest()
     return f"kafka:{topic}:{message.partition()}:{message.offset()}:{message.timestamp()[1]}"
+
+
+def _traceparent_of(message: Any) -> str:
+    try:
+        value: bytes = dict(message.headers() or ()).get("traceparent") or b""
+    except (UnicodeError, SystemError):  # The client fails on a header name that is not UTF-8.
+        return ""
+    return value.decode("latin-1")
 
 
 def _parse(record: _Record) -> dict[str, Any] | Refusal:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 import msgspec
+from django.conf import settings
 
 from webhooks import sql
 from webhooks.contract import envelope
@@ -52,6 +53,7 @@ class _EventRow(msgspec.Struct):
     body: bytes
     size: int
     exclusions: str | None
+    traceparent: str | None
 
 
 def insert(events: Sequence[NewEvent]) -> None:
@@ -133,4 +135,17 @@ def _row(event: NewEvent, body: _BodyRow) -> _EventRow:
         body=body.body,
         size=body.size,
         exclusions=msgspec.json.encode(plan.exclusions).decode() if plan.exclusions else None,
+        traceparent=_trace(event) if settings.WEBHOOKS_TRACING else None,
     )
+
+
+def _trace(event: NewEvent) -> str:
+    from webhooks.reporting import tracing  # noqa: PLC0415 - loaded only when tracing is on
+
+    attributes: tracing.Attributes = {
+        "webhooks.event.id": str(event.id),
+        "webhooks.event.type": event.checked.type,
+        "webhooks.merchant.id": event.checked.merchant,
+        "webhooks.deliveries": len(event.plan.recipients),
+    }
+    return tracing.publish(event.checked.traceparent, event.accepted_at, attributes)

@@ -6,6 +6,7 @@ from itertools import islice
 from uuid import UUID
 
 import msgspec
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
@@ -35,6 +36,8 @@ class Submission:
     atomic: bool = False
     # The caller's API key, which must still be valid at the time of the commit.
     key_id: UUID | None = None
+    # For each event, the `traceparent` header that it came with. Empty if none had one.
+    traceparents: Sequence[str | None] = ()
     # Called once, on the committing thread, so it must not wait for anything.
     on_done: Callable[["Submission"], object] = lambda submission: None
     # Either `results` is filled in, or `error` says why nothing was decided.
@@ -59,6 +62,8 @@ def commit(group: Sequence[Submission], lock_timeout: str = LOCK_TIMEOUT) -> Non
     checked = iter(validation.check_all([event for each in unchecked for event in each.events]))
     for each in unchecked:
         each.checked = list(islice(checked, len(each.events)))
+        if each.traceparents and settings.WEBHOOKS_TRACING:
+            each.checked = list(map(_traced, each.checked, each.traceparents))
     while group:
         group = _try_to_commit(group, lock_timeout)
 
@@ -73,6 +78,12 @@ def commit_alone(submission: Submission, lock_timeout: str = LOCK_TIMEOUT) -> No
         submission.results = [
             _commit_event(event, submission.key_id, lock_timeout) for event in submission.events
         ]
+
+
+def _traced(event: CheckedEvent | Refusal, traceparent: str | None) -> CheckedEvent | Refusal:
+    if isinstance(event, Refusal):
+        return event
+    return msgspec.structs.replace(event, traceparent=traceparent)
 
 
 def _commit_event(event: object, key_id: UUID | None, lock_timeout: str) -> Receipt | Exception:

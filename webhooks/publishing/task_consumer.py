@@ -15,8 +15,8 @@ from celery import current_app
 from django import db
 from django.conf import settings
 from django.utils import timezone
-from redis import Redis
 
+from merchants import redis_url
 from webhooks.contract.refusals import Overloaded
 from webhooks.publishing import group_commit, task_intake, task_messages
 from webhooks.publishing.submissions import Submission
@@ -27,6 +27,7 @@ from webhooks.sql import database_errors
 
 # How late a countdown, a retry or a task with a priority may be noticed.
 WAIT_SECONDS = 0.25
+TIMEOUT_SECONDS = 5
 # After a fault, the thread rests for the first and the message waits for the second.
 REST_SECONDS, RETRY_SECONDS = 1, 2
 
@@ -61,6 +62,8 @@ class TaskConsumer:
             except Exception as error:
                 # Whatever was not acknowledged comes back when its lease ends.
                 logger.warning("Cannot use the publish queue, and will try again: %s", error)
+                # After a fail-over the old server still answers, so the next round connects anew.
+                self._queue = None
                 if self._stopping.wait(REST_SECONDS):
                     return
 
@@ -127,13 +130,12 @@ class TaskConsumer:
                 self._stopping.wait(REST_SECONDS)
 
     def _connect(self) -> PublishQueue:
-        # Through kombu, so that REDIS_URL and its options mean the same here as they do to Celery.
-        broker: Any = current_app.connection_for_read()
-        self._broker = broker
-        channel = self._broker.channel()
         if not settings.REDIS_URL:
-            return EmbeddedQueue(self._broker.transport_options["path"])
-        queue = RedisQueue(Redis(connection_pool=channel.pool))
+            # Opening a channel makes the broker's table.
+            with current_app.connection_for_read() as broker:
+                broker.channel()
+            return EmbeddedQueue(settings.CELERY_BROKER_TRANSPORT_OPTIONS["path"])
+        queue = RedisQueue(redis_url.connect(settings.REDIS_URL, TIMEOUT_SECONDS))
         queue.reclaim_from_celery(self._celery_queues)
         return queue
 

@@ -29,7 +29,9 @@ def accept(message: Message) -> None:
 
 
 def submission_of(message: Message) -> Submission:
-    return Submission([] if message.fault else message.events, len(message.raw or b""))
+    events = [] if message.fault else message.events
+    parents = [message.traceparent] * len(events) if message.traceparent else ()
+    return Submission(events, len(message.raw or b""), traceparents=parents)
 
 
 def keep_refused(message: Message, results: Results) -> None:

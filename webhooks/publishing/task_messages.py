@@ -46,6 +46,7 @@ class Message:
     # As much as could be decoded, to show staff when no event could be read.
     body: object = None
     eta: datetime | None = None
+    traceparent: str = ""
     # The signatures that its sender gave with `link`, and the rest of its chain.
     callbacks: Any = None
     chain: Any = None
@@ -108,7 +109,7 @@ def _decode(raw: bytes, message: Message, now: datetime) -> None:
     if expires and expires < now:
         raise Invalid(f"The task expired at {expires.isoformat()}, before it could be published.")
     workflow = _as_object(workflow)
-    message.eta = eta
+    message.eta, message.traceparent = eta, str(headers.get("traceparent") or "")
     message.callbacks, message.chain = workflow.get("callbacks"), workflow.get("chain")
 
 

@@ -44,6 +44,8 @@ class CheckedEvent(msgspec.Struct, frozen=True):
     # The publisher's own, if it gave one.
     id: UUID | None
     lookups: dict[str, str]
+    # The publisher's own, from a header of its call, task or record.
+    traceparent: str | None = None
 
     def value_in(self, version: int) -> Mapping[str, object]:
         return self.data[version].value

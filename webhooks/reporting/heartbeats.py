@@ -5,11 +5,14 @@ when it has run one.
 """
 
 import logging
+import math
 import os
 import socket
 import time
+from contextlib import suppress
 from datetime import timedelta
 
+from django import db
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
@@ -39,17 +42,26 @@ def pulse(role: str, lag: int = 0) -> None:
         return
     _next_pulse[role] = time.monotonic() + PULSE_SECONDS
     # The database's clock, so that a machine whose own is wrong does not look stalled.
-    heartbeat = Heartbeat(role=role, process=this_process(), seen_at=Now(), lag=lag)
+    heartbeat = Heartbeat(role=role, process=this_process(), seen_at=Now(), lag=lag, stopped=False)
     try:
         with transaction.atomic():
             Heartbeat.objects.bulk_create(
                 [heartbeat],
                 update_conflicts=True,
                 unique_fields=["role", "process"],
-                update_fields=["seen_at", "lag"],
+                update_fields=["seen_at", "lag", "stopped"],
             )
     except Exception as error:
         logger.warning("The %s's heartbeat was not recorded (%s)", role, type(error).__name__)
+
+
+def sign_off() -> None:
+    """Say that this process is ending. If the database is away, it is soon taken for silent."""
+    if _next_pulse:
+        # Another thread may still be running, and would bring the heartbeat back.
+        _next_pulse.update(dict.fromkeys(_next_pulse, math.inf))
+        with suppress(db.Error):
+            Heartbeat.objects.filter(process=this_process()).update(stopped=True)
 
 
 def not_in_the_future() -> QuerySet[Heartbeat]:
@@ -58,7 +70,7 @@ def not_in_the_future() -> QuerySet[Heartbeat]:
 
 def alive() -> QuerySet[Heartbeat]:
     stall = timedelta(seconds=settings.WEBHOOKS_STALL_SECONDS)
-    return not_in_the_future().filter(seen_at__gte=Now() - stall)
+    return not_in_the_future().filter(seen_at__gte=Now() - stall, stopped=False)
 
 
 def forget_departed() -> None:

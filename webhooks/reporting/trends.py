@@ -11,8 +11,8 @@ from django.utils import timezone
 from webhooks.contract.outcomes import Outcome
 from webhooks.models import AttemptCount, Delivery, Endpoint, Tally
 from webhooks.models.attempt_count import period_of
+from webhooks.reporting.capped_counts import CappedCount
 
-MOST_COUNTED = 10_000
 AGES = {
     "Under a minute": timedelta(minutes=1),
     "Under an hour": timedelta(hours=1),
@@ -69,17 +69,20 @@ class Trend:
         del total[Outcome.DELIVERED]
         return total
 
-    @property
-    def success_rate(self) -> float | None:
-        attempts = sum(self.delivered) + sum(self.failed)
-        return sum(self.delivered) / attempts if attempts else None
-
 
 @dataclass(frozen=True)
 class Failing:
     endpoint: Endpoint
     failed: int
     attempts: int
+
+
+@dataclass(frozen=True)
+class AgeGroup:
+    label: str
+    since: datetime
+    until: datetime
+    count: CappedCount
 
 
 def of_service(span: Span) -> Trend:
@@ -123,14 +126,11 @@ def failures(outcome: str | None, since: datetime | None) -> QuerySet[AttemptCou
     return AttemptCount.objects.filter(wanted, Q(period__gte=period_of(since)) if since else Q())
 
 
-def backlog_by_age(endpoint: Endpoint, status: Delivery.Status) -> dict[str, int]:
-    """Each count stops one past `MOST_COUNTED`."""
-    now = timezone.now()
+def backlog_by_age(endpoint: Endpoint, status: Delivery.Status) -> list[AgeGroup]:
+    now, groups = timezone.now(), []
     waiting = endpoint.deliveries.filter(status=status).order_by("created_at").values("created_at")
     ages = pairwise([-timedelta(days=1), *AGES.values()])
-    return {
-        label: waiting.filter(created_at__gt=now - most, created_at__lte=now - least)[
-            : MOST_COUNTED + 1
-        ].count()
-        for label, (least, most) in zip(AGES, ages, strict=True)
-    }
+    for label, (least, most) in zip(AGES, ages, strict=True):
+        rows = waiting.filter(created_at__gte=now - most, created_at__lt=now - least)
+        groups.append(AgeGroup(label, now - most, now - least, CappedCount.of(rows)))
+    return groups

@@ -5,6 +5,8 @@ from django import db
 # PostgreSQL's SQLSTATE codes, or their first characters, that blame the values in a statement:
 # data exceptions, violated constraints, exceeded limits, and errors that a trigger raises.
 _ABOUT_THE_VALUES = ("22", "23", "54", "P0")
+# Those for a lost connection, a read-only server, a lack of resources, and a shutdown.
+_ABOUT_THE_SERVER = ("08", "25006", "53", "57P")
 
 
 def is_temporary(error: BaseException) -> bool:
@@ -16,6 +18,14 @@ def is_temporary(error: BaseException) -> bool:
     if not isinstance(error, db.Error) or isinstance(error, db.DataError | db.IntegrityError):
         return False
     return not sqlstate(error).startswith(_ABOUT_THE_VALUES)
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the whole server is away, full or read-only, and not just one statement refused."""
+    state = sqlstate(error)
+    if state:
+        return state.startswith(_ABOUT_THE_SERVER)
+    return isinstance(error, db.OperationalError | db.InterfaceError)
 
 
 def sqlstate(error: BaseException) -> str:

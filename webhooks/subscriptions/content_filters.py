@@ -8,15 +8,15 @@ another version that one of them cannot judge. If a sunset moves the endpoint to
 that filter has lapsed: the old pin stays stored, and the type is held, until filters are saved.
 """
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 from webhooks import catalogue
 from webhooks.catalogue import Catalogue, CataloguedType, Schema
-from webhooks.contract import predicates, schema_fields
+from webhooks.contract import payloads, predicates, schema_fields
 from webhooks.contract.predicates import Predicate, Scalar
 from webhooks.contract.refusals import Invalid, Refusal
 from webhooks.models import Endpoint
@@ -31,7 +31,7 @@ def of(endpoint: Endpoint) -> list[Predicate]:
 
 @lru_cache(maxsize=4096)
 def applying(filters_json: str, event_type: str, schema: Schema) -> tuple[Predicate, ...]:
-    every = (Predicate(**stored) for stored in json.loads(filters_json))
+    every = (Predicate(**stored) for stored in payloads.parse(filters_json.encode()))
     return tuple(predicate for predicate in every if predicate.judges(event_type, schema.fields))
 
 
@@ -63,7 +63,7 @@ def lapsed(endpoint: Endpoint, types: Catalogue | None = None) -> dict[str, list
     """The types that are held for it since a sunset, each with the predicates that are why."""
     if not endpoint.filters:
         return {}
-    filters = json.dumps(endpoint.filters)
+    filters = payloads.spell(endpoint.filters)
     found = {
         catalogued.name: unfit(
             filters,
@@ -99,7 +99,7 @@ def _fitted(predicate: Predicate, subscribed: dict[str, Schema]) -> Predicate:
             raise Invalid(f"does not suit {about}, which is {field.type_in_words}.", at_fault)
         for value in predicate.values:
             if reason := _misfit(predicate, as_typed(value, field), field, schemas[name]):
-                raise Invalid(f"{json.dumps(value)} cannot be {about}: it {reason}", "value")
+                raise Invalid(f"{payloads.spell(value)} cannot be {about}: it {reason}", "value")
     # Forms send numbers as text.
     values = predicate.values
     if values and not any("string" in field.types for field in having.values()):
@@ -112,7 +112,7 @@ def _fitted(predicate: Predicate, subscribed: dict[str, Schema]) -> Predicate:
 def as_typed(value: Scalar, field: schema_fields.Field) -> Scalar:
     """The value in the JSON type that this field would hold it in."""
     if isinstance(value, str) and "string" not in field.types:
-        spelt: Scalar = json.loads(value.lower())
+        spelt: Scalar = payloads.parse(value.lower().encode())
         return spelt
     if predicates.as_number(value) is not None and "integer" not in field.types:
         return str(value)
@@ -121,7 +121,7 @@ def as_typed(value: Scalar, field: schema_fields.Field) -> Scalar:
 
 def _misfit(predicate: Predicate, value: Scalar, field: schema_fields.Field, schema: Schema) -> str:
     # 49.99 or 50.00 as an amount surely means major units, and would be wrong a hundredfold.
-    if isinstance(value, float) and "number" not in field.types:
+    if isinstance(value, Decimal) and "number" not in field.types:
         return "must be a whole number. Amounts are in minor units, such as cents."
     if predicate.op in predicates.ORDERINGS:
         return ""

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 from webhooks.catalogue import CataloguedType
-from webhooks.contract import event_filters
+from webhooks.contract import event_filters, payloads
 from webhooks.contract.predicates import Predicate
 from webhooks.models import Endpoint
 from webhooks.subscriptions import content_filters
@@ -24,7 +24,7 @@ class Subscription:
 
     @classmethod
     def of(cls, endpoint: Endpoint) -> Self:
-        return cls(endpoint.events, endpoint.versions, json.dumps(endpoint.filters))
+        return cls(endpoint.events, endpoint.versions, payloads.spell(endpoint.filters))
 
     @staticmethod
     @lru_cache(maxsize=4096)

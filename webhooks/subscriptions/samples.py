@@ -1,11 +1,10 @@
 """A version's example, altered where it has to be to pass an endpoint's filters."""
 
 import copy
-import json
 from typing import Any
 
 from webhooks.catalogue import Schema
-from webhooks.contract import predicates
+from webhooks.contract import payloads, predicates
 from webhooks.contract.predicates import Predicate
 from webhooks.contract.refusals import Conflict, Invalid
 from webhooks.contract.schema_fields import ITEMS, Field, Path
@@ -18,7 +17,7 @@ _STEPS = {"gt": 1, "gte": 0, "lt": -1, "lte": 0}
 def data_for(endpoint: Endpoint, type_version: EventType, schema: Schema) -> dict[str, Any]:
     """The example, changed to pass the filters: one that takes only dollars gets no euros."""
     data: dict[str, Any] = copy.deepcopy(type_version.example)
-    applying = content_filters.applying(json.dumps(endpoint.filters), type_version.name, schema)
+    applying = content_filters.applying(payloads.spell(endpoint.filters), type_version.name, schema)
     # Those that name a value go last, since that value can satisfy the others too.
     for predicate in sorted(applying, key=lambda predicate: predicate.op in ("eq", "in")):
         if not predicate.holds(data):
@@ -62,6 +61,6 @@ def _candidates(predicate: Predicate, field: Field) -> list[object]:
     if predicate.op in ("eq", "in"):
         return [content_filters.as_typed(value, field) for value in predicate.values]
     if predicate.op in predicates.ORDERINGS:
-        return [json.loads(str(predicate.value)) + _STEPS[predicate.op]]
+        return [payloads.parse(str(predicate.value).encode()) + _STEPS[predicate.op]]
     # XTS is the currency code that ISO 4217 reserves for testing.
     return [None, "sample", "XTS", 1, 2, True, False, {}, []]

@@ -102,6 +102,14 @@ def of_endpoint(endpoint: Endpoint) -> str:
     return " ".join(reasons)
 
 
+def of_hold(endpoint: Endpoint) -> str:
+    """Why whatever is queued for it now is held. Empty if it is not."""
+    if endpoint.status == Endpoint.Status.ACTIVE:
+        return ""
+    states = ["disabled"] * bool(endpoint.disabled_by) + ["suspended"] * bool(endpoint.suspended_at)
+    return f"held, because the endpoint is {' and '.join(states)}"
+
+
 def routes(event: Event) -> list[Route]:
     deliveries = event.latest_deliveries
     found = []

@@ -14,27 +14,30 @@ from webhooks.reporting import charts, statistics, trends
 from webhooks.support import explanations, wording
 
 Status = Delivery.Status
-# Where a bar leads, given its status or outcome.
-Link = Callable[[str], str]
+# Where a bar leads, given the filters that choose its rows.
+Link = Callable[..., str]
 
 
 def chosen(request: HttpRequest, spans: dict[str, trends.Span]) -> trends.Span:
     return spans.get(request.GET.get("span", ""), spans["hour"])
 
 
-def attempts(trend: trends.Trend, failures_url: Link) -> dict[str, Any]:
+def attempts(
+    trend: trends.Trend, delivered: int, failures: Counter[str], failures_url: Link
+) -> dict[str, Any]:
     series = [
         charts.Series("Delivered", "good", trend.delivered),
         charts.Series("Failed attempts", "bad", trend.failed),
     ]
     kinds = [
-        charts.Bar(explanations.of_outcome(outcome), count, "bad", url=failures_url(outcome))
-        for outcome, count in trend.failures.most_common()
+        charts.Bar(explanations.of_outcome(kind), count, "bad", url=failures_url(outcome=kind))
+        for kind, count in failures.most_common()
     ]
+    total = delivered + failures.total()
     return {
-        "delivered": sum(trend.delivered),
-        "failed": sum(trend.failed),
-        "success_rate": wording.percentage(trend.success_rate),
+        "delivered": delivered,
+        "failed": failures.total(),
+        "success_rate": wording.percentage(delivered / total if total else None),
         "attempts_chart": charts.columns("Deliveries and failures", trend.times, series),
         "failures_chart": charts.ranking(kinds, "No attempt failed in this period."),
     }
@@ -51,7 +54,7 @@ def of_endpoint(endpoint: Endpoint, span: trends.Span, backlog_url: Link) -> dic
         charts.Series(label, tone, [statistics.percentile(step, rank) for step in trend.durations])
         for label, tone, rank in (("Median", "busy", 50), ("95th percentile", "warn", 95))
     ]
-    return attempts(trend, lambda outcome: "") | {
+    return attempts(trend, sum(trend.delivered), trend.failures, lambda outcome: "") | {
         "success_chart": charts.lines("Success rate", trend.times, success, "%", top=100),
         "latency_chart": charts.lines("Latency", trend.times, latency, " ms"),
         "median_ms": statistics.percentile(sum(trend.durations, Counter[int]()), 50),
@@ -66,15 +69,15 @@ def of_endpoint(endpoint: Endpoint, span: trends.Span, backlog_url: Link) -> dic
 def _backlog(endpoint: Endpoint, url: Link) -> list[charts.Bar]:
     return [
         charts.Bar(
-            f"{status.label}, {age.lower()}",
-            count,
+            f"{status.label}, {group.label.lower()}",
+            group.count.value,
             wording.tone_of(status),
-            wording.capped(count, trends.MOST_COUNTED),
-            url(status),
+            str(group.count),
+            url(status=status.value, since=group.since.isoformat(), until=group.until.isoformat()),
         )
         for status in (Status.PENDING, Status.HELD)
-        for age, count in trends.backlog_by_age(endpoint, status).items()
-        if count
+        for group in trends.backlog_by_age(endpoint, status)
+        if group.count
     ]
 
 

@@ -11,16 +11,16 @@ from typing import Any
 import msgspec
 from django import db
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from merchants import audit
 from webhooks.contract.refusals import Conflict, Refusal
-from webhooks.history import dead_letters, replay
+from webhooks.history import dead_letters, delivery_log, replay
 from webhooks.history.selections import Selection
 from webhooks.inbound import reruns
 from webhooks.messaging import wakeups
-from webhooks.models import BulkJob, Endpoint
+from webhooks.models import BulkJob, Delivery, Endpoint
 from webhooks.models.bulk_job import JobPing
 from webhooks.support import erasure, job_leases, recovery, rejected_publishes, verification
 
@@ -90,6 +90,24 @@ def stored(selection: Selection) -> dict[str, Any]:
 
 def selection_of(job: BulkJob) -> Selection:
     return msgspec.convert(job.selection, Selection)
+
+
+def held_by_endpoint(job: BulkJob) -> dict[Endpoint, int]:
+    """The replays that were queued in the job's time and scope, and that are held."""
+    if job.kind not in (Kind.DEAD_LETTERS, Kind.RECOVERY) or not job.sent:
+        return {}
+    held = Delivery.objects.filter(
+        delivery_log.made_between(job.created_at, job.finished_at),
+        status=Delivery.Status.HELD,
+        trigger=Delivery.Trigger.RECOVERY,
+    )
+    if (selection := selection_of(job)).merchant or selection.endpoint:
+        held = held.filter(endpoint__in=delivery_log.endpoint_ids(selection))
+    counts = dict(held.values_list("endpoint").annotate(count=Count("*")))
+    endpoints = (
+        Endpoint.objects.filter(id__in=counts).select_related("state").order_by("created_at")
+    )
+    return {endpoint: counts[endpoint.id] for endpoint in endpoints}
 
 
 def run() -> None:

@@ -34,7 +34,8 @@ _FIELDS = {
 
 def response(actor: audit.Actor, merchant: Merchant) -> StreamingHttpResponse:
     audit.record(actor, "merchant.exported", merchant.id, merchant.id)
-    lines = (msgspec.json.encode(record) + b"\n" for record in _records(merchant))
+    encode = msgspec.json.Encoder(decimal_format="number").encode
+    lines = (encode(record) + b"\n" for record in _records(merchant))
     headers = {"Content-Disposition": 'attachment; filename="merchant.jsonl"'}
     return StreamingHttpResponse(lines, content_type=MEDIA_TYPE, headers=headers)
 

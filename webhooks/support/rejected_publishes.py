@@ -14,15 +14,17 @@ from django.utils import timezone
 from merchants import audit
 from webhooks import publishing
 from webhooks.contract.refusals import Conflict, Refusal
+from webhooks.history.references import in_any_case
 from webhooks.history.selections import Selection, Step
 from webhooks.models import RejectedPublish
+from webhooks.models.event import REFERENCES
 
 STEP = 50
 
 
 def about(references: set[str]) -> QuerySet[RejectedPublish]:
     """Those that wait for a person and have one of these orders, payments or subjects."""
-    named = Q(order_id__in=references) | Q(payment_id__in=references) | Q(subject__in=references)
+    named = Q(*(in_any_case(name, references) for name in REFERENCES), _connector=Q.OR)
     return RejectedPublish.objects.waiting().filter(named).order_by("-created_at")
 
 

@@ -9,6 +9,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 
 from webhooks.models import Delivery, Endpoint
+from webhooks.reporting.capped_counts import CappedCount
 
 HIDDEN = "[hidden]"
 NOTHING = "\N{EN DASH}"
@@ -65,13 +66,9 @@ def moment(time: datetime | None) -> str:
     )
 
 
-def counted(number: int, singular: str, plural: str = "") -> str:
-    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
-
-
-def capped(count: int, most: int) -> str:
-    """For a count that stopped one past `most`."""
-    return f"{most:,}+" if count > most else f"{count:,}"
+def counted(number: int | CappedCount, singular: str, plural: str = "") -> str:
+    count = CappedCount(number) if isinstance(number, int) else number
+    return f"{count} {singular if count == CappedCount(1) else plural or singular + 's'}"
 
 
 def percentage(share: float | None) -> str:

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.utils import timezone
+from playwright.sync_api import expect
 
 from merchants.models import Merchant
 from tests.admin.test_in_chromium import follow, press, sees
@@ -43,7 +44,12 @@ def test_operations_sets_up_stripe_and_approves_a_late_delivery(live_server, ope
     rule = {"Event type": SUCCEEDED, "Handler": "publish", "Once per": "data.object.id"}
     save(page, rule | {"Options": json.dumps(CAPTURED | {"type": "captured"}, indent=2)})
     sees(page, "not in the catalogue")
-    save(page, {"Options": json.dumps(CAPTURED, indent=2)})
+    expect(page.get_by_label("Options")).to_be_focused()
+    page.get_by_label("Options").fill(json.dumps(CAPTURED, indent=2))
+    page.get_by_label("An event to try it on").fill(json.dumps(payment_intent()))
+    press(page, "Try it on the event")
+    sees(page, "It would publish this for shop")
+    press(page, "Save")
     follow(page, "Add a key…")
     save(page, {"Key": stripe.secret})
     sees(page, "Receiving")

@@ -94,7 +94,7 @@ def test_the_scheme_cannot_change_under_a_public_key(operations, make_sender):
 def test_a_key_is_rotated_and_the_old_one_retired(operations, stripe):
     new, old = stripe.with_new_key("second"), Key.objects.get()
     page = operations.post(under(stripe, "keys/new"), secret=new.secret, overlap_hours=24)
-    assert "retires in 23 h" in page
+    assert f"retires {Key.objects.get(id=old.id).expires_at:%Y-%m-%d %H:%M:%S} UTC" in page
     assert [one.sign().send().status_code for one in (stripe, new)] == [200, 200]
     assert operations.open(old.provider).text.count("Last used") == 2
 

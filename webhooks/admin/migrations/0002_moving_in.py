@@ -20,6 +20,7 @@ class Migration(migrations.Migration):
                     ("replay_rejected", "Can replay rejected publishes"),
                     ("revoke_keys", "Can revoke API keys"),
                     ("erase", "Can export and erase a merchant's data"),
+                    ("admit_merchants", "Can create merchants, their keys and portal links"),
                 ),
             },
         ),

@@ -1,6 +1,7 @@
 """One module for each kind of record. Importing one puts its pages on the site."""
 
 from webhooks.admin.pages import (
+    api_keys,
     audit_log,
     beat_jobs,
     bulk_jobs,
@@ -9,6 +10,7 @@ from webhooks.admin.pages import (
     deliveries,
     endpoints,
     events,
+    failed_attempts,
     inbound,
     jwt_keys,
     merchants,
@@ -20,6 +22,7 @@ from webhooks.admin.pages import (
 )
 
 __all__ = [
+    "api_keys",
     "audit_log",
     "beat_jobs",
     "bulk_jobs",
@@ -28,6 +31,7 @@ __all__ = [
     "deliveries",
     "endpoints",
     "events",
+    "failed_attempts",
     "inbound",
     "jwt_keys",
     "merchants",

@@ -16,12 +16,13 @@ from webhooks.admin import changes, display
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
+from webhooks.forms.editing import Editing
 from webhooks.operations import beat_jobs
 
 PERMISSION = "django_celery_beat.change_periodictask"
 
 
-class Pace(forms.Form):
+class Pace(Editing, forms.Form):
     seconds = forms.IntegerField(label="Seconds between runs", min_value=1, max_value=86_400)
 
 
@@ -45,7 +46,13 @@ class BeatJobAdmin(RecordAdmin[PeriodicTask]):
     def about(self, request: HttpRequest, job: PeriodicTask) -> dict[str, Any]:
         return changes.of(request, job.name)
 
-    @Action("Change the pace", PERMISSION, form=Pace, question="How often should it run?")
+    @Action(
+        "Change the pace",
+        PERMISSION,
+        form=Pace,
+        initial=lambda job: {"seconds": job.interval and int(job.interval.schedule.seconds)},
+        question="How often should it run?",
+    )
     def set_pace(self, actor: audit.Actor, job: PeriodicTask, seconds: int) -> Done:
         _change(actor, job, "interval", beat_jobs.every(seconds))
         return Done(f"It now runs {job.interval}.")
@@ -82,6 +89,8 @@ class BeatJobAdmin(RecordAdmin[PeriodicTask]):
 
 @transaction.atomic
 def _change(actor: audit.Actor, job: PeriodicTask, field: str, value: object) -> None:
+    # Saving writes every field, so it must start from the row as it is now.
+    job.refresh_from_db(from_queryset=PeriodicTask.objects.select_for_update(no_key=True))
     change = {field: {"from": str(getattr(job, field)), "to": str(value)}}
     setattr(job, field, value)
     job.save()

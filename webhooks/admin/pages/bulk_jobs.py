@@ -12,7 +12,7 @@ from webhooks.admin.site import desk
 from webhooks.models import BulkJob
 from webhooks.models.bulk_job import JobPing
 from webhooks.reporting import charts
-from webhooks.support import jobs
+from webhooks.support import explanations, jobs
 
 PINGS_SHOWN = 500
 
@@ -40,6 +40,9 @@ class BulkJobAdmin(RecordAdmin[BulkJob]):
         bar = charts.Bar("Looked at", job.examined, display.tone_of(job.status) or "warn", text)
         return {
             "progress_chart": charts.ranking([bar], "", top=total),
+            "held": [
+                (e, n, explanations.of_hold(e)) for e, n in jobs.held_by_endpoint(job).items()
+            ],
             "selection": replayable.describe(jobs.selection_of(job)),
             **(_pings(job) if job.kind == BulkJob.Kind.VERIFICATION else {}),
         }

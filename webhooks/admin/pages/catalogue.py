@@ -2,22 +2,21 @@ import re
 from typing import Any
 
 from django import forms
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.contrib.admin.utils import unquote
-from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
 from django.urls import URLPattern, reverse
 
 from merchants import audit
-from webhooks.admin import changes, display, fields
-from webhooks.admin.actions import Action, Done, actor_of
+from webhooks.admin import changes, display, fields, form_pages
+from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.catalogue import editing, listing
-from webhooks.contract.refusals import Refusal
 from webhooks.endpoints import sunsets
+from webhooks.forms.editing import Editing
 from webhooks.history.paging import Window
 from webhooks.models import Endpoint, EventType
 
@@ -25,15 +24,16 @@ PERMISSION = "webhooks.change_eventtype"
 _TONES = {"draft": "", "live": "good", "deprecated": "warn", "retired": "bad"}
 
 
-class VersionForm(forms.Form):
+class VersionForm(Editing, forms.Form):
+    version = forms.IntegerField(label="The next version", widget=forms.HiddenInput, required=False)
     type = fields.Line("Type", "refund.created", required=True)
     description = fields.Line("Description", required=True)
     schema = forms.CharField(
-        widget=forms.Textarea({"rows": 16, "spellcheck": "false"}),
+        widget=forms.Textarea({"rows": 16, "spellcheck": "false", "class": "code"}),
         help_text="The JSON Schema of data. It can refer only to parts of itself.",
     )
     example = forms.CharField(
-        widget=forms.Textarea({"rows": 8, "spellcheck": "false"}),
+        widget=forms.Textarea({"rows": 8, "spellcheck": "false", "class": "code"}),
         help_text="Data that fits the schema. Samples are made from it.",
     )
     lookup_fields = fields.Line(
@@ -51,20 +51,12 @@ class VersionForm(forms.Form):
     )
 
     def __init__(self, request: HttpRequest, without: tuple[str, ...], **initial: object) -> None:
-        given = request.POST if request.method == "POST" else None
-        super().__init__(given, initial=initial, label_suffix="")
+        super().__init__(form_pages.posted(request), initial=initial)
         for name in without:
             del self.fields[name]
 
     def clean_lookup_fields(self) -> list[str]:
         return re.findall(r"[^\s,;]+", self.cleaned_data["lookup_fields"] or "")
-
-    def refuse(self, refusal: Refusal) -> None:
-        name = refusal.field.partition(".")[0]
-        if refusal.field in self.fields:
-            self.add_error(name, f"{self[name].label}: {refusal.reason}")
-        else:
-            self.add_error(name if name in self.fields else None, str(refusal))
 
 
 _DATES = ("deprecated_at", "sunset_at")
@@ -82,9 +74,9 @@ class EventTypeAdmin(RecordAdmin[EventType]):
 
     def get_urls(self) -> list[URLPattern]:
         return [
-            self.route("new/", self.new_type, "new"),
-            self.route("<str:id>/edit/", self.edit, "edit"),
-            self.route("<str:id>/next/", self.new_version, "next"),
+            self.route("new/", self.new_type, "new", PERMISSION),
+            self.route("<str:id>/edit/", self.edit, "edit", PERMISSION),
+            self.route("<str:id>/next/", self.new_version, "next", PERMISSION),
             *super().get_urls(),
         ]
 
@@ -96,7 +88,7 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         return type_versions
 
     def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        return {"New type…": _url("new")} if request.user.has_perm(PERMISSION) else {}
+        return self.new_button(request, "New type", PERMISSION)
 
     def about(self, request: HttpRequest, type_version: EventType) -> dict[str, Any]:
         by_merchant = sunsets.pinned_to([type_version]).get(type_version, {})
@@ -122,18 +114,25 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         advice = "Once an event has been published in it, it cannot be replaced or deleted."
         return self._ask(request, form, "New event type", advice, None, 1)
 
+    @transaction.atomic
     def new_version(self, request: HttpRequest, id: str) -> HttpResponse:
+        editing.lock()
         type_version = self.get_object(request, unquote(id))
         number = EventType.objects.filter(name=type_version.name).latest("version").version + 1
         form = VersionForm(
-            request, ("type", "draft", "replace", *_DATES), **_as_typed(type_version)
+            request,
+            ("type", "draft", "replace", *_DATES),
+            version=number,
+            **_as_typed(type_version),
         )
         advice = "It starts as a draft, which publishers can send but no endpoint gets."
         return self._ask(
             request, form, f"{type_version.name} v{number}", advice, type_version, number
         )
 
+    @transaction.atomic
     def edit(self, request: HttpRequest, id: str) -> HttpResponse:
+        editing.lock()
         type_version = self.get_object(request, unquote(id))
         without = ["type", "draft", *([] if type_version.live else _DATES)]
         if not type_version.live or type_version.publications.exists():
@@ -157,10 +156,12 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         "publisher supplies this one. A live version cannot become a draft again.",
     )
     def make_live(self, actor: audit.Actor, type_version: EventType) -> Done:
-        content = {
-            name: getattr(type_version, name) for name in ("schema", "example", "description")
-        }
-        editing.put(actor, type_version.name, type_version.version, live=True, **content)
+        with transaction.atomic():
+            editing.lock()
+            type_version.refresh_from_db()
+            names = ("schema", "example", "description")
+            content = {name: getattr(type_version, name) for name in names}
+            editing.put(actor, type_version.name, type_version.version, live=True, **content)
         return Done("This version is live.")
 
     @Action(
@@ -197,24 +198,18 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         origin: EventType | None,
         version: int,
     ) -> HttpResponse:
-        if not request.user.has_perm(PERMISSION):
-            raise PermissionDenied
-        if form.is_valid():
-            values = dict(form.cleaned_data)
+        def save(actor: audit.Actor) -> Done:
+            values: dict[str, Any] = form.cleaned_data | {"version": version}
             name = origin.name if origin else values.pop("type")
             if values.pop("draft", False):
                 values["live"] = False
             new = origin is None or origin.version != version
-            try:
-                type_version, _ = editing.put(actor_of(request), name, version, new=new, **values)
-            except Refusal as refusal:
-                form.refuse(refusal)
-            else:
-                messages.success(request, f"Saved {type_version}.")
-                return redirect(display.url_of(type_version))
-        back = display.url_of(origin) if origin else display.list_url(EventType)
-        context = {"title": title, "advice": advice, "form": form, "back": back}
-        return self.render(request, "desk/catalogue/form.html", **context)
+            saved, _ = editing.put(actor, name, new=new, **values)
+            return Done(f"Saved {saved}.", saved)
+
+        return form_pages.ask(
+            request, form, save, origin or EventType, title=title, question=advice
+        )
 
 
 def _url(name: str, *arguments: object) -> str:

@@ -1,20 +1,23 @@
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from django.contrib import admin
-from django.db.models import Prefetch, prefetch_related_objects
+from django.contrib import admin, messages
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 from django.http import HttpRequest
 from django.utils.html import format_html
 
 from merchants import audit
 from webhooks import history
-from webhooks.admin import changes, display, fields
+from webhooks.admin import changes, display, fields, payloads
 from webhooks.admin.actions import Action, Done
-from webhooks.admin.records import RecordAdmin
+from webhooks.admin.exportable import ExportableAdmin
 from webhooks.admin.replayable import selection_of
 from webhooks.admin.site import desk
 from webhooks.history import dead_letters, delivery_log, replay
 from webhooks.history.paging import Window
 from webhooks.models import Attempt, Delivery, Event
+from webhooks.reporting.capped_counts import CappedCount
 from webhooks.support import explanations, retrying
 
 Status = Delivery.Status
@@ -26,10 +29,27 @@ class DeliveryFilters(fields.Filters):
     status = fields.OneOf("Status", Status.choices)
     since = fields.Moment("From")
     until = fields.Moment("Until", end=True)
+    delivered_since = fields.Moment("Delivered since")
 
 
 class DeliveryColumns:
     """What the list of deliveries and the list of dead letters share."""
+
+    CSV_HEADER = (
+        *("delivery_id", "created_at", "merchant_id", "endpoint_id", "endpoint_url"),
+        *("event_id", "event_type", "payment_id", "order_id"),
+        *("attempts", "last_status_code", "last_error"),
+    )
+
+    @staticmethod
+    def csv_cells(delivery: Any) -> Sequence[object]:
+        event, endpoint, last = delivery.event, delivery.endpoint, delivery.last_attempt
+        return (
+            *(delivery.id, delivery.created_at, endpoint.merchant_id, endpoint.id, str(endpoint)),
+            *(event.id, event.type, event.payment_id, event.order_id, delivery.attempt_count),
+            last and last.status_code,
+            last and payloads.answered(last.error or ""),
+        )
 
     @staticmethod
     def loaded(deliveries: list[Delivery]) -> list[Delivery]:
@@ -44,10 +64,7 @@ class DeliveryColumns:
         return display.link(delivery)
 
     def to(self, delivery: Delivery) -> str:
-        endpoint = delivery.endpoint
-        return format_html(
-            "{}<small>{}</small>", display.link(endpoint.merchant), display.link(endpoint)
-        )
+        return display.receiver(delivery.endpoint)
 
     @admin.display(description="Last attempt")
     def outcome(self, delivery: Any) -> str | None:
@@ -62,8 +79,24 @@ class DeliveryColumns:
         return display.moment(delivery.created_at)
 
 
+def _delivered(wanted: dict[str, Any], window: Window) -> QuerySet[Delivery]:
+    selection = selection_of(wanted | {"since": window.since, "until": window.until})
+    rows = delivery_log.delivered_since(wanted["delivered_since"])
+    if selection.merchant or selection.endpoint:
+        rows = rows.filter(endpoint__in=delivery_log.endpoint_ids(selection))
+    return rows.filter(
+        selection.within("created_at"), status=wanted.get("status", Status.DELIVERED)
+    )
+
+
+def _queued(said: str, delivery: Delivery) -> Done:
+    if hold := explanations.of_hold(delivery.endpoint):
+        return Done(f"{said} It is {hold}.", delivery, messages.WARNING)
+    return Done(said, delivery)
+
+
 @admin.register(Delivery, site=desk)
-class DeliveryAdmin(DeliveryColumns, RecordAdmin[Delivery]):
+class DeliveryAdmin(DeliveryColumns, ExportableAdmin[Delivery]):
     menu_order = 2
     intro = "A delivery is one event on its way to one endpoint."
     newest_by = "created_at"
@@ -71,9 +104,25 @@ class DeliveryAdmin(DeliveryColumns, RecordAdmin[Delivery]):
     list_display = ("delivery", "to", "state", "outcome", "created")
     fields = ("id", "event", "merchant", "endpoint", "version", "started_by", "created")
     change_form_template = "desk/delivery.html"
+    csv_header = (*DeliveryColumns.CSV_HEADER, "status", "settled_at")
+
+    def sorted_by(self, wanted: dict[str, Any]) -> str:
+        return "settled_at" if "delivered_since" in wanted else "created_at"
 
     def rows(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> list[Delivery]:
+        if "delivered_since" in wanted:
+            unbounded = replace(window, since=None, until=None)
+            return self.loaded(unbounded.of(_delivered(wanted, window), "settled_at"))
         return self.loaded(delivery_log.page(selection_of(wanted), wanted.get("status"), window))
+
+    def total(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> CappedCount:
+        if "delivered_since" in wanted:
+            return Window(0).total(_delivered(wanted, window), "settled_at")
+        selection = selection_of(wanted | {"since": window.since, "until": window.until})
+        return delivery_log.total(selection, wanted.get("status"))
+
+    def csv_row(self, request: HttpRequest, delivery: Delivery) -> Sequence[object]:
+        return *self.csv_cells(delivery), delivery.status, delivery.settled_at
 
     def heading(self, delivery: Delivery) -> str:
         return f"Delivery of {display.name_of(delivery)}"
@@ -86,6 +135,7 @@ class DeliveryAdmin(DeliveryColumns, RecordAdmin[Delivery]):
             "verdict": explanations.of_delivery(delivery, attempts[0] if attempts else None),
             "tone": display.tone_of(delivery.status),
             "waiting_for": delivery.waiting_for and Delivery(id=delivery.waiting_for),
+            "skipped": dead and dead_letters.why_skipped(delivery),
             "successor": dead_letters.successors(dead).get(delivery.id),
         }
 
@@ -96,22 +146,34 @@ class DeliveryAdmin(DeliveryColumns, RecordAdmin[Delivery]):
     )
     def retry(self, actor: audit.Actor, delivery: Delivery) -> Done:
         retrying.retry_now(actor, delivery)
+        if delivery.endpoint.paused_since:
+            said = "It is due now, but waits because the endpoint is paused."
+            return Done(said, level=messages.WARNING)
         return Done("It goes out now. Reload this page in a moment to see the answer.")
 
-    @Action("Replay", "desk.resend", when=lambda delivery: delivery.status == Status.DEAD)
+    @Action(
+        "Replay",
+        "desk.resend",
+        when=lambda delivery: (
+            delivery.status == Status.DEAD and not dead_letters.why_skipped(delivery)
+        ),
+    )
     def replay(self, actor: audit.Actor, delivery: Delivery) -> Done:
-        return Done("This new delivery replays it.", dead_letters.replay_one(actor, delivery))
+        return _queued("This new delivery replays it.", dead_letters.replay_one(actor, delivery))
 
     @Action(
         "Redeliver",
         "desk.resend",
-        when=lambda delivery: not delivery.endpoint.deleted_at,
-        question="Send this event to this endpoint again, whatever became of earlier deliveries? "
-        "It keeps its id, so the merchant can tell that it is a repeat.",
+        when=lambda delivery: not (delivery.endpoint.deleted_at or delivery.event.erased),
+        question="Send this event to this endpoint again, whatever its types and filters are now, "
+        "and whatever became of earlier deliveries? It keeps its id, so the merchant can tell "
+        "that it is a repeat.",
     )
     def redeliver(self, actor: audit.Actor, delivery: Delivery) -> Done:
         [id] = replay.redeliver(actor, delivery.event, delivery.endpoint)
-        return Done("This new delivery sends it again.", Delivery(id=id))
+        return _queued(
+            "This new delivery sends it again.", Delivery(id=id, endpoint=delivery.endpoint)
+        )
 
     @admin.display(description="Status")
     def state(self, delivery: Delivery) -> str:

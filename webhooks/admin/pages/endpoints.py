@@ -1,27 +1,36 @@
-from datetime import datetime
 from functools import partial
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
+from django.contrib.admin.utils import unquote
 from django.db import transaction
 from django.db.models import QuerySet, Value
 from django.db.models.functions import Concat, StrIndex, Substr
 from django.db.models.lookups import IContains
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
+from django.utils.html import format_html
 
 from merchants import audit
 from webhooks import endpoints
-from webhooks.admin import bulk_verification, changes, display, endpoint_options, fields, payloads
+from webhooks.admin import (
+    bulk_verification,
+    changes,
+    display,
+    endpoint_options,
+    fields,
+    form_pages,
+    payloads,
+)
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.contract import urls
+from webhooks.forms.editing import Editing
+from webhooks.forms.recovery import RecoveryForm
 from webhooks.health import pings
-from webhooks.history import replay
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Profile
 from webhooks.models.attempt import FAILED
 from webhooks.reporting import trends
@@ -47,19 +56,8 @@ class Reason(forms.Form):
     reason = fields.Line("Reason", required=True, help_text="It goes into the audit log.")
 
 
-class ProfileChoice(forms.Form):
+class ProfileChoice(Editing, forms.Form):
     profile = forms.ModelChoiceField(Profile.objects.all(), required=False, empty_label="None")
-
-
-class Range(forms.Form):
-    since = fields.Moment("From", required=True, help_text="In UTC. A date alone will do.")
-    until = fields.Moment("Until", end=True, help_text="Leave it empty to go up to this moment.")
-    type = fields.Line("Event type", help_text="Leave it empty for all that it subscribes to.")
-
-
-def _missed_range(endpoint: Endpoint) -> dict[str, object]:
-    since = replay.missed(endpoint).since
-    return {"since": f"{since:%Y-%m-%d %H:%M}"} if since else {}
 
 
 def _exists(endpoint: Endpoint) -> bool:
@@ -101,16 +99,33 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
     change_form_template = "desk/endpoint.html"
 
     def get_urls(self) -> list[URLPattern]:
-        return [self.route("verify/", self.verify_many, "verify"), *super().get_urls()]
+        return [
+            self.route(
+                "verify/", partial(bulk_verification.confirm_or_start, self), "verify", MANAGE
+            ),
+            self.route("<str:id>/do/recover/", self.recover, "recover", "desk.resend"),
+            *super().get_urls(),
+        ]
 
     def list_buttons(self, request: HttpRequest) -> dict[str, str]:
         url = self.filtered_url(request, "verify")
         return {"Verify suspended endpoints…": url} if request.user.has_perm(MANAGE) else {}
 
-    def verify_many(self, request: HttpRequest) -> HttpResponse:
-        if not request.user.has_perm(MANAGE):
-            raise PermissionDenied
-        return bulk_verification.confirm_or_start(self, request)
+    def recover(self, request: HttpRequest, id: str) -> HttpResponse:
+        endpoint = self.get_object(request, unquote(id))
+        _refuse_deleted(endpoint)
+        form = RecoveryForm(endpoint, form_pages.posted(request))
+        return form_pages.ask(
+            request,
+            form,
+            lambda actor: Done(
+                "The recovery has started.", jobs.recover(actor, endpoint, **form.cleaned_data)
+            ),
+            endpoint,
+            title="Recover missed events",
+            question="This sends each event of the range that the endpoint subscribes to and has "
+            "not got. Events that are delivered, or still on their way, are not sent again.",
+        )
 
     def matching(self, request: HttpRequest, wanted: dict[str, Any]) -> QuerySet[Endpoint]:
         if wanted.get("status") == PAUSED:
@@ -132,9 +147,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         active = endpoint.status == Endpoint.Status.ACTIVE
         return {
             **changes.of(request, endpoint.id),
-            **health_charts.of_endpoint(
-                endpoint, span, lambda status: deliveries_url(status=status)
-            ),
+            **health_charts.of_endpoint(endpoint, span, deliveries_url),
             "event_options": endpoint_options.of_events(endpoint),
             "request_options": endpoint_options.of_requests(endpoint),
             "spans": trends.ENDPOINT_SPANS,
@@ -162,30 +175,12 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
             said.append("Its pause has ended.")
         if result.released:
             said.append(f"Held deliveries now going out: {result.released:,}.")
+        if hold := explanations.of_hold(endpoint):
+            said.append(f"Its deliveries stay {hold}.")
         if missed.since:
             count = display.counted(missed.count, "event")
-            said.append(f"It has missed {count}: recover from {missed.since:%Y-%m-%d %H:%M}.")
-        return Done(" ".join(said))
-
-    @Action(
-        "Recover missed events",
-        "desk.resend",
-        when=_exists,
-        form=Range,
-        initial=_missed_range,
-        question="This sends each event of the period that the endpoint subscribes to and has not "
-        "got. Events that are delivered, or still on their way, are not sent again.",
-    )
-    def recover(
-        self,
-        actor: audit.Actor,
-        endpoint: Endpoint,
-        since: datetime,
-        until: datetime | None,
-        type: str | None,
-    ) -> Done:
-        _refuse_deleted(endpoint)
-        return Done("The recovery has started.", jobs.recover(actor, endpoint, since, until, type))
+            said.append(f"We gave up on {count} here: recover from {missed.since:%Y-%m-%d %H:%M}.")
+        return Done(" ".join(said), level=messages.WARNING if hold else messages.SUCCESS)
 
     @Action(
         "Enable",
@@ -253,7 +248,9 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
 
     def key_ids(self, endpoint: Endpoint) -> str:
         keys = endpoint.secrets.order_by("-created_at").values_list("id", "expires_at")
-        return ", ".join(f"{id} (ends {display.relative(end)})" if end else id for id, end in keys)
+        return display.lines(
+            format_html("{}, until {}", id, display.moment(end)) if end else id for id, end in keys
+        )
 
     def failing_since(self, endpoint: Endpoint) -> str:
         return display.moment(endpoint.state.failing_since)

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
@@ -8,9 +9,9 @@ from django.http import HttpRequest
 from merchants import audit
 from webhooks.admin import changes, display, fields
 from webhooks.admin.actions import Action, Done
-from webhooks.admin.records import RecordAdmin
+from webhooks.admin.exportable import ExportableAdmin
 from webhooks.admin.site import desk
-from webhooks.history import delivery_log, event_erasure, replay
+from webhooks.history import delivery_log, event_erasure, references, replay
 from webhooks.models import Delivery, Event
 from webhooks.support import explanations
 
@@ -31,7 +32,7 @@ class EventFilters(fields.Filters):
 
 
 @admin.register(Event, site=desk)
-class EventAdmin(RecordAdmin[Event]):
+class EventAdmin(ExportableAdmin[Event]):
     menu_order = 1
     intro = "Everything that the platform has told us about, whether or not an endpoint wanted it."
     newest_by = "accepted_at"
@@ -48,9 +49,20 @@ class EventAdmin(RecordAdmin[Event]):
         "accepted",
     )
     change_form_template = "desk/event.html"
+    csv_header = (
+        *("event_id", "accepted_at", "merchant_id", "type", "test"),
+        *("payment_id", "order_id", "subject", "idempotency_key", "deliveries"),
+    )
+
+    def csv_row(self, request: HttpRequest, event: Event) -> Sequence[object]:
+        return (
+            *(event.id, event.accepted_at, event.merchant_id, event.type, event.test),
+            *(event.payment_id, event.order_id, event.subject, event.idempotency_key),
+            " ".join(delivery.status for delivery in display.latest_deliveries(event)),
+        )
 
     def matching(self, request: HttpRequest, wanted: dict[str, Any]) -> QuerySet[Event]:
-        events = super().matching(request, wanted).defer("body")
+        events = references.exactly(Event.objects.defer("body"), **wanted)
         return events.prefetch_related("merchant", "deliveries")
 
     def about(self, request: HttpRequest, event: Event) -> dict[str, Any]:
@@ -75,7 +87,10 @@ class EventAdmin(RecordAdmin[Event]):
     )
     def redeliver(self, actor: audit.Actor, event: Event) -> Done:
         if ids := replay.redeliver(actor, event):
-            return Done(f"Queued {display.counted(len(ids), 'new delivery', 'new deliveries')}.")
+            said = f"Queued {display.counted(len(ids), 'new delivery', 'new deliveries')}."
+            if held := Delivery.objects.filter(id__in=ids, status=Delivery.Status.HELD).count():
+                return Done(f"{said} Held, for the reason below: {held}.", level=messages.WARNING)
+            return Done(said)
         return Done(
             "Nothing was sent: no endpoint's types and filters let it through.",
             None,

@@ -1,32 +1,83 @@
+from datetime import datetime
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.utils import unquote
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponseBase
+from django.core.validators import validate_email
+from django.db.models import Model
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern
+from django.utils import timezone
 
-from merchants import api_keys, audit
+from merchants import accounts, api_keys, audit
 from merchants.models import PLATFORM, ApiKey, AuditEntry, Merchant
 from webhooks import history
-from webhooks.admin import changes, display, fields
+from webhooks.admin import changes, display, fields, form_pages
 from webhooks.admin.actions import Action, Done, actor_of
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
-from webhooks.contract.refusals import Invalid
+from webhooks.contract.refusals import Conflict, Invalid
 from webhooks.history.paging import Window
 from webhooks.models import Delivery, Endpoint, Event
+from webhooks.portal import visits
 from webhooks.support import leaving, merchant_export
 
 LATEST_EVENTS = 10
 ERASE = "desk.erase"
+ADMIT = "desk.admit_merchants"
 
 
 class MerchantFilters(fields.Filters):
     name__icontains = fields.Line("Name contains")
     email__icontains = fields.Line("Email contains")
+
+
+class NewMerchant(forms.Form):
+    id = fields.Line(
+        "Id",
+        required=True,
+        limit=255,
+        validators=Merchant._meta.pk.validators,
+        help_text="The platform's own id for it, which its events will name. It cannot change.",
+    )
+    name = fields.Line("Name", required=True, limit=255)
+    email = fields.Line(
+        "Email",
+        required=True,
+        limit=254,
+        validators=[validate_email],
+        help_text="Where notices about failing endpoints go.",
+    )
+
+
+class NewKey(forms.Form):
+    name = fields.Line("Name", limit=255, help_text="What will use it.")
+    read_only = forms.BooleanField(label="It can only read", required=False)
+    expires_at = fields.Moment("Expiry", end=True, help_text="In UTC. Leave it empty for never.")
+
+    def clean_expires_at(self) -> datetime | None:
+        time: datetime | None = self.cleaned_data["expires_at"]
+        if time and time <= timezone.now():
+            raise forms.ValidationError("Expiry is in the past.")
+        return time
+
+
+class NewLink(forms.Form):
+    user = fields.Line("For whom", required=True, limit=120, help_text="The audit log names them.")
+    read_only = forms.BooleanField(label="They can only look", required=False)
+
+
+def _exists(merchant: Merchant) -> bool:
+    return not merchant.deleted_at and merchant.id != PLATFORM
+
+
+def _existing(merchant: Merchant) -> Merchant:
+    if not _exists(merchant):
+        raise Conflict("This merchant has been deleted, or is the platform's own account.")
+    return merchant
 
 
 class Confirmation(forms.Form):
@@ -36,7 +87,7 @@ class Confirmation(forms.Form):
 @admin.register(Merchant, site=desk)
 class MerchantAdmin(RecordAdmin[Merchant]):
     menu_order = 5
-    intro = "The platform creates and changes merchants through the API."
+    intro = "Usually the platform creates and changes merchants through the API."
     newest_by = "created_at"
     filters = MerchantFilters
     list_display = ("merchant", "id", "email", "created_at")
@@ -44,7 +95,54 @@ class MerchantAdmin(RecordAdmin[Merchant]):
     change_form_template = "desk/merchant.html"
 
     def get_urls(self) -> list[URLPattern]:
-        return [self.route("<str:id>/export/", self.export, "export"), *super().get_urls()]
+        return [
+            self.route("-/new/", self.new, "new", ADMIT),
+            self.route("<str:id>/export/", self.export, "export"),
+            *super().get_urls(),
+        ]
+
+    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
+        return self.new_button(request, "New merchant", ADMIT)
+
+    def new(self, request: HttpRequest) -> HttpResponse:
+        form = NewMerchant(form_pages.posted(request))
+
+        def create(actor: audit.Actor) -> Done:
+            try:
+                return Done("The merchant is created.", accounts.create(actor, **form.cleaned_data))
+            except accounts.MerchantExists:
+                raise Conflict("is taken, perhaps by a deleted merchant.", "id") from None
+
+        return form_pages.ask(request, form, create, Merchant, title="New merchant")
+
+    @Action(
+        "New API key",
+        ADMIT,
+        when=_exists,
+        form=NewKey,
+        question="A key can read the merchant's payloads and, unless it can only read, "
+        "change where its events go.",
+    )
+    def issue_key(
+        self, actor: audit.Actor, merchant: Merchant, name: str | None, **limits: Any
+    ) -> Done:
+        _, token = api_keys.issue(actor, _existing(merchant), name or "", **limits)
+        return Done(
+            "This is the new key. We keep only its hash, so it cannot be shown again.", secret=token
+        )
+
+    @Action(
+        "Portal link",
+        ADMIT,
+        when=_exists,
+        form=NewLink,
+        question="Whoever opens it can do what the merchant's key can, so be sure who is asking.",
+    )
+    def invite(self, actor: audit.Actor, merchant: Merchant, user: str, read_only: bool) -> Done:
+        link = visits.invite(actor, _existing(merchant), None, user, read_only=read_only)
+        return Done(
+            f"This link works once, until {link.expires_at:%Y-%m-%d %H:%M:%S} UTC.", secret=link.url
+        )
 
     def export(self, request: HttpRequest, id: str) -> HttpResponseBase:
         if not request.user.has_perm(ERASE) or request.method != "POST":
@@ -54,7 +152,7 @@ class MerchantAdmin(RecordAdmin[Merchant]):
     @Action(
         "Delete and erase",
         ERASE,
-        when=lambda merchant: not merchant.deleted_at and merchant.id != PLATFORM,
+        when=_exists,
         form=Confirmation,
         question="Its keys and deliveries end at once, and all of its payloads, responses, secrets "
         "and addresses are erased. This cannot be undone, so export its data first.",
@@ -72,7 +170,9 @@ class MerchantAdmin(RecordAdmin[Merchant]):
         return merchant.name
 
     def about(self, request: HttpRequest, merchant: Merchant) -> dict[str, Any]:
-        lists = (Event, Delivery, DeadLetter, Endpoint, AuditEntry)
+        lists: list[type[Model]] = [Event, Delivery, DeadLetter, Endpoint, AuditEntry]
+        if request.user.has_perm("merchants.view_apikey"):
+            lists.append(ApiKey)
         return changes.of(request, merchant.id) | {
             "endpoints": Endpoint.objects.existing()
             .filter(merchant=merchant)
@@ -87,56 +187,3 @@ class MerchantAdmin(RecordAdmin[Merchant]):
 
     def merchant(self, merchant: Merchant) -> str:
         return display.link(merchant)
-
-
-class KeyFilters(fields.Filters):
-    merchant = fields.MerchantId()
-    last_four = fields.Line("Ends with", "last four characters")
-
-
-@admin.register(ApiKey, site=desk)
-class ApiKeyAdmin(RecordAdmin[ApiKey]):
-    section = "Administration"
-    menu_order = 2
-    intro = "Only a hash of each key is kept, so nobody can look one up."
-    newest_by = "created_at"
-    filters = KeyFilters
-    list_display = ("key", "merchant", "state", "may", "last_used_at", "created_at")
-    fields = (
-        "id",
-        "merchant",
-        "name",
-        "state",
-        "may",
-        "created_at",
-        "last_used_at",
-        "expires_at",
-        "revoked_at",
-    )
-
-    def about(self, request: HttpRequest, key: ApiKey) -> dict[str, Any]:
-        return changes.of(request, key.id)
-
-    @Action(
-        "Revoke",
-        "desk.revoke_keys",
-        when=lambda key: not key.revoked_at,
-        question="Every request with this key will be refused from now on. This cannot be undone.",
-        dangerous=True,
-    )
-    def revoke(self, actor: audit.Actor, key: ApiKey) -> Done:
-        api_keys.revoke(actor, key)
-        return Done("The key is revoked.")
-
-    def key(self, key: ApiKey) -> str:
-        return display.link(key)
-
-    @admin.display(description="Status")
-    def state(self, key: ApiKey) -> str:
-        if key.revoked_at or key.expired:
-            return display.badge("Revoked" if key.revoked_at else "Expired")
-        return display.badge("Active", "good")
-
-    @admin.display(description="Scopes")
-    def may(self, key: ApiKey) -> str:
-        return ", ".join(key.scopes)

@@ -1,4 +1,6 @@
 from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
 
 from webhooks.admin import display
 from webhooks.admin.records import RecordAdmin
@@ -14,10 +16,13 @@ class ProcessAdmin(RecordAdmin[Heartbeat]):
     title = "Processes"
     intro = (
         "Dispatchers send webhooks, workers run jobs, and beat starts the recurring ones. "
-        "A process that has been replaced stays here for an hour."
+        "One that was killed stays here for an hour."
     )
     newest_by = "seen_at"
     list_display = fields = ("process", "role", "state", "seen_at")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Heartbeat]:
+        return Heartbeat.objects.filter(stopped=False)
 
     @admin.display(description="Status")
     def state(self, heartbeat: Heartbeat) -> str:

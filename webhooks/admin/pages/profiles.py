@@ -3,28 +3,26 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.core.exceptions import PermissionDenied
 from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.urls import URLPattern, reverse
+from django.urls import URLPattern
 from django.utils.html import format_html
 
 from merchants import audit
-from webhooks.admin import changes, display, fields
-from webhooks.admin.actions import Action, Done, actor_of
+from webhooks.admin import changes, display, fields, form_pages
+from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.contract import compatibility
-from webhooks.contract.refusals import Refusal
 from webhooks.endpoints import profiles
+from webhooks.forms.editing import Editing
 from webhooks.history.paging import Window
 from webhooks.models import Endpoint, Profile
 
 PERMISSION = "webhooks.change_profile"
 
 
-class SettingsForm(forms.Form):
+class SettingsForm(Editing, forms.Form):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         for name, meaning in compatibility.MEANINGS.items():
@@ -49,7 +47,7 @@ class ProfileAdmin(RecordAdmin[Profile]):
     fields = ("on_it", "settings_in_words")
 
     def get_urls(self) -> list[URLPattern]:
-        return [self.route("-/new/", self.new, "new"), *super().get_urls()]
+        return [self.route("-/new/", self.new, "new", PERMISSION), *super().get_urls()]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Profile]:
         return Profile.objects.prefetch_related(
@@ -60,30 +58,22 @@ class ProfileAdmin(RecordAdmin[Profile]):
         return list(self.get_queryset(request))
 
     def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        url = reverse("admin:webhooks_profile_new")
-        return {"New profile…": url} if request.user.has_perm(PERMISSION) else {}
+        return self.new_button(request, "New profile", PERMISSION)
 
     def about(self, request: HttpRequest, profile: Profile) -> dict[str, Any]:
         return changes.of(request, profiles.target(profile.name))
 
     def new(self, request: HttpRequest) -> HttpResponse:
-        if not request.user.has_perm(PERMISSION):
-            raise PermissionDenied
-        given = request.POST if request.method == "POST" else None
-        form = NewProfileForm(given, initial=asdict(compatibility.Style("")), label_suffix="")
-        if form.is_valid():
-            try:
-                profile, _ = profiles.put(actor_of(request), new=True, **form.cleaned_data)
-                return redirect(display.url_of(profile))
-            except Refusal as refusal:
-                form.add_error(refusal.field, f"{form[refusal.field].label} {refusal.reason}")
-        return self.render(
+        form = NewProfileForm(form_pages.posted(request), initial=asdict(compatibility.Style("")))
+        return form_pages.ask(
             request,
-            "desk/catalogue/form.html",
+            form,
+            lambda actor: Done(
+                "It is saved.", profiles.put(actor, new=True, **form.cleaned_data)[0]
+            ),
+            Profile,
             title="New compatibility profile",
-            advice="Describe how the system that you are leaving signs its requests.",
-            form=form,
-            back=display.list_url(Profile),
+            question="Describe how the system that you are leaving signs its requests.",
         )
 
     @Action(

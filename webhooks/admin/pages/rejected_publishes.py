@@ -13,17 +13,15 @@ from webhooks.admin.replayable import ReplayableAdmin, selection_of
 from webhooks.admin.site import desk
 from webhooks.history.selections import Selection
 from webhooks.models import BulkJob, Event, RejectedPublish
-from webhooks.operations.service_status import CEILING
+from webhooks.reporting.capped_counts import CappedCount
 from webhooks.support import rejected_publishes
-from webhooks.support.wording import capped
 
 PERMISSION = "desk.replay_rejected"
 
 
 def _counted(rows: QuerySet[RejectedPublish]) -> str:
-    found = rows.values("id")[: CEILING + 1].count()
-    noun = "rejected publish" if found == 1 else "rejected publishes"
-    return f"{capped(found, CEILING)} {noun}" if found else ""
+    found = CappedCount.of(rows.values("id"))
+    return display.counted(found, "rejected publish", "rejected publishes") if found else ""
 
 
 class RejectedFilters(fields.Filters):
@@ -75,7 +73,7 @@ class RejectedPublishAdmin(ReplayableAdmin[RejectedPublish]):
     def dismiss_all(self, request: HttpRequest) -> HttpResponse:
         def question(selection: Selection) -> dict[str, Any]:
             note = "They will never be sent, and go after the retention period."
-            return {"count": _counted(rejected_publishes.waiting(selection)), "note": note}
+            return {"count": _counted(rejected_publishes.waiting(selection)), "notes": [note]}
 
         def dismiss(selection: Selection) -> str:
             count = rejected_publishes.dismiss_all(actor_of(request), selection)
@@ -93,7 +91,9 @@ class RejectedPublishAdmin(ReplayableAdmin[RejectedPublish]):
     def to_replay(self, selection: Selection) -> dict[str, Any]:
         return {
             "count": _counted(rejected_publishes.matching(selection)),
-            "note": "Each is published as it was enqueued. One that is refused again stays here.",
+            "notes": [
+                "Each is published as it was enqueued. One that is refused again stays here."
+            ],
         }
 
     def csv_row(self, request: HttpRequest, row: RejectedPublish) -> Sequence[object]:

@@ -7,6 +7,7 @@ from axes.utils import reset
 from django import forms
 from django.contrib import admin
 from django.contrib.auth import admin as auth
+from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import Group, User
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -17,11 +18,32 @@ from webhooks.admin.actions import Action, Done
 from webhooks.admin.audited import Audited
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
+from webhooks.forms.editing import Editing
+
+
+def _is_last_superuser(user: User | None) -> bool:
+    superusers = User.objects.filter(is_superuser=True, is_staff=True, is_active=True)
+    return user is not None and list(superusers[:2]) == [user]
+
+
+class UserForm(Editing, UserChangeForm):  # type: ignore[type-arg]
+    def clean(self) -> None:
+        super().clean()
+        if _is_last_superuser(self.instance):
+            for name in ("is_active", "is_staff", "is_superuser"):
+                if not self.cleaned_data.get(name):
+                    self.add_error(name, "This is the last superuser. Make another one first.")
+
+
+class GroupForm(Editing, forms.ModelForm):  # type: ignore[type-arg]
+    pass
 
 
 @admin.register(User, site=desk)
 class UserAdmin(Audited, auth.UserAdmin):  # type: ignore[type-arg]
     noun = "user"
+    form = UserForm
+    filter_horizontal = ()
     menu_order = 4
     list_display = ("username", "email", "member_of", "standing", "last_seen")
     list_filter = ()
@@ -31,6 +53,9 @@ class UserAdmin(Audited, auth.UserAdmin):  # type: ignore[type-arg]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("groups")
+
+    def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        return super().has_delete_permission(request) and not _is_last_superuser(obj)
 
     def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
         if db_field.name == "groups":
@@ -65,6 +90,8 @@ class GroupAdmin(Audited, auth.GroupAdmin):
     """The installed groups are read-only, since the next release would undo a change."""
 
     noun = "group"
+    form = GroupForm
+    filter_horizontal = ()
     menu_order = 5
     actions = None
 

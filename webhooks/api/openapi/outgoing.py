@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 from uuid import UUID
 
-from webhooks.contract import envelope
+from webhooks.contract import envelope, payloads
 from webhooks.models import EventType
 
 TAG = "Webhooks"
@@ -59,7 +59,7 @@ def headers(kind: EventType) -> dict[str, str]:
 
 
 def example(kind: EventType) -> Any:
-    data = json.dumps(kind.example).encode()
+    data = payloads.spell(kind.example).encode()
     return json.loads(envelope.build(_ID, kind.name, _TIME, kind.version, data, test=kind is PING))
 
 

@@ -24,7 +24,8 @@ class PublishView(PlatformView):
     def publish(self, request: Request, *, batch: bool) -> Any:
         raw = json_body.exact_bytes(request, publish_calls.limit(batch=batch))
         idempotency_key = request.headers.get(KEY_HEADER, "")
-        submission = publish_calls.read(raw, idempotency_key, self.key.id, batch=batch)
+        traceparent = request.headers.get("traceparent", "")
+        submission = publish_calls.read(raw, idempotency_key, traceparent, self.key.id, batch=batch)
         submissions.commit_alone(submission)
         answer = publish_calls.answer(submission, batch=batch)
         if isinstance(answer, publish_calls.Accepted):

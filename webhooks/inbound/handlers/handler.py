@@ -1,10 +1,16 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from webhooks.contract.refusals import Invalid
 from webhooks.inbound.models import Receipt
+
+
+class Arrival(NamedTuple):
+    receipt: Receipt
+    event: dict[str, Any]
+    body: bytes
 
 
 class Handler(msgspec.Struct, forbid_unknown_fields=True):
@@ -26,6 +32,13 @@ class Handler(msgspec.Struct, forbid_unknown_fields=True):
         """
         raise NotImplementedError
 
+    def run_all(self, arrivals: list[Arrival]) -> list[str]:
+        """Override this in place of `run` if the change costs less for many events at once.
+
+        If it raises, it is undone and called again with fewer of them.
+        """
+        return [self.run(*arrival) for arrival in arrivals]
+
 
 HANDLERS: dict[str, type[Handler]] = {}
 
@@ -45,4 +58,4 @@ def build(name: str, options: object) -> Handler:
         return msgspec.convert(options, HANDLERS[name])
     except msgspec.ValidationError as error:
         fields = ", ".join(HANDLERS[name].__struct_fields__)
-        raise Invalid(f"are not right. {error}. {name} takes {fields}.", "options") from None
+        raise Invalid(f"must fit {name}, which takes {fields}. {error}.", "options") from None

@@ -6,9 +6,9 @@ from typing import Any
 from merchants.models import Merchant
 from webhooks import publishing
 from webhooks.catalogue import Catalogue
-from webhooks.contract.refusals import Invalid
+from webhooks.contract.refusals import Invalid, Refusal
 from webhooks.inbound import mapping, paths, stripe_amounts
-from webhooks.inbound.handlers.handler import Handler, register
+from webhooks.inbound.handlers.handler import Arrival, Handler, register
 from webhooks.inbound.models import Receipt
 from webhooks.models import EventType
 
@@ -30,22 +30,35 @@ class PublishEvent(Handler):
         for field in schema.get("required", ()):
             if field not in self.data:
                 raise Invalid(f"is required by {self.type}.", f"data.{field}")
-        fixed = mapping.constants(self.merchant)
-        if fixed is not None and not Merchant.objects.existing().filter(id=str(fixed)).exists():
-            raise Invalid(f"there is no merchant {fixed!r}.", "merchant")
+        merchants, fixed = Merchant.objects.existing(), mapping.constants(self.merchant)
+        if fixed is not None and not merchants.filter(id=str(fixed)).exists():
+            raise Invalid(f"names {fixed!r}, and there is no such merchant.", "merchant")
+        if merchants.filter(id=(path := self.merchant.strip())).exists():
+            raise Invalid(
+                f'is read as a path in the event. Write "={path}" for that merchant, or '
+                f'"{path} | text" for a field of that name.',
+                "merchant",
+            )
 
     def change(self, receipt: Receipt) -> str:
         return self.type
 
-    def run(self, receipt: Receipt, event: dict[str, Any], body: bytes) -> str:
+    def run_all(self, arrivals: list[Arrival]) -> list[str]:
+        results = publishing.publish_each([self._event(*arrival[:2]) for arrival in arrivals])
+        for arrival, result in zip(arrivals, results, strict=True):
+            if isinstance(result, Refusal):
+                raise result
+            arrival.receipt.published_as = result.id
+        return [f"Published {self.type} {each.receipt.published_as}." for each in arrivals]
+
+    def _event(self, receipt: Receipt, event: dict[str, Any]) -> dict[str, Any]:
         find = stripe_amounts.find if receipt.provider.scheme == "stripe" else paths.find
-        fields = mapping.apply(self._mapped(), partial(find, event))
-        published = publishing.publish_event(
-            fields
-            | {"type": self.type, "idempotency_key": receipt.idempotency_key, "test": receipt.test}
-        )
-        receipt.published_as = published.id
-        return f"Published {self.type} {published.id}."
+        fields: dict[str, Any] = mapping.apply(self._mapped(), partial(find, event))
+        return fields | {
+            "type": self.type,
+            "idempotency_key": receipt.idempotency_key,
+            "test": receipt.test,
+        }
 
     def _mapped(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("merchant", "data", "subject", "time")}

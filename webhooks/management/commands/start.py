@@ -1,10 +1,13 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management import BaseCommand
+from django import db
+from django.core.management import BaseCommand, CommandError
 from django.utils.module_loading import import_string
 
+from webhooks.operations import logs, outage_log, redis_client
 from webhooks.processes import supervisor
+from webhooks.reporting import heartbeats
 
 # Imported only when they are run, so that no process holds another's libraries in memory.
 _RUN = {
@@ -32,4 +35,12 @@ class Command(BaseCommand):
     def handle(self, *args: str, name: str, supervised: bool, **options: Any) -> None:
         if supervised:
             supervisor.stop_when_orphaned()
-        import_string(f"webhooks.processes.{_RUN[name]}")()
+        logs.capture_the_rest()
+        outage_log.turn_on()
+        if redis_client.why_unusable() == redis_client.CLUSTER:
+            raise CommandError(redis_client.CLUSTER)
+        try:
+            import_string(f"webhooks.processes.{_RUN[name]}")()
+        finally:
+            db.close_old_connections()
+            heartbeats.sign_off()

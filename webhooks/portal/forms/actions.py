@@ -1,19 +1,20 @@
-"""The small forms: a sample, a rotation, a recovery and the addresses for notices."""
+"""The small forms: a sample, a rotation and the addresses for notices."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from django import forms
 from django.http import QueryDict
-from django.utils import timezone
 
 from webhooks.catalogue import Catalogue
+from webhooks.forms.editing import Editing
+from webhooks.forms.fields import choice
 from webhooks.messaging import notice_addresses
 from webhooks.models import Endpoint
 from webhooks.models.endpoint import MAX_OVERLAP_SECONDS
 from webhooks.portal import endpoint_summary
-from webhooks.portal.forms.base import Form, Moment, choice
+from webhooks.portal.forms.base import Form
 from webhooks.support import wording
 
 _OVERLAPS = {2 * 3600, 86_400, MAX_OVERLAP_SECONDS}
@@ -52,7 +53,7 @@ class RotationForm(Form):
         )
 
     def clean(self) -> dict[str, Any]:
-        # Sending the form twice would otherwise retire the secret that has just been shown.
+        # It would otherwise retire a secret that someone else has just been shown.
         if self.cleaned_data.get("key_id") != self.initial["key_id"]:
             self.errors.clear()
             self.data = self.initial
@@ -60,20 +61,7 @@ class RotationForm(Form):
         return self.cleaned_data
 
 
-class RecoveryForm(Form):
-    since = Moment(
-        label="From", help_text="A date or a time, such as 2026-04-17 12:30. Times are in UTC."
-    )
-    until = Moment(label="To", end=True, required=False, help_text="Empty means up to this moment.")
-
-    def __init__(self, data: QueryDict | None = None, earliest: datetime | None = None) -> None:
-        since = earliest or timezone.now() - timedelta(days=1)
-        super().__init__(data, initial={"since": f"{since:%Y-%m-%d %H:%M:%S}"})
-        types = [(name, name) for name in Catalogue().names]
-        self.fields["type"] = choice([("", "All that it subscribes to"), *types], label="Type")
-
-
-class NoticesForm(Form):
+class NoticesForm(Editing, Form):
     addresses = forms.CharField(
         label="Further addresses",
         help_text=f"Up to {notice_addresses.MOST}, one on each line.",

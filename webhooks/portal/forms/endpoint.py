@@ -12,8 +12,11 @@ from webhooks.catalogue import Catalogue
 from webhooks.contract import predicates, schema_fields
 from webhooks.contract.event_filters import EVERYTHING
 from webhooks.contract.refusals import Refusal
+from webhooks.forms.editing import Editing
+from webhooks.forms.errors import sentence
+from webhooks.forms.fields import choice
 from webhooks.models import Endpoint, EventType
-from webhooks.portal.forms.base import WholeNumber, choice, sentence
+from webhooks.portal.forms.base import WholeNumber
 from webhooks.portal.forms.filters import FilterRow
 from webhooks.portal.forms.request_options import RequestOptions
 from webhooks.subscriptions import content_filters, pins, stored_events, updating
@@ -21,7 +24,7 @@ from webhooks.subscriptions import content_filters, pins, stored_events, updatin
 _OWN = ("url", "description", "events", "rate_limit", "ordered", "ed25519")
 
 
-class EndpointForm(RequestOptions):
+class EndpointForm(Editing, RequestOptions):
     url = forms.CharField(
         label="Endpoint URL",
         help_text="Public and https, with TLS 1.3. Keep tokens and personal data out of it.",
@@ -64,7 +67,6 @@ class EndpointForm(RequestOptions):
             widget=forms.CheckboxSelectMultiple,
             error_messages={"required": "Choose at least one."},
         )
-        self.newest = "" if self.former_events else _newest_beside(endpoint)
         self.version_fields = self._add_versions()
         places = zip_longest(range(1, predicates.MOST + 1), content_filters.of(endpoint))
         self.rows = [FilterRow(data, n, saved, self.catalogue.names) for n, saved in places]
@@ -96,14 +98,9 @@ class EndpointForm(RequestOptions):
             field.errors or field.name in self.changed_data for field in self.advanced_fields
         )
 
-    def clean(self) -> dict[str, Any]:
-        # Sending the form twice would otherwise add two endpoints.
-        if self.data.get("newest", self.newest) != self.newest:
-            raise forms.ValidationError(
-                "An endpoint has been added since you opened this form. Go on only if you want "
-                "another."
-            )
-        return self.cleaned_data
+    def groups(self) -> list[list[forms.BoundField]]:
+        # Someone else's change can move a condition to another row, so the rows go together.
+        return [*super().groups(), [field for row in self.rows for field in row]]
 
     def is_valid(self) -> bool:
         return super().is_valid() and all(row.is_valid() for row in self.used_rows)
@@ -111,7 +108,7 @@ class EndpointForm(RequestOptions):
     def refuse(self, refusal: Refusal) -> None:
         if found := re.fullmatch(r"filters\[(\d+)\]\.(\w+)", refusal.field):
             row, name = self.used_rows[int(found[1])], found[2]
-            row.add_error(name, sentence(f"The {str(row[name].label).lower()}", refusal))
+            row.add_error(name, sentence(f"The {str(row[name].label).lower()}", refusal.reason))
         else:
             super().refuse(refusal)
 
@@ -166,11 +163,6 @@ class EndpointForm(RequestOptions):
                 )
                 added.append(self[name])
         return added
-
-
-def _newest_beside(endpoint: Endpoint) -> str:
-    owned = Endpoint.objects.filter(merchant_id=endpoint.merchant_id).order_by("-created_at")
-    return str(owned.values_list("id", flat=True).first())
 
 
 def _version_label(kind: EventType) -> str:

@@ -1,6 +1,6 @@
 """The part of an endpoint's form for headers, certificates and tokens.
 
-Secrets are never shown again, so an empty field keeps the stored one, and a check box removes it.
+Secrets are never shown again, so what is stored stays unless it is given anew or ticked.
 """
 
 from typing import Any
@@ -10,6 +10,7 @@ from django.http import QueryDict
 
 from webhooks.contract import message
 from webhooks.contract.refusals import Refusal
+from webhooks.forms import errors
 from webhooks.models import Endpoint
 from webhooks.portal.forms.base import Form
 
@@ -28,7 +29,9 @@ class RequestOptions(Form):
     )
     jwt = forms.BooleanField(label="Also send a signed JWT as a bearer token", required=False)
     headers = _text("Custom headers", "One on each line, as Name: value. Never shown again.")
-    remove_headers = forms.BooleanField(required=False)
+    remove_headers = forms.MultipleChoiceField(
+        label="Remove saved headers", required=False, widget=forms.CheckboxSelectMultiple
+    )
     client_certificate = _text(
         "Client certificate", "For mTLS: the certificate, its chain and its private key, as PEM."
     )
@@ -58,23 +61,28 @@ class RequestOptions(Form):
         super().__init__(data, initial={name: getattr(endpoint, name) for name in _SHOWN})
         saved = endpoint.oauth or {"credentials_in": "header"}
         self.initial.update({f"oauth_{name}": value for name, value in saved.items()})
-        expires_at = endpoint.client_certificate_expires_at
-        kept = {
-            "headers": ", ".join(endpoint.header_names),
-            "client_certificate": expires_at and f"the one that expires on {expires_at:%Y-%m-%d}",
-        }
-        for name, what in kept.items():
-            if what:
-                self.fields[name].help_text += f" Leave it empty to keep {what}."
-                self.fields[f"remove_{name}"].label = f"Remove {what}"
-            else:
-                del self.fields[f"remove_{name}"]
+        self.saved_headers = list(endpoint.header_names)
+        if self.saved_headers:
+            self.fields["headers"].help_text += " The saved ones stay, unless you give them anew."
+            self.fields["remove_headers"].choices = [(name, name) for name in self.saved_headers]  # type: ignore[attr-defined]
+        else:
+            del self.fields["remove_headers"]
+        if expires_at := endpoint.client_certificate_expires_at:
+            what = f"the one that expires on {expires_at:%Y-%m-%d}"
+            self.fields["client_certificate"].help_text += f" Leave it empty to keep {what}."
+            self.fields["remove_client_certificate"].label = f"Remove {what}"
+        else:
+            del self.fields["remove_client_certificate"]
 
     @property
     def request_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in RequestOptions.base_fields if name in self.fields]
 
     def refuse(self, refusal: Refusal) -> None:
+        if refusal.field.startswith("client_certificate."):
+            part = refusal.field.partition(".")[2].replace("_", " ")
+            self.add_error("client_certificate", errors.sentence(f"The {part}", refusal.reason))
+            return
         name = {"oauth": "oauth.token_url"}.get(refusal.field, refusal.field)
         super().refuse(type(refusal)(refusal.reason, name.replace("oauth.", "oauth_")))
 
@@ -105,9 +113,12 @@ class RequestOptions(Form):
             for name in _SHOWN
             if str(given[name]).strip() != str(self.initial[name]).strip()
         }
-        for name in ("headers", "client_certificate"):
-            if given[name] or given.get(f"remove_{name}"):
-                options[name] = given[name] or None
+        if dropped := [*given["headers"], *given.get("remove_headers", ())]:
+            names = {name.strip().lower() for name in dropped}
+            options["headers"] = given["headers"]
+            options["kept_headers"] = [n for n in self.saved_headers if n.lower() not in names]
+        if given["client_certificate"] or given.get("remove_client_certificate"):
+            options["client_certificate"] = given["client_certificate"] or None
         client = {name: value for name, value in given.items() if name.startswith("oauth_")}
         if client.keys() & self.changed_data:
             settings = {name.removeprefix("oauth_"): value for name, value in client.items()}

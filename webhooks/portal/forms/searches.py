@@ -9,12 +9,11 @@ from django.http import QueryDict
 
 from webhooks.catalogue import Catalogue
 from webhooks.contract.refusals import Invalid
+from webhooks.forms.fields import Moment, choice
 from webhooks.history.paging import read_cursor
 from webhooks.models import Delivery, Endpoint
-from webhooks.portal.forms.base import Form, Moment, choice
+from webhooks.portal.forms.base import Form
 from webhooks.support import wording
-
-_DAY = forms.TextInput({"placeholder": "YYYY-MM-DD"})
 
 
 class Search(Form):
@@ -23,8 +22,8 @@ class Search(Form):
         required=False,
         widget=forms.SearchInput({"placeholder": "Order, payment or event id"}),
     )
-    since = Moment(label="From (UTC)", required=False, widget=_DAY)
-    until = Moment(label="To (UTC)", end=True, required=False, widget=_DAY)
+    since = Moment("From (UTC)")
+    until = Moment("To (UTC)", end=True)
     cursor = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def clean_cursor(self) -> tuple[datetime, UUID] | None:

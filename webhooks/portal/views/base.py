@@ -1,5 +1,6 @@
 """What holds on every page: the session, the API's rate limits, the headers and the error pages."""
 
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ from rest_framework.permissions import SAFE_METHODS
 from merchants import audit, rate_limits
 from webhooks import endpoints
 from webhooks.contract.refusals import Forbidden
+from webhooks.forms import resubmission
 from webhooks.http import problems
 from webhooks.models import Endpoint
 from webhooks.portal import visits
@@ -50,7 +52,7 @@ class OpenPage(View):
     def dispatch(self, request: HttpRequest, *args: Any, **path: Any) -> HttpResponseBase:
         try:
             self.found = visits.recognise(request.COOKIES.get(COOKIE, ""))
-            return self.admit() or super().dispatch(request, *args, **path)
+            return self.admit() or self.run(partial(super().dispatch, request, *args, **path))
         except Exception as error:
             problem = problems.handle(error, {})
             if problem is None:
@@ -60,6 +62,17 @@ class OpenPage(View):
     def admit(self) -> HttpResponse | None:
         """Return the answer to a request that may go no further."""
         return None
+
+    def run(self, view: resubmission.View) -> HttpResponseBase:
+        return view()
+
+    def http_method_not_allowed(
+        self, request: HttpRequest, *args: Any, **path: Any
+    ) -> HttpResponse:
+        reason = "This address cannot be opened that way. Use the buttons on the portal's pages."
+        response = self.show("refused", 405, title="Nothing to show here", reason=reason)
+        response["Allow"] = super().http_method_not_allowed(request)["Allow"]
+        return response
 
     def show(self, template: str, status: int = 200, **context: Any) -> HttpResponse:
         frame = {"visit": self.found, "section": self.section}
@@ -92,6 +105,9 @@ class Page(OpenPage):
         if self.sends and self.request.method == "POST":
             rate_limits.spend_replay(self.merchant_id)
         return None
+
+    def run(self, view: resubmission.View) -> HttpResponseBase:
+        return resubmission.once(self.request, view, self.visit.id, self.merchant_id)
 
     @property
     def merchant_id(self) -> str:

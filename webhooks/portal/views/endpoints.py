@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.http import urlencode
 
 from webhooks import endpoints, history
 from webhooks.endpoints import rotation
@@ -21,7 +22,7 @@ from webhooks.portal.forms.endpoint import EndpointForm
 from webhooks.portal.views.base import EndpointPage, Page
 from webhooks.reporting import statistics, trends
 from webhooks.subscriptions import content_filters
-from webhooks.support import health_charts, merchant_recovery
+from webhooks.support import explanations, health_charts, merchant_recovery
 
 RECENT_DELIVERIES = 8
 
@@ -56,7 +57,7 @@ class Overview(EndpointPage):
             recoveries=merchant_recovery.open_jobs(self.endpoint),
             missed=replay.missed(self.endpoint),
             charts=health_charts.of_endpoint(
-                self.endpoint, span, lambda status: f"{log}&status={status}"
+                self.endpoint, span, lambda **filters: f"{log}&{urlencode(filters)}"
             ),
             spans=trends.ENDPOINT_SPANS,
             span=span,
@@ -90,7 +91,9 @@ class Edit(EndpointPage):
         form = EndpointForm(self.endpoint, request.POST)
         if not form.trying and form.is_valid():
             with form.showing_refusals():
-                endpoints.update(self.actor, self.endpoint, **form.options())
+                endpoints.update(
+                    self.actor, self.endpoint, revision=self.endpoint.revision, **form.options()
+                )
                 messages.success(request, "Saved.")
                 return self.to("endpoint")
             self.endpoint.refresh_from_db()
@@ -117,7 +120,9 @@ class Switch(EndpointPage):
 
     def post(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
         endpoints.update(self.actor, self.endpoint, enabled=self.enabled)
-        if self.enabled:
+        if self.enabled and (hold := explanations.of_hold(self.endpoint)):
+            messages.warning(request, f"The endpoint is enabled. Its events stay {hold}.")
+        elif self.enabled:
             messages.success(request, "The endpoint is enabled.")
         return self.to("endpoint")
 
@@ -136,6 +141,7 @@ class Rotate(EndpointPage):
                 rotated = rotation.rotate(self.actor, self.endpoint, overlap)
                 return self.show(
                     "secret",
+                    201,
                     endpoint=self.endpoint,
                     key=rotated.key,
                     rotated=rotated,

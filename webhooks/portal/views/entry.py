@@ -4,8 +4,9 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.middleware.csrf import rotate_token
 from django.shortcuts import redirect
-from django.urls import reverse
-from django.views import csrf
+from django.urls import resolve, reverse
+from django.utils.decorators import method_decorator
+from django.views.decorators.csrf import csrf_exempt
 
 from webhooks.contract.refusals import NotFound, Refusal
 from webhooks.portal import visits
@@ -38,22 +39,23 @@ class Enter(OpenPage):
         return response
 
 
+# An older tab's token is out of date. Another site cannot sign anyone out, because browsers leave
+# the session's cookie off its POSTs.
+@method_decorator(csrf_exempt, "dispatch")
 class Leave(OpenPage):
     def post(self, request: HttpRequest) -> HttpResponse:
+        response = page(request, "signed_out")
         if self.found:
             self.found.delete()
-        response = page(request, "signed_out")
-        response.delete_cookie(COOKIE, reverse("portal:endpoints"))
+            response.delete_cookie(COOKIE, reverse("portal:endpoints"))
         return response
 
 
 class Missing(Page):
+    def admit(self) -> HttpResponse | None:
+        if resolve(f"{self.request.path_info}/").url_name != "missing":
+            return redirect(self.request.get_full_path(force_append_slash=True))
+        return super().admit()
+
     def get(self, request: HttpRequest) -> HttpResponse:
         raise NotFound("There is no such page.")
-
-
-def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    if not request.path.startswith(reverse("portal:endpoints")):
-        return csrf.csrf_failure(request, reason)
-    advice = "Nothing was changed. Reload the page and try again, with cookies allowed."
-    return page(request, "refused", 403, title="This form is out of date", reason=advice)

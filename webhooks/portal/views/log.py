@@ -28,9 +28,11 @@ class Deliveries(Page):
         form = DeliverySearch(self.merchant_id, request.GET)
         if form.is_valid():
             with form.showing_refusals():
-                found = searching.deliveries(self.merchant_id, ROWS + 1, **form.cleaned_data)
+                found, total = searching.deliveries(self.merchant_id, ROWS + 1, **form.cleaned_data)
                 rows = searching.with_last_attempts(found[:ROWS])
-                return self.show("deliveries", form=form, rows=rows, **_paging(found, "created_at"))
+                return self.show(
+                    "deliveries", form=form, rows=rows, total=total, **_paging(found, "created_at")
+                )
         return self.show("deliveries", 400, form=form)
 
 
@@ -58,9 +60,11 @@ class Events(Page):
         form = EventSearch(request.GET)
         if form.is_valid():
             with form.showing_refusals():
-                found = searching.events(self.merchant_id, ROWS + 1, **form.cleaned_data)
+                found, total = searching.events(self.merchant_id, ROWS + 1, **form.cleaned_data)
                 rows = searching.with_latest_deliveries(found[:ROWS])
-                return self.show("events", form=form, rows=rows, **_paging(found, "accepted_at"))
+                return self.show(
+                    "events", form=form, rows=rows, total=total, **_paging(found, "accepted_at")
+                )
         return self.show("events", 400, form=form)
 
 

@@ -6,13 +6,13 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from webhooks.forms.recovery import RecoveryForm
 from webhooks.health import pings
 from webhooks.history import replay
 from webhooks.models import Endpoint
 from webhooks.portal import endpoint_summary
-from webhooks.portal.forms.actions import RecoveryForm
 from webhooks.portal.views.base import EndpointPage, Page
-from webhooks.support import jobs, merchant_recovery, wording
+from webhooks.support import explanations, jobs, merchant_recovery, wording
 
 
 class Verify(EndpointPage):
@@ -22,7 +22,11 @@ class Verify(EndpointPage):
         attempt = pings.verify(self.actor, self.endpoint).attempt
         if not attempt.ok:
             return self.show("ping_failed", endpoint=self.endpoint, attempt=attempt)
-        messages.success(request, f"Your server answered the ping with {attempt.status_code}.")
+        said = f"Your server answered the ping with {attempt.status_code}."
+        if hold := explanations.of_hold(self.endpoint):
+            messages.warning(request, f"{said} Its events stay {hold}.")
+        else:
+            messages.success(request, said)
         return self.to("drain")
 
 
@@ -39,22 +43,22 @@ class Recover(EndpointPage):
     sends = changes = True
 
     def get(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
-        missed = replay.missed(self.endpoint)
-        form = RecoveryForm(earliest=missed.since)
-        return self.show("recover", form=form, endpoint=self.endpoint, missed=missed)
+        return self.show("recover", form=RecoveryForm(self.endpoint), endpoint=self.endpoint)
 
     def post(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
-        form = RecoveryForm(request.POST)
-        if form.is_valid():
-            with form.showing_refusals():
-                recovery = merchant_recovery.recover(self.actor, self.endpoint, **form.cleaned_data)
-                if recovery.job:
-                    return redirect("portal:job", recovery.job.public_id)
-                made = recovery.deliveries
-                queued = f"{wording.counted(made, 'event')} queued to be sent again."
-                messages.success(request, queued if made else "Nothing was missed in that time.")
-                return self.to("endpoint")
-        return self.show("recover", 400, form=form, endpoint=self.endpoint)
+        form = RecoveryForm(self.endpoint, request.POST)
+        if not form.is_valid():
+            status = 400 if form.count is None else 200
+            return self.show("recover", status, form=form, endpoint=self.endpoint)
+        recovery = merchant_recovery.recover(self.actor, self.endpoint, **form.cleaned_data)
+        if recovery.job:
+            return redirect("portal:job", recovery.job.public_id)
+        queued = f"{wording.counted(recovery.deliveries, 'event')} queued"
+        if hold := explanations.of_hold(self.endpoint):
+            messages.warning(request, f"{queued} and {hold}.")
+        else:
+            messages.success(request, f"{queued} to be sent again.")
+        return self.to("endpoint")
 
 
 class Job(Page):
@@ -63,4 +67,5 @@ class Job(Page):
     def get(self, request: HttpRequest, job_id: UUID) -> HttpResponse:
         job = merchant_recovery.find_job(self.merchant_id, job_id)
         endpoint = Endpoint.objects.existing().filter(id=str(jobs.selection_of(job).endpoint))
-        return self.show("job", job=job, endpoint=endpoint.first())
+        holds = [(n, explanations.of_hold(each)) for each, n in jobs.held_by_endpoint(job).items()]
+        return self.show("job", job=job, endpoint=endpoint.first(), holds=holds)

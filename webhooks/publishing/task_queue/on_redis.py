@@ -85,7 +85,8 @@ class RedisQueue:
         self._redis.blmove(NAME, NAME, seconds, "RIGHT", "RIGHT")  # type: ignore[arg-type]
 
     def acknowledge(self, ids: list[str]) -> None:
-        steps = self._redis.pipeline()
+        # Not a transaction, which a full Redis would refuse although it makes room.
+        steps = self._redis.pipeline(transaction=False)
         steps.hdel(_MESSAGES, *ids)
         steps.zrem(_LEASES, *ids)
         steps.execute()

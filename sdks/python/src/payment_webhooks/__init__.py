@@ -14,6 +14,7 @@ from payment_webhooks.errors import (
     VerificationError,
 )
 
+__version__ = "1.0.0"
 __all__ = [
     "BodyNotRawError",
     "Event",

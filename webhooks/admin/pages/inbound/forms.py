@@ -8,11 +8,14 @@ from django import forms
 from webhooks.admin import fields
 from webhooks.contract import payloads, typed_input
 from webhooks.contract.refusals import Invalid, Refusal
+from webhooks.forms import errors
+from webhooks.forms.editing import Editing
 from webhooks.inbound import handlers, keyring, providers
 from webhooks.inbound.models import LateException, Provider, Rule
 from webhooks.inbound.schemes import SCHEMES
 
 MAX_OPTIONS = 20_000
+MAX_SAMPLE = 200_000
 MAX_CONTROL = 2000
 
 _CODE = {"class": "code", "spellcheck": "false", "autocomplete": "off"}
@@ -23,7 +26,7 @@ class Text(forms.CharField):
         try:
             return typed_input.line(value or "", "")
         except Refusal as refusal:
-            raise forms.ValidationError(f"{self.label} {refusal.reason}") from None
+            raise forms.ValidationError(errors.sentence(self.label, refusal.reason)) from None
 
 
 class Name(Text):
@@ -59,14 +62,14 @@ class Options(forms.CharField):
                     raise Invalid("holds U+0000.")
                 return json.loads(text, parse_float=_refuse_fraction)
         except Refusal as refusal:
-            raise forms.ValidationError(f"This {refusal.reason}") from None
+            raise forms.ValidationError(errors.sentence("Options", refusal.reason)) from None
 
 
 def _refuse_fraction(digits: str) -> NoReturn:
     raise Invalid(f'holds {digits}. Give a whole number, or text such as "={digits}".')
 
 
-class ProviderForm(forms.ModelForm):  # type: ignore[type-arg]
+class ProviderForm(Editing, forms.ModelForm):  # type: ignore[type-arg]
     class Meta:
         model = Provider
         fields = (
@@ -137,7 +140,7 @@ def _handler_choices() -> list[tuple[str, str]]:
     ]
 
 
-class RuleForm(forms.ModelForm):  # type: ignore[type-arg]
+class RuleForm(Editing, forms.ModelForm):  # type: ignore[type-arg]
     handler = forms.ChoiceField(
         choices=lambda: [("", "---------"), *_handler_choices()],
         help_text="Each is listed with the options that it takes.",
@@ -147,11 +150,22 @@ class RuleForm(forms.ModelForm):  # type: ignore[type-arg]
         max_length=MAX_OPTIONS,
         help_text="A JSON object. In a mapping, each text is a.path, a.path | filter or =constant.",
     )
+    sample = forms.CharField(
+        label="An event to try it on",
+        required=False,
+        max_length=MAX_SAMPLE,
+        widget=forms.Textarea(_CODE | {"rows": "6"}),
+        help_text="The JSON of one of the provider's events. Nothing is sent, and it is not kept.",
+    )
 
     class Meta:
         model = Rule
         fields = ("event_type", "handler", "options", "once_per")
         field_classes: ClassVar = {"event_type": Text, "once_per": Text}
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.trying = self.fields["sample"].required = "try" in self.data
 
 
 class ExceptionForm(forms.ModelForm):  # type: ignore[type-arg]

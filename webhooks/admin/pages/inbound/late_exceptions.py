@@ -1,12 +1,13 @@
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern
 
 from merchants import audit
-from webhooks.admin import display, fields
+from webhooks.admin import display, fields, form_pages
 from webhooks.admin.actions import Action, Done
-from webhooks.admin.pages.inbound.editing import EditableAdmin, posted
 from webhooks.admin.pages.inbound.forms import ExceptionForm, ProviderChoice
+from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.inbound import review
 from webhooks.inbound.models import LateException
@@ -19,7 +20,8 @@ class ExceptionFilters(fields.Filters):
 
 
 @admin.register(LateException, site=desk)
-class LateExceptionAdmin(EditableAdmin[LateException]):
+class LateExceptionAdmin(RecordAdmin[LateException]):
+    section = "Inbound"
     menu_order = 3
     intro = (
         "A late delivery is refused, however authentic. While an exception is in force, "
@@ -37,21 +39,28 @@ class LateExceptionAdmin(EditableAdmin[LateException]):
         "created_at",
         "expires_at",
     )
-    edit_permission = PERMISSION
-    add_label = "Add an exception"
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("new/", self.new, "new", PERMISSION), *super().get_urls()]
+
+    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
+        return self.new_button(request, "Add an exception", PERMISSION)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[LateException]:
         return LateException.objects.select_related("provider")
 
     def new(self, request: HttpRequest) -> HttpResponse:
-        form = ExceptionForm(posted(request))
-        return self.edit(
+        form, said = (
+            ExceptionForm(form_pages.posted(request)),
+            "Late deliveries of this type now wait for review.",
+        )
+        return form_pages.ask(
             request,
             form,
-            lambda actor: review.grant_exception(form.instance, actor),
-            title=self.add_label,
+            lambda actor: Done(said, review.grant_exception(form.instance, actor)),
+            LateException,
+            title="Add an exception",
             question="It can be ended early, but not edited.",
-            done="Late deliveries of this type now wait for review.",
         )
 
     @Action(

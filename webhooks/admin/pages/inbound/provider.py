@@ -1,26 +1,24 @@
 import json
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from django import forms
 from django.contrib import admin
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404
 from django.urls import URLPattern
-from django.utils.decorators import method_decorator
 from django.utils.html import format_html
-from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 
 from webhooks.admin import changes, display
-from webhooks.admin.pages.inbound.editing import EditableAdmin, posted
-from webhooks.admin.pages.inbound.forms import KeyForm, ProviderForm, RuleForm
+from webhooks.admin.pages.inbound import provider_forms
+from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
-from webhooks.inbound import counts, keyring, monitoring, providers
-from webhooks.inbound.models import Key, LateException, Provider, Receipt, Rule
+from webhooks.inbound import counts, keyring, monitoring
+from webhooks.inbound.models import Key, LateException, Provider, Receipt
 from webhooks.inbound.rejections import Reason
 from webhooks.models import Tally
 
+PERMISSION = "inbound.change_provider"
 KEYS_SHOWN = 10
 COUNTED = timedelta(hours=24)
 ADVICE: dict[str, str] = {
@@ -38,10 +36,21 @@ ADVICE: dict[str, str] = {
     Reason.MALFORMED_BODY: "The body is not JSON, or the paths find no id or type in it.",
     counts.FAILED: "It failed on our side, and the provider was told to retry. See the web log.",
 }
+_ACCEPTED, _REFUSED = display.badge("Accepted", "good"), display.badge("Refused", "bad")
+_FORMS: dict[str, Callable[..., HttpResponse]] = {
+    "new/": provider_forms.new,
+    "<int:id>/settings/": provider_forms.change_settings,
+    "<int:id>/keys/new/": provider_forms.add_key,
+    "<int:id>/keys/<int:key>/retire/": provider_forms.retire_key,
+    "<int:id>/rules/new/": provider_forms.add_rule,
+    "<int:id>/rules/<int:rule>/": provider_forms.change_rule,
+    "<int:id>/rules/<int:rule>/remove/": provider_forms.remove_rule,
+}
 
 
 @admin.register(Provider, site=desk)
-class ProviderAdmin(EditableAdmin[Provider]):
+class ProviderAdmin(RecordAdmin[Provider]):
+    section = "Inbound"
     menu_order = 1
     intro = "Those who send webhooks to us. Each has its own address, keys and rules."
     list_display = ("provider", "scheme", "state", "unfit", "waiting", "last_event")
@@ -57,19 +66,15 @@ class ProviderAdmin(EditableAdmin[Provider]):
         "success_answer",
     )
     change_form_template = "desk/inbound/provider.html"
-    edit_permission = "inbound.change_provider"
-    add_label = "Add a provider"
 
     def get_urls(self) -> list[URLPattern]:
-        return [
-            self.form_route("<int:id>/settings/", self.change_settings),
-            self.form_route("<int:id>/keys/new/", self.add_key),
-            self.form_route("<int:id>/keys/<int:key>/retire/", self.retire_key),
-            self.form_route("<int:id>/rules/new/", self.add_rule),
-            self.form_route("<int:id>/rules/<int:rule>/", self.change_rule),
-            self.form_route("<int:id>/rules/<int:rule>/remove/", self.remove_rule),
-            *super().get_urls(),
-        ]
+        routes = (
+            self.route(path, view, view.__name__, PERMISSION) for path, view in _FORMS.items()
+        )
+        return [*routes, *super().get_urls()]
+
+    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
+        return self.new_button(request, "Add a provider", PERMISSION)
 
     def about(self, request: HttpRequest, provider: Provider) -> dict[str, Any]:
         keys = provider.keys.order_by(F("expires_at").desc(nulls_first=True))[:KEYS_SHOWN]
@@ -79,93 +84,13 @@ class ProviderAdmin(EditableAdmin[Provider]):
             "lack": _lack(provider),
             "waiting": self.waiting(provider, "waiting for review"),
             "unfit": self.unfit(provider),
+            "latest_unfit": _latest_unfit(provider),
             "keys": [(key, _last_use(key)) for key in keys],
             "rules": [(r, json.dumps(r.options, ensure_ascii=False)) for r in rules],
             "requests": _requests(provider),
             "receipts_url": display.list_url(Receipt, provider=provider.id),
             "exceptions_url": display.list_url(LateException, provider=provider.id),
         }
-
-    def new(self, request: HttpRequest) -> HttpResponse:
-        form = ProviderForm(posted(request))
-        return self.edit(
-            request,
-            form,
-            lambda actor: providers.save(form.instance, actor),
-            title=self.add_label,
-            done="The provider is added.",
-        )
-
-    def change_settings(self, request: HttpRequest, id: int) -> HttpResponse:
-        form = ProviderForm(posted(request), instance=get_object_or_404(Provider, id=id))
-        return self.edit(
-            request,
-            form,
-            lambda actor: providers.save(form.instance, actor),
-            record=form.instance,
-            title="Change settings",
-            done="The settings are saved.",
-        )
-
-    @method_decorator(sensitive_post_parameters())
-    @sensitive_variables()
-    def add_key(self, request: HttpRequest, id: int) -> HttpResponse:
-        provider = get_object_or_404(Provider, id=id)
-        form = KeyForm(provider, posted(request))
-        return self.edit(
-            request,
-            form,
-            lambda actor: keyring.add(provider, actor=actor, **form.cleaned_data),
-            record=provider,
-            title="Add a key",
-            done="The key is now the current one.",
-        )
-
-    def retire_key(self, request: HttpRequest, id: int, key: int) -> HttpResponse:
-        retiring = get_object_or_404(Key, provider=id, id=key)
-        return self.edit(
-            request,
-            forms.Form(posted(request)),
-            lambda actor: keyring.retire(retiring, actor),
-            record=retiring.provider,
-            title="Retire the key",
-            question=f"The key “{retiring}” will be erased, and what is signed with it will be "
-            "refused. This cannot be undone.",
-            dangerous=True,
-            done=f"{retiring} is retired.",
-        )
-
-    def add_rule(self, request: HttpRequest, id: int) -> HttpResponse:
-        rule = Rule(provider=get_object_or_404(Provider, id=id))
-        return self._edit_rule(request, rule, "Add a rule")
-
-    def change_rule(self, request: HttpRequest, id: int, rule: int) -> HttpResponse:
-        stored = get_object_or_404(Rule, provider=id, id=rule)
-        return self._edit_rule(request, stored, "Change the rule")
-
-    def remove_rule(self, request: HttpRequest, id: int, rule: int) -> HttpResponse:
-        stored = get_object_or_404(Rule, provider=id, id=rule)
-        return self.edit(
-            request,
-            forms.Form(posted(request)),
-            lambda actor: providers.remove_rule(stored, actor),
-            record=stored.provider,
-            title="Remove the rule",
-            question=f"Unless another rule matches, {stored.event_type} will be acknowledged and "
-            "ignored, and the provider will not send those events again.",
-            dangerous=True,
-            done="The rule is removed.",
-        )
-
-    def _edit_rule(self, request: HttpRequest, rule: Rule, title: str) -> HttpResponse:
-        return self.edit(
-            request,
-            RuleForm(posted(request), instance=rule),
-            lambda actor: providers.save_rule(rule, actor),
-            record=rule.provider,
-            title=title,
-            done="The rule is saved.",
-        )
 
     def provider(self, provider: Provider) -> str:
         return display.link(provider)
@@ -176,6 +101,10 @@ class ProviderAdmin(EditableAdmin[Provider]):
             return display.badge("Disabled", "warn")
         if _lack(provider):
             return display.badge("Not ready", "warn")
+        if _latest_unfit(provider):
+            return display.badge("Events are failing", "bad")
+        if {row[0] for row in _requests(provider)} == {_REFUSED}:
+            return display.badge("Refusing requests", "bad")
         return display.badge("Receiving", "good")
 
     @admin.display(description="Late deliveries")
@@ -224,14 +153,18 @@ def _lack(provider: Provider) -> str:
     return "" if has_rules else "It has no rule, so every event is ignored until it is run again."
 
 
+def _latest_unfit(provider: Provider) -> Receipt | None:
+    unfit = provider.receipts.filter(outcome=Receipt.Outcome.UNFIT).defer("body")
+    return unfit.order_by("-received_at").first()
+
+
 def _requests(provider: Provider) -> list[tuple[str, str, str, int]]:
     """Rows of a badge, what happened, the metric's label for a refusal, and a count."""
     accepted = monitoring.requests_to(provider.name, Tally.Metric.INBOUND_ACCEPTED, COUNTED)
     rejected = monitoring.requests_to(provider.name, Tally.Metric.INBOUND_REJECTED, COUNTED)
-    good, bad = display.badge("Accepted", "good"), display.badge("Refused", "bad")
     return [
-        *((good, name.replace("_", " "), "", count) for name, count in accepted.most_common()),
-        *((bad, ADVICE[name], name, count) for name, count in rejected.most_common()),
+        *((_ACCEPTED, name.replace("_", " "), "", count) for name, count in accepted.most_common()),
+        *((_REFUSED, ADVICE[name], name, count) for name, count in rejected.most_common()),
     ]
 
 

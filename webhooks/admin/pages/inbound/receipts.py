@@ -14,7 +14,7 @@ from django.utils.html import format_html
 from merchants import audit
 from webhooks.admin import display, fields
 from webhooks.admin.actions import Action, Done, actor_of
-from webhooks.admin.pages.inbound.editing import posted
+from webhooks.admin.form_pages import posted
 from webhooks.admin.pages.inbound.forms import ProviderChoice
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.replayable import describe, selection_of

@@ -9,32 +9,14 @@ each("[data-from-fragment]", (input) => {
     input.value = location.hash;
     input.closest(".field").hidden = Boolean(location.hash);
   };
-  addEventListener("hashchange", fill);
+  // A new link that is pasted into this tab differs only in its fragment, so no page is loaded.
+  addEventListener("hashchange", () => {
+    each("[data-for-the-last-link]", (refusal) => refusal.remove());
+    each("[data-welcome]", (welcome) => (welcome.hidden = false));
+    fill();
+  });
   fill();
 });
-
-// Reloading must not post the form again, and going back must not show the secret again.
-each("[data-shown-once]", (secret) => {
-  history.replaceState(null, "", secret.dataset.shownOnce);
-  addEventListener("pagehide", () => secret.remove());
-});
-
-each("[data-copy]", (button) => {
-  button.hidden = !navigator.clipboard;
-  button.addEventListener("click", async () => {
-    await navigator.clipboard.writeText(document.querySelector(button.dataset.copy).textContent);
-    button.textContent = "Copied";
-    setTimeout(() => (button.textContent = "Copy"), 2000);
-  });
-});
-
-// A test or a ping can take five seconds, and a second click would send it twice.
-addEventListener("submit", (event) => {
-  const form = event.target;
-  if (form.ariaBusy) event.preventDefault();
-  else if (form.method === "post") form.ariaBusy = "true";
-});
-addEventListener("pageshow", () => each("form", (form) => (form.ariaBusy = null)));
 
 // "All events" and a list of types exclude each other.
 each("[name=events]", (box) =>
@@ -72,8 +54,6 @@ each("[data-remove-condition]", (button) => {
 
 addEventListener("click", (event) => each(".menu", (menu) => (menu.open &&= menu.contains(event.target))));
 addEventListener("keydown", (event) => event.key === "Escape" && each(".menu", (menu) => (menu.open = false)));
-
-each("[aria-invalid]", (field, place) => place === 0 && field.focus());
 
 // While a part of the page is live, it and the parts that follow it are kept up to date.
 async function follow() {

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from payment_webhooks import __version__
 from payment_webhooks.cli import audit, doctor, endpoints, history, listen, replay
 from payment_webhooks.cli.output import Exit, Stop
 from payment_webhooks.client import errors
@@ -42,6 +43,7 @@ class _Commands(click.Group):
         replay.verify,
     ],
 )
+@click.version_option(__version__, message="%(prog)s %(version)s")
 def pwh() -> None:
     """Build, check and run your Payment Webhooks receiver.
 

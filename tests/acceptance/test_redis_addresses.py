@@ -1,0 +1,91 @@
+"""What REDIS_URL can name: a server behind TLS, and not a cluster."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+
+from testbed import Redis, free_port, payment, wait_until
+from tests.acceptance.deliveries import wait_for_delivery
+
+ENQUEUE = "from celery import current_app as app; app.send_task('webhooks.publish', kwargs={!r})"
+
+
+@contextmanager
+def behind_tls(certificate, folder):
+    """Yields the server, which also has a plain port for the test's own use, and its TLS URL."""
+    file, port = folder / "redis.pem", free_port()
+    certificate.private_key_and_cert_chain_pem.write_to_path(str(file))
+    tls = ("--tls-port", port, "--tls-cert-file", file, "--tls-key-file", file)
+    with Redis(*tls, "--tls-auth-clients", "no") as server:
+        yield server, f"rediss://127.0.0.1:{port}/0"
+
+
+def test_celery_and_the_rate_limiter_both_trust_a_private_root(open_stack, ca, receiver, tmp_path):
+    with (
+        behind_tls(ca.issue(), tmp_path) as (redis, url),
+        open_stack(redis, REDIS_URL=url, REDIS_CA_BUNDLE=str(ca.bundle)) as stack,
+    ):
+        stack.start(release=False)
+        merchant = stack.platform.create_merchant()
+        merchant.create_endpoint(receiver.url())
+        merchant.post("/verify")
+        stack.manage("shell", "--command", ENQUEUE.format(merchant.event(data=payment())))
+
+        receiver.wait_for(2)
+        assert redis.command("KEYS", "webhooks:rate:replays:*")
+        assert "unavailable" not in stack.logs()
+
+
+@pytest.mark.parametrize("fault", ["unknown_issuer", "wrong_name"])
+def test_a_bad_certificate_gets_no_command_and_sending_goes_on(
+    open_stack, ca, receiver, tmp_path, fault
+):
+    with (
+        behind_tls(getattr(ca, fault)(), tmp_path) as (redis, url),
+        open_stack(redis, REDIS_URL=url, REDIS_CA_BUNDLE=str(ca.bundle)) as stack,
+    ):
+        others = [stack.add(name, wait=False) for name in ("dispatcher", "worker", "beat")]
+        stack.add("web")
+        merchant = stack.platform.create_merchant()
+        merchant.create_endpoint(receiver.url())
+
+        wait_for_delivery(merchant, merchant.publish(), attempts=1)
+        for process in (*others, stack["web"]):
+            process.wait_ready(lambda log=process.log: "certificate verify failed" in log())
+        assert redis.command("DBSIZE") == 0
+        with pytest.raises(RuntimeError, match="set REDIS_CA_BUNDLE"):
+            stack.manage("check", "--deploy", "--fail-level", "WARNING")
+
+
+@pytest.mark.parametrize("database", [0, 1])
+def test_a_cluster_is_refused_at_the_start(open_stack, database):
+    with (
+        Redis("--cluster-enabled", "yes", "--cluster-port", free_port()) as redis,
+        open_stack(redis, REDIS_URL=redis.url(database)) as stack,
+    ):
+        worker = stack.add("worker", wait=False)
+
+        assert worker.wait(timeout=90) == 1
+        assert "REDIS_URL names a Redis Cluster" in worker.log()
+
+
+def test_an_outage_is_logged_as_its_start_and_its_end(open_stack):
+    with Redis() as redis, open_stack(redis) as stack:
+        stack.start("worker", release=False)
+        redis.command("REPLICAOF", "127.0.0.1", free_port())
+        wait_until(
+            lambda: (
+                redis.command("INFO", "errorstats").get("errorstat_READONLY", {"count": 0})["count"]
+                > 8
+            )
+        )
+        redis.command("REPLICAOF", "NO", "ONE")
+        stack["worker"].wait_ready(lambda: "is back" in stack["worker"].log())
+        stack["worker"].stop()
+
+        lines = map(json.loads, stack["worker"].log().splitlines())
+        # Celery also warns once if it runs as root.
+        warnings = (line for line in lines if line["level"] != "INFO")
+        start, end = (line["message"] for line in warnings if "superuser" not in line["message"])
+        assert (start[:20], end[:19]) == ("Redis is unavailable", "Redis is back after")

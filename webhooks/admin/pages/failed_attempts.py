@@ -1,0 +1,56 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Prefetch, QuerySet
+from django.http import HttpRequest
+from django.shortcuts import redirect
+from django.utils.html import format_html
+
+from webhooks.admin import display, fields, payloads
+from webhooks.admin.records import RecordAdmin
+from webhooks.admin.site import desk
+from webhooks.history import delivery_log
+from webhooks.models import Attempt, Event
+from webhooks.support import explanations
+
+
+class AttemptFilters(fields.Filters):
+    endpoint = fields.Id("Endpoint")
+    outcome = fields.OneOf("Kind of failure", explanations.FAILURES.items())
+    since = fields.Moment("From")
+    until = fields.Moment("Until", end=True)
+
+
+@admin.register(Attempt, site=desk)
+class FailedAttemptAdmin(RecordAdmin[Attempt]):
+    menu_order = 3
+    title = "Failed attempts"
+    intro = "Each request that failed, whatever has become of its delivery since."
+    newest_by = "finished_at"
+    filters = AttemptFilters
+    list_display = ("attempt", "to", "why", "ended")
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.has_perm("webhooks.view_delivery")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Attempt]:
+        attempts = delivery_log.failed_attempts().defer("response_headers", "response_body")
+        events = Prefetch("delivery__event", Event.objects.defer("body"))
+        return attempts.prefetch_related(events, "endpoint__merchant")
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> Any:
+        return redirect(display.list_url(Attempt))
+
+    def attempt(self, attempt: Attempt) -> str:
+        link = display.link(attempt.delivery)
+        return format_html("{}<small>attempt {}</small>", link, attempt.number)
+
+    def to(self, attempt: Attempt) -> str:
+        return display.receiver(attempt.endpoint)
+
+    def why(self, attempt: Attempt) -> str:
+        outcome, error = explanations.of_outcome(attempt.outcome), attempt.error or ""
+        return format_html('{}<small class="brief">{}</small>', outcome, payloads.answered(error))
+
+    def ended(self, attempt: Attempt) -> str:
+        return display.moment(attempt.finished_at)

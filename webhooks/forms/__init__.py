@@ -1,0 +1,1 @@
+"""What the forms of the admin and the portal share."""

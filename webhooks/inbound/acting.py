@@ -1,0 +1,123 @@
+"""Running the rules of recorded events, in the caller's transaction."""
+
+import logging
+from collections import defaultdict
+
+from django.db import transaction
+
+from webhooks.contract import event_filters
+from webhooks.contract.refusals import Busy, Refusal
+from webhooks.inbound import handlers, paths
+from webhooks.inbound.handlers import Arrival, Handler
+from webhooks.inbound.models import Receipt, Rule, Transition
+from webhooks.sql import database_errors
+
+MAX_CAUSE = 1000
+_RESULT = ("outcome", "detail", "object_id", "published_as", "body", "reviewed_by", "reviewed_at")
+
+Outcome = Receipt.Outcome
+
+logger = logging.getLogger(__name__)
+
+
+def act(arrivals: list[Arrival]) -> None:
+    """Run each event's rule, and save the outcome on its receipt. All are of one provider.
+
+    If an event does not fit its rule, the handler's work is undone and the body is kept. A fault
+    that may pass is raised, so that the provider or the member of staff tries again.
+    """
+    if not arrivals:
+        return
+    provider = arrivals[0].receipt.provider
+    rules, by_rule = list(provider.rules.all()), defaultdict(list)
+    for arrival in arrivals:
+        receipt = arrival.receipt
+        if receipt.test and not provider.acts_on_tests:
+            receipt.outcome, receipt.detail = Outcome.IGNORED, "It is a test event."
+        elif rule := _closest(rules, receipt.event_type):
+            by_rule[rule].append(arrival)
+        else:
+            receipt.outcome, receipt.detail = Outcome.IGNORED, "No rule matches its type."
+    for rule, matching in by_rule.items():
+        _apply_or_split(rule, matching)
+    for receipt, _, body in arrivals:
+        receipt.body = body if receipt.outcome in Receipt.NOT_HANDLED else None
+    # An upsert of rows that exist, because `bulk_update` takes far longer to build its statement.
+    Receipt.objects.bulk_create(
+        [arrival.receipt for arrival in arrivals],
+        update_conflicts=True,
+        unique_fields=["id"],
+        update_fields=_RESULT,
+    )
+
+
+def apply(rule: Rule, arrivals: list[Arrival]) -> None:
+    """Set each receipt's outcome, or raise if any of the events does not fit."""
+    handler = handlers.build(rule.handler, rule.options)
+    first = _first_of_their_objects(rule, handler, arrivals) if rule.once_per else arrivals
+    for arrival, detail in zip(first, handler.run_all(first), strict=True):
+        arrival.receipt.outcome, arrival.receipt.detail = Outcome.HANDLED, detail
+
+
+def cause_of(error: Exception) -> str:
+    if not isinstance(error, Refusal):
+        # The exception's own text may quote the payload, which viewers must not see.
+        return f"The handler raised {type(error).__name__}. The log has the traceback."
+    # A refusal can name a key from the event, and PostgreSQL cannot store a NUL.
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(error)[:MAX_CAUSE])
+
+
+def _closest(rules: list[Rule], event_type: str) -> Rule | None:
+    matching = [rule for rule in rules if event_filters.matches([rule.event_type], event_type)]
+    return max(matching, key=lambda rule: len(rule.event_type.rstrip("*")), default=None)
+
+
+def _apply_or_split(rule: Rule, arrivals: list[Arrival]) -> None:
+    try:
+        with transaction.atomic():
+            apply(rule, arrivals)
+        return
+    except Exception as error:
+        if isinstance(error, Busy | OSError) or database_errors.is_temporary(error):
+            raise
+        for receipt, *_ in arrivals:
+            receipt.outcome, receipt.detail, receipt.published_as = (
+                Outcome.UNFIT,
+                cause_of(error),
+                None,
+            )
+        if len(arrivals) == 1:
+            logger.exception(
+                "An event from %s does not fit: %s", rule.provider.name, cause_of(error)
+            )
+            return
+    _apply_or_split(rule, arrivals[: len(arrivals) // 2])
+    _apply_or_split(rule, arrivals[len(arrivals) // 2 :])
+
+
+def _first_of_their_objects(rule: Rule, handler: Handler, arrivals: list[Arrival]) -> list[Arrival]:
+    """Reserve each event's change of its object. The others are marked as already done."""
+    wanted = []
+    for receipt, event, _ in arrivals:
+        receipt.object_id = paths.identifier(paths.find(event, rule.once_per), rule.once_per, 255)
+        change = f"{rule.handler} {handler.change(receipt)}{' (test)' * receipt.test}"
+        wanted.append(
+            Transition(
+                receipt=receipt, provider=rule.provider, object_id=receipt.object_id, change=change
+            )
+        )
+    Transition.objects.bulk_create(wanted, ignore_conflicts=True)
+    made = Transition.objects.filter(object_id__in=[each.object_id for each in wanted])
+    rows = made.values_list("provider", "object_id", "change", "receipt")
+    makers = {(provider, id, change): maker for provider, id, change, maker in rows}
+    first = []
+    for arrival, each in zip(arrivals, wanted, strict=True):
+        receipt, maker = arrival.receipt, makers[each.provider_id, each.object_id, each.change]
+        if maker == receipt.id:
+            first.append(arrival)
+        else:
+            said = (
+                f"{Receipt.objects.only('event_id').get(id=maker)} did this for {each.object_id}."
+            )
+            receipt.outcome, receipt.detail = Outcome.ALREADY_DONE, said
+    return first
