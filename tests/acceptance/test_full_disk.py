@@ -27,6 +27,7 @@ def alerting(mailbox):
         "EMAIL_URL": mailbox.url,
         "WEBHOOKS_OPS_EMAILS": "oncall@example.com",
         "WEBHOOKS_STALL_SECONDS": "2",
+        "LOG_LEVEL": "DEBUG",
     }
 
 

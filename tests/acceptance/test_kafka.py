@@ -153,7 +153,7 @@ def test_rebalances_lose_and_double_nothing(stack, produce, start_consumer, acce
 
 
 def test_outages_lose_and_double_nothing(postgres, stack, kafka, produce, start_consumer, accepted):
-    consumer = start_consumer()
+    consumer = start_consumer(LOG_LEVEL="DEBUG")
     produce(*range(10))
     accepted(10)
 

@@ -86,12 +86,15 @@ def test_an_invalid_event_is_kept_and_costs_its_batch_nothing(enqueue, stack, me
     assert "amount" in reason
 
 
-def test_a_task_waits_for_the_database_to_come_back(enqueue, postgres, stack, merchant, receiver):
+def test_a_task_waits_for_the_database_to_come_back(
+    enqueue, postgres, broker, stack, merchant, receiver
+):
     merchant.create_endpoint(receiver.url())
     data = payment()
 
     def failures():
-        return stack["worker"].log().count("publish tasks failed")
+        """A worker puts a task off with EVAL, and runs its other scripts with EVALSHA."""
+        return broker.command("INFO", "commandstats").get("cmdstat_eval", {"calls": 0})["calls"]
 
     before = failures()
     with database_away(postgres, stack):

@@ -1,6 +1,7 @@
 """What REDIS_URL can name: a server behind TLS, and not a cluster."""
 
 import json
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -87,5 +88,8 @@ def test_an_outage_is_logged_as_its_start_and_its_end(open_stack):
         lines = map(json.loads, stack["worker"].log().splitlines())
         # Celery also warns once if it runs as root.
         warnings = (line for line in lines if line["level"] != "INFO")
-        start, end = (line["message"] for line in warnings if "superuser" not in line["message"])
-        assert (start[:20], end[:19]) == ("Redis is unavailable", "Redis is back after")
+        said = [line["message"] for line in warnings if "superuser" not in line["message"]]
+        assert [re.match(r"[^:\d]*", message)[0] for message in said] == [
+            "Redis is unavailable",
+            "Redis is back after ",
+        ], said

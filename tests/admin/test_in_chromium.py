@@ -221,8 +221,7 @@ def test_a_double_click_redelivers_once_and_an_error_takes_the_focus(page, stack
     follow(page, "Redeliver…")
 
     # As a browser with no scripts would: the second request is sent while the first is running.
-    page.evaluate("""async () => {
-        const form = document.querySelector("main form");
+    page.locator("form.question").evaluate("""async (form) => {
         const send = () => fetch(form.action, { method: "POST", body: new FormData(form) });
         await Promise.all([send(), send(), send()]);
     }""")
@@ -253,6 +252,7 @@ def test_an_email_that_cannot_be_sent_is_shown_as_waiting(page, stack, shop, rec
     "stack", [pytest.param("postgresql", marks=pytest.mark.acceptance)], indirect=True
 )
 @pytest.mark.parametrize("view", accessibility.VIEWS)
+@pytest.mark.timeout(900)  # It loads over 60 pages, while the other suites share the cores.
 def test_every_page_fits_the_screen_and_passes_axe(page, stack, shop, lose_order, view):
     *_, number = map(lose_order, (200, 404, 503))
     stack.manage("shell", "--command", FURNISH.format(shop.id))

@@ -193,7 +193,7 @@ def test_a_step_is_undone_if_its_job_was_stopped_meanwhile(missing, step, monkey
 def test_the_portal_follows_the_job(missing, merchant, step):
     owner, endpoint = Visitor.of(merchant), missing(5)
 
-    page = owner.post("recover", endpoint, since=START)
+    page = owner.post("recover", endpoint, since=START).submit()
     assert "data-live" in page.html
     step(), step()
     assert "2 events queued · looked at 2 of 5" in owner.open(page.path)

@@ -118,7 +118,7 @@ def test_a_range_includes_its_start_but_not_its_end_and_can_name_a_type(merchant
 def test_a_range_or_type_that_can_match_nothing_is_refused(endpoint):
     now = timezone.now()
     for options, message in [
-        ({"since": now, "until": now - DAY}, "since: must be before until"),
+        ({"since": now, "until": now - DAY}, "since: must be before the end of the range"),
         ({"since": now + DAY}, "since: must be before now"),
         ({"type": "payment"}, "type: 'payment' is not in the catalogue"),
     ]:

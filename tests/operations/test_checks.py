@@ -66,14 +66,13 @@ def test_each_development_setting_has_a_hint_that_names_it(check):
     assert {name for name in at_fault if name not in hints} == set()
 
 
-def test_values_that_would_fail_only_when_first_used_are_found(check, tmp_path):
+def test_a_bundle_that_would_fail_only_when_first_used_is_found(check, tmp_path):
     (tmp_path / "roots.pem").write_text("not a certificate")
     bundle = str(tmp_path / "roots.pem")
 
-    result = check(SOUND | {"WEBHOOKS_CA_BUNDLE": bundle, "REDIS_URL": "127.0.0.1:1"})
+    result = check(SOUND | {"WEBHOOKS_CA_BUNDLE": bundle})
 
     assert "HINT: Point WEBHOOKS_CA_BUNDLE at" in result.stderr
-    assert "HINT: Write REDIS_URL as" in result.stderr
 
 
 def test_a_bundle_of_certificates_passes(check, ca):

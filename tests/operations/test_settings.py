@@ -17,6 +17,8 @@ PASSWORD = "Zm9vYmFy"
         ("DATABASE_URL", "webhooks"),
         ("EMAIL_URL", f"smtp+tls://webhooks:{PASSWORD}/x@127.0.0.1"),
         ("EMAIL_URL", f"{PASSWORD}:25"),
+        ("REDIS_URL", "127.0.0.1:1"),
+        ("REDIS_URL", f"redis://:{PASSWORD}/x@127.0.0.1/0"),
         ("LOG_LEVEL", "verbose"),
         ("WEBHOOKS_ENCRYPTION_KEYS", ","),
     ],

@@ -60,9 +60,9 @@ def test_processes_started_before_their_servers_wait_for_them(redis_server, ca):
         postgres.stop()
         redis_server.kill()
         complaints = {
-            "dispatcher": "Cannot connect to",
-            "worker": "Cannot connect to",
-            "beat": "cannot read its jobs",
+            "dispatcher": "Redis is unavailable",
+            "worker": "Redis is unavailable",
+            "beat": "The database is unavailable",
         }
         processes = [stack.add(name, wait=False) for name in complaints]
         for process in processes:

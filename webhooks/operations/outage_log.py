@@ -2,9 +2,11 @@
 
 Every thread and request meets an outage and logs it, and so do Django and Celery. This filter lets
 only the first line through, and tries the server each second until it can say that it is back.
+At the DEBUG level it keeps every line.
 """
 
 import logging
+import sqlite3
 import sys
 import threading
 import time
@@ -74,7 +76,7 @@ class Filter(logging.Filter):
             return True
         errors = list(_errors_of(record))
         refused = getattr(record, "status_code", None) == HTTPStatus.SERVICE_UNAVAILABLE
-        if error := next(filter(database_errors.is_outage, errors), None):
+        if error := next(filter(_is_of_the_database, errors), None):
             _database.note(error)
         elif error := next((each for each in errors if isinstance(each, redis.RedisError)), None):
             _redis.note(error)
@@ -82,7 +84,12 @@ class Filter(logging.Filter):
             (_database if _database.away else _service).note("it answers requests with 503")
         else:
             return True
-        return False
+        return logger.isEnabledFor(logging.DEBUG)
+
+
+def _is_of_the_database(error: BaseException) -> bool:
+    """The embedded broker is an SQLite file beside the database, and is opened without Django."""
+    return database_errors.is_outage(error) or isinstance(error, sqlite3.OperationalError)
 
 
 def _errors_of(record: logging.LogRecord) -> Iterator[BaseException]:

@@ -35,10 +35,10 @@ class StorageAlarm:
     def follow(self, fault: str | None) -> None:
         """Call it at each look. A fault that only one look finds, as in a restart, is let pass."""
         if fault:
+            level = logging.DEBUG if self._since else logging.ERROR
+            logger.log(level, "%s: %s", alerts.STORAGE.summary, fault)
             if self._since:
                 self._report(fault, self._since)
-            else:
-                logger.error("%s: %s", alerts.STORAGE.summary, fault)
             self._since = self._since or timezone.now()
         else:
             self._since = None
