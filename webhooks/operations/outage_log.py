@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from http import HTTPStatus
 
 import redis
+from billiard.exceptions import RestartFreqExceeded
 from django import db
 
 from webhooks.operations import redis_client, storage
@@ -80,6 +81,9 @@ class Filter(logging.Filter):
             _database.note(error)
         elif error := next((each for each in errors if isinstance(each, redis.RedisError)), None):
             _redis.note(error)
+        elif _redis.away and any(isinstance(each, RestartFreqExceeded) for each in errors):
+            # Celery connects anew after each refusal, and complains when that happens often.
+            _redis.note(errors[0])
         elif refused:
             (_database if _database.away else _service).note("it answers requests with 503")
         else:
