@@ -270,3 +270,12 @@ def test_a_kafka_consumer_that_stops_or_falls_behind(hours_ago, lag, expected):
     Heartbeat.objects.create(role="kafka", process="host:1", seen_at=seen_at, lag=lag)
 
     assert set(firing()) == expected
+
+
+def test_the_lag_of_a_killed_consumer_is_not_added_to_that_of_its_successor():
+    killed = timezone.now() - timedelta(seconds=30)
+    lag = alerts.KAFKA_LAG - 1
+    Heartbeat.objects.create(role="kafka", process="host:1", seen_at=killed, lag=lag)
+    Heartbeat.objects.create(role="kafka", process="host:2", seen_at=timezone.now(), lag=lag)
+
+    assert set(firing()) == set()

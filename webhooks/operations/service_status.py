@@ -21,7 +21,7 @@ from webhooks.health.failure_rule import NEARING_SUSPENSION, failed_events
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Outage, RejectedPublish
 from webhooks.models.attempt import FAILED
 from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
-from webhooks.reporting.heartbeats import KAFKA, ROLES, alive, not_in_the_future
+from webhooks.reporting.heartbeats import KAFKA, PULSE_SECONDS, ROLES, alive, not_in_the_future
 
 CEILING = 100_000
 # Telling whether a dead letter has been replayed costs an index probe of its own.
@@ -138,7 +138,9 @@ def heartbeats() -> dict[str, Role]:
 
 
 def kafka_lag() -> int:
-    return sum(alive().filter(role=KAFKA).values_list("lag", flat=True))
+    """An older report is left out, since its partitions have moved and would be counted twice."""
+    reports = alive().filter(role=KAFKA, seen_at__gte=Now() - timedelta(seconds=3 * PULSE_SECONDS))
+    return sum(reports.values_list("lag", flat=True))
 
 
 def _roles() -> tuple[str, ...]:
