@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -108,7 +109,47 @@ def test_backlogs_leave_a_quarter_of_the_slots_to_new_events():
 
 
 def test_a_request_that_needs_a_handshake_takes_more_of_a_round():
-    assert choose(300, new=many(200, answered=False)).total() == 100
+    assert choose(400, new=many(200, answered=False)).total() == 50
+
+
+def unanswered(each, outcome=Outcome.TIMEOUT):
+    each.start(NOW, new=True)
+    each.finish(ended(outcome), new=True)
+    return each
+
+
+@pytest.mark.parametrize("outcome", [Outcome.TIMEOUT, Outcome.CONNECTION])
+def test_endpoints_that_do_not_answer_get_little_of_a_busy_round(outcome):
+    silent = [unanswered(flow(f"silent-{number}"), outcome) for number in range(500)]
+
+    plan = choose(512, new=[*silent, *many(1000)], retry=silent, overdue=silent)
+
+    assert summed(plan, lambda each, _: each in silent) == {False: 440, True: 9}
+
+
+def test_an_endpoint_that_has_yet_to_answer_its_first_request_counts_as_silent():
+    opening = flow("opening", answered=False)
+    opening.start(NOW, new=True)
+
+    assert by_merchant(choose(24, new=[opening, flow("healthy")])) == {"healthy": 24}
+
+
+def test_endpoints_that_do_not_answer_get_whatever_the_others_leave():
+    silent = [unanswered(each) for each in many(100)]
+
+    plan = choose(404, new=[flow("healthy", cap=4)], retry=silent)
+
+    assert by_line(plan) == {"NEW": 4, "RETRY": 50}
+
+
+def test_one_answer_gives_an_endpoint_its_usual_turns_back():
+    recovered = unanswered(flow("recovered"))
+    recovered.start(NOW, new=True)
+    recovered.finish(ended(Outcome.DELIVERED, 200), new=True)
+
+    plan = choose(100, new=[recovered, flow("healthy")])
+
+    assert by_merchant(plan) == {"recovered": 50, "healthy": 50}
 
 
 def test_catching_up_is_bounded_for_each_host_and_shared_among_its_merchants():

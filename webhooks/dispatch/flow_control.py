@@ -55,6 +55,8 @@ class Flow:
     slow: bool = False
     # Whether its last request got an answer, and so probably left a connection open.
     answered: bool = False
+    # Whether it has been sent a request and `answered` is still false.
+    silent: bool = False
     # The slots that its last request took, which is our guess for the next.
     slots_each: int = 1
     # The rate limit's clock, in Unix seconds. It stays here because an endpoint has one sender.
@@ -88,6 +90,7 @@ class Flow:
         self.open += 1
         self.open_new += new
         self.full = self.open >= self.cap
+        self.silent = not self.answered
 
     def finish(self, exchange: Exchange, *, new: bool) -> None:
         self.open -= 1
@@ -96,6 +99,7 @@ class Flow:
             return
         self.slow = exchange.seconds >= SLOW_SECONDS
         self.answered = exchange.status_code is not None
+        self.silent = not self.answered
         if exchange.outcome is Outcome.TIMEOUT or exchange.status_code in (429, 503):
             self.cap = max(self.cap // 2, SMALLEST_CAP)
         elif exchange.outcome is Outcome.DELIVERED and self.full:

@@ -2,6 +2,7 @@
 
 Work waits in four lines, which take turns by their weights. Within a line, the turn goes to the
 merchant that has the fewest slots in use, and then to the next of its endpoints that has room.
+Endpoints that do not answer are passed over, and share one short turn after the four.
 """
 
 import heapq
@@ -10,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum
+from itertools import chain
 
 import msgspec
 
@@ -21,17 +23,20 @@ from webhooks.dispatch.slots import Charge, Usage
 # It is longer than one attempt (5 s), so a slot always comes free in time.
 NEW_FOR = timedelta(seconds=6)
 # A request that needs a new connection costs about this many that do not.
-HANDSHAKE_COST = 3
+HANDSHAKE_COST = 8
+# The weight of all silent endpoints together. Each request to one costs a handshake, so with their
+# usual turns a few hundred of them would use up the CPU that the others need.
+SILENT_WEIGHT = 1
 
 
 class Line(Enum):
     """Each has the priority that is stored on its rows, and its weight."""
 
-    NEW = (0, 24)
-    RETRY = (1, 4)
-    BACKLOG = (2, 2)
+    NEW = (0, 48)
+    RETRY = (1, 8)
+    BACKLOG = (2, 4)
     # Stored as new, but kept waiting for longer than `NEW_FOR`, as by a pause or our own downtime.
-    OVERDUE = (0, 2)
+    OVERDUE = (0, 4)
 
     # Enum's own is written in Python, and a round hashes a line several times for each delivery.
     __hash__ = object.__hash__
@@ -65,7 +70,9 @@ def choose(
     """
     choice = _Choice(usage.copy(), now)
     order = list(reversed(Line) if oldest_first else Line)
-    turns = deque((line.weight, choice.serve(line, lines[line])) for line in order)
+    turns = deque((line.weight, choice.serve(line, lines[line], silent=False)) for line in order)
+    silent = (choice.serve(line, _with_silent(lines[line]), silent=True) for line in order)
+    turns.append((SILENT_WEIGHT, chain.from_iterable(silent)))
     while turns and budget > 0:
         weight, costs = turn = turns.popleft()
         for _ in range(weight):
@@ -77,6 +84,15 @@ def choose(
     return choice.plan, budget
 
 
+def _with_silent(queue: Queue) -> Queue:
+    return {
+        merchant_id: endpoints
+        for merchant_id, endpoints in queue.items()
+        for waiting in endpoints.values()
+        if waiting.flow.silent
+    }
+
+
 @dataclass(slots=True)
 class _Choice:
     usage: Usage
@@ -84,12 +100,12 @@ class _Choice:
     plan: Plan = field(default_factory=dict)
     granted: dict[Flow, int] = field(default_factory=dict)
 
-    def serve(self, line: Line, queue: Queue) -> Iterator[int]:
+    def serve(self, line: Line, queue: Queue, *, silent: bool) -> Iterator[int]:
         """Add one request to the plan at each step, and yield its cost."""
         in_use = self.usage.merchants
         heap: list[tuple[int, int, str, Iterator[int]]] = []
         for place, (merchant_id, endpoints) in enumerate(queue.items()):
-            costs = self._serve_merchant(line, endpoints)
+            costs = self._serve_merchant(line, endpoints, silent)
             # One that has nothing in use would be at the top of the heap. Serving it at once keeps
             # a round from reading the whole of a long line.
             if merchant_id not in in_use:
@@ -103,13 +119,15 @@ class _Choice:
                 heapq.heappush(heap, (in_use[merchant_id], place, merchant_id, costs))
                 yield cost
 
-    def _serve_merchant(self, line: Line, endpoints: dict[sql.Id, Waiting]) -> Iterator[int]:
+    def _serve_merchant(
+        self, line: Line, endpoints: dict[sql.Id, Waiting], silent: bool
+    ) -> Iterator[int]:
         turns, new = deque(endpoints.items()), line is Line.NEW
         while turns:
             id, waiting = turn = turns.popleft()
             flow, planned = waiting.flow, self.plan.get((id, line), 0)
             granted = self.granted.get(flow, 0)
-            if granted >= flow.room(self.now, new=new):
+            if flow.silent != silent or granted >= flow.room(self.now, new=new):
                 continue
             charge = Charge(flow.limits.merchant_id, flow.host, flow.slots_each, new, flow.slow)
             if self.usage.allows(charge):
