@@ -16,8 +16,11 @@ from webhooks.dispatch.flow_control import Flow, Limits
 from webhooks.dispatch.scheduler import NEW_FOR, Line, Queue, Waiting
 from webhooks.models import Delivery
 
-# How long a publisher's commit may take without its event having to wait for a sweep.
+# How long a publisher's commit may take without its event having to wait for a recount.
 COMMIT_LAG = timedelta(seconds=1)
+# Most rounds count only the latest events. This often, all that are still new are counted. A sweep
+# cannot find those that were missed, since a backlog at the head of their queue would hide them.
+RECOUNT_EVERY = timedelta(seconds=1)
 SWEEP_SECONDS = 1.0
 # A sweep visits every endpoint that has a queue, so with very many it runs less often.
 SWEEP_SHARE = 0.01
@@ -46,7 +49,7 @@ class Discovery:
         self._later: list[tuple[datetime, sql.Id, int]] = []
         self._outdated: set[sql.Id] = set()
         self._had_work: set[sql.Id] = set()
-        self._looked_at = datetime.min.replace(tzinfo=UTC)
+        self._looked_at = self._recounted_at = datetime.min.replace(tzinfo=UTC)
         self._next_sweep, self._next_forgetting = 0.0, time.monotonic() + FORGET_SECONDS
 
     def sweep_next(self) -> None:
@@ -61,6 +64,8 @@ class Discovery:
 
     def refresh(self, now: datetime) -> None:
         since = min(max(self._looked_at, now - NEW_FOR), now) - COMMIT_LAG
+        if abs(now - self._recounted_at) >= RECOUNT_EVERY:
+            since, self._recounted_at = min(since, now - NEW_FOR), now
         unsent = sql.fetch("dispatch/unsent", _Unsent, since=since)
         counts = {row.endpoint_id: row.count for row in unsent if self._owns(row.endpoint_id)}
         if time.monotonic() >= self._next_sweep:
@@ -144,7 +149,7 @@ class Discovery:
             endpoints[id] = Waiting(flow, since, count)
         else:
             waiting.since = min(waiting.since, since)
-            # A new count leaves out those that have been waiting for more than a moment.
+            # Most counts leave out those that have been waiting for more than a moment.
             waiting.count = waiting.count and count and max(waiting.count, count)
 
     def _sweep(self, now: datetime) -> None:
