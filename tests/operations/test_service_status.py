@@ -58,6 +58,18 @@ def test_a_replay_clears_a_dead_letter_and_counts_once_if_it_dies(answering, pub
     assert (service_status.unreplayed_dead_letters(), service_status.dead_letters().value) == (2, 3)
 
 
+def test_only_the_newest_dead_letters_are_examined(answering, publish, dispatch, monkeypatch):
+    monkeypatch.setattr(service_status, "DEAD_LETTERS_EXAMINED", 2)
+    answering(410)
+    oldest, _, newest = (Event.objects.get(id=publish().id) for _ in range(3))
+    dispatch()
+
+    replay.redeliver(audit.SYSTEM, oldest)
+    assert service_status.unreplayed_dead_letters() == 2
+    replay.redeliver(audit.SYSTEM, newest)
+    assert service_status.unreplayed_dead_letters() == 1
+
+
 def test_dead_letters_of_a_deleted_endpoint_wait_for_nobody(answering, publish, dispatch):
     answering(410)
     publish()

@@ -58,6 +58,13 @@ def unreplayed(window: Window, merchant: str | None, endpoint: UUID | None) -> l
     return list(rows.order_by("-id")[: window.limit])
 
 
+def unreplayed_of_newest(selection: Selection, examined: int) -> DeliveryQuerySet:
+    """The newest are taken as a range of ids, since a list would be sought in every partition."""
+    dead = matching(selection)
+    first_left_out = dead.order_by("-id").values_list("id", flat=True)[examined:].first()
+    return (dead.filter(id__gt=first_left_out) if first_left_out else dead).unreplayed()
+
+
 def successors(dead: list[Delivery]) -> dict[UUID, Delivery]:
     """For each dead letter that has been replayed, the latest delivery that took its place."""
     related = Delivery.objects.filter(event__in={letter.event_id for letter in dead})

@@ -18,6 +18,8 @@ from webhooks import sql
 from webhooks.deliveries import heads
 from webhooks.health import suspension
 from webhooks.health.failure_rule import NEARING_SUSPENSION, failed_events
+from webhooks.history.dead_letters import unreplayed_of_newest
+from webhooks.history.selections import Selection
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Outage, RejectedPublish
 from webhooks.models.attempt import FAILED
 from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
@@ -66,9 +68,8 @@ def dead_letters(ceiling: int = CEILING) -> CappedCount:
 
 def unreplayed_dead_letters() -> int:
     """Of the newest dead letters, those whose event has not been sent to their endpoint again."""
-    newest = Delivery.objects.filter(status=Status.DEAD).order_by("-id")[:DEAD_LETTERS_EXAMINED]
     with sql.indexed_read():
-        return Delivery.objects.filter(id__in=newest.values("id")).unreplayed().count()
+        return unreplayed_of_newest(Selection(), DEAD_LETTERS_EXAMINED).count()
 
 
 def oldest_due_age() -> timedelta:

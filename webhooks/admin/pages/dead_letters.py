@@ -7,6 +7,7 @@ from django.contrib.admin.utils import quote
 from django.http import HttpRequest
 from django.shortcuts import redirect
 
+from webhooks import sql
 from webhooks.admin import display, fields
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.pages.deliveries import DeliveryColumns
@@ -32,8 +33,7 @@ class DeadLetterFilters(fields.Filters):
 
 
 def _unreplayed(selection: Selection) -> DeliveryQuerySet:
-    newest = dead_letters.matching(selection).order_by("-id")[:DEAD_LETTERS_EXAMINED]
-    return Delivery.objects.filter(id__in=newest.values("id")).unreplayed()
+    return dead_letters.unreplayed_of_newest(selection, DEAD_LETTERS_EXAMINED)
 
 
 @admin.register(DeadLetter, site=desk)
@@ -62,7 +62,8 @@ class DeadLetterAdmin(DeliveryColumns, ReplayableAdmin[Delivery]):
     def total(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> CappedCount:
         selection = selection_of(wanted | {"since": window.since, "until": window.until})
         if wanted.get("show"):
-            return CappedCount.of(_unreplayed(selection))
+            with sql.indexed_read():
+                return CappedCount.of(_unreplayed(selection))
         return delivery_log.total(selection, Delivery.Status.DEAD)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> Any:
