@@ -11,6 +11,7 @@ from testbed.programs import find_program
 from testbed.throwaway import Throwaway
 
 # Taking server connections in turn shows up anything that relies on getting the same one again.
+# The last two settings are those that docs/high-availability.md asks for.
 _CONFIGURATION = """
 [databases]
 * = host=127.0.0.1 port={server} user=postgres
@@ -24,6 +25,9 @@ server_round_robin = 1
 min_pool_size = 2
 max_client_conn = 1000
 server_idle_timeout = 20
+application_name_add_host = 1
+query_wait_timeout = 5
+server_login_retry = 1
 """
 
 

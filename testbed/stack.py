@@ -142,7 +142,11 @@ class Stack(Throwaway):
 
         def resting() -> set[int]:
             ports = {c.laddr.port for each in self[name].family() for c in each.net_connections()}
-            asleep = "SELECT client_port FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+            # PgBouncer puts its own client's address at the end of the application's name.
+            asleep = (
+                "SELECT coalesce(substring(application_name FROM ':([0-9]+)$')::int, client_port)"
+                " FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+            )
             return ports & {port for (port,) in self.query(asleep)}
 
         wait_until(resting, f"{name} to be in the middle of a commit")

@@ -6,6 +6,7 @@ from uuid import UUID
 
 import psycopg2
 
+from testbed import wait_until
 from testbed.postgres import query
 
 
@@ -19,6 +20,15 @@ def database_away(postgres, stack):
         yield
     finally:
         query(postgres.url(), f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+    # PgBouncer goes on refusing until it next tries the server.
+    wait_until(lambda: _answers(stack), "the database to answer again")
+
+
+def _answers(stack):
+    try:
+        return stack.query("SELECT 1")
+    except psycopg2.Error:
+        return False
 
 
 @contextmanager

@@ -9,9 +9,9 @@ import yaml
 from celery import Celery
 
 from testbed import Answer, Process, find_program, free_port, payment, wait_until
-from testbed.postgres import query
 from testbed.stack import CHECKOUT
 from tests.acceptance.deliveries import wait_for_delivery
+from tests.acceptance.faults import database_away
 
 OPS = CHECKOUT / "ops"
 PRIVATE = "card-4242"
@@ -102,16 +102,12 @@ def test_readiness_follows_the_database_and_not_the_broker(open_stack, redis_ser
 
     with open_stack(redis_server) as stack:
         stack.start("web", release=False)
-        name = stack.environment["DATABASE_URL"].rpartition("/")[2]
         redis_server.kill()
         assert statuses() == [200, 200]
 
-        query(postgres.url(), f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
-        disconnect = "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity"
-        query(postgres.url(), f"{disconnect} WHERE datname = %s", [name])
-        assert statuses() == [200, 503]
+        with database_away(postgres, stack):
+            assert statuses() == [200, 503]
 
-        query(postgres.url(), f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
         assert statuses() == [200, 200]
 
 
