@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-import psycopg2
-
 from testbed.ports import free_port
-from testbed.postgres import Postgres, query, unprivileged
+from testbed.postgres import Postgres, answers, unprivileged
 from testbed.process import Process
 from testbed.programs import find_program
 from testbed.throwaway import Throwaway
@@ -25,16 +23,17 @@ server_round_robin = 1
 min_pool_size = 2
 max_client_conn = 1000
 server_idle_timeout = 20
-application_name_add_host = 1
+application_name_add_host = {show_clients:d}
 query_wait_timeout = 5
 server_login_retry = 1
 """
 
 
 class Pooler(Throwaway):
-    def __init__(self, postgres: Postgres) -> None:
+    def __init__(self, postgres: Postgres, *, show_clients: bool = False) -> None:
+        """`show_clients` sets each session's `application_name` to its client's address."""
         super().__init__()
-        self._postgres, self.port = postgres, free_port()
+        self._postgres, self._show_clients, self.port = postgres, show_clients, free_port()
 
     def through(self, url: str) -> str:
         return url.replace(f":{self._postgres.port}/", f":{self.port}/")
@@ -43,13 +42,11 @@ class Pooler(Throwaway):
         program = find_program("pgbouncer", "pgbouncer", [Path("/usr/sbin")])
         folder = self._make_folder()
         file = folder / "pgbouncer.ini"
-        file.write_text(_CONFIGURATION.format(server=self._postgres.port, port=self.port))
+        file.write_text(
+            _CONFIGURATION.format(
+                server=self._postgres.port, port=self.port, show_clients=self._show_clients
+            )
+        )
         process = Process("pgbouncer", [program, file], folder / "log", **unprivileged(folder))
         self._cleanup.callback(process.kill)
-        process.wait_ready(self._answers)
-
-    def _answers(self) -> bool:
-        try:
-            return bool(query(self.through(self._postgres.url()), "SELECT 1"))
-        except psycopg2.OperationalError:
-            return False
+        process.wait_ready(lambda: answers(self.through(self._postgres.url())))

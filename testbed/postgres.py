@@ -65,7 +65,7 @@ class Postgres(Throwaway):
         """Start, or come back on the same port with the same data."""
         options = [f"--{name}={value}" for name, value in self._settings.items()]
         self.process = self._run("postgres", *options)
-        self.process.wait_ready(self._accepts_connections)
+        self.process.wait_ready(lambda: answers(self.url()))
 
     def stop(self) -> None:
         self.process.stop(signal.SIGINT)  # PostgreSQL's "fast" shutdown
@@ -121,12 +121,6 @@ class Postgres(Throwaway):
             **self._owner,
         )
 
-    def _accepts_connections(self) -> bool:
-        try:
-            return bool(query(self.url(), "SELECT 1"))
-        except psycopg2.OperationalError:
-            return False
-
 
 def unprivileged(folder: Path) -> dict[str, Any]:
     """Options for a `Process` that refuses to run as root. It is given `folder`."""
@@ -145,3 +139,10 @@ def query(url: str, sql: str, parameters: Sequence[object] | None = None) -> lis
         with connection.cursor() as cursor:
             cursor.execute(sql, parameters)
             return cursor.fetchall() if cursor.description else []
+
+
+def answers(url: str) -> bool:
+    try:
+        return bool(query(url, "SELECT 1"))
+    except psycopg2.OperationalError:
+        return False

@@ -1,6 +1,6 @@
 """The Procfile's processes on PostgreSQL and Redis. Tests share them, a merchant each."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import pytest
 
@@ -14,19 +14,26 @@ def pooler(postgres):
 
 
 @pytest.fixture(scope="package")
-def open_stack(request, postgres, ca):
+def stacks_pooler(request, postgres):
+    """What `--pgbouncer` puts in front of every stack. `wait_for_slow_commit` needs its clients."""
+    wanted = request.config.getoption("--pgbouncer")
+    with Pooler(postgres, show_clients=True) if wanted else nullcontext() as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def open_stack(postgres, stacks_pooler, ca):
     """`with open_stack(redis, **variables)` gives a released stack that runs nothing yet."""
     released = postgres.create_database()
     # Secrets are per stack, and the release step stores none, so its result can be copied.
     with Redis() as redis, Stack(production_environment(released, redis.url(), ca)) as stack:
         stack.release()
         key = stack.platform.key
-    pooler = request.getfixturevalue("pooler") if request.config.getoption("--pgbouncer") else None
 
     @contextmanager
     def open_stack(redis, **variables):
         database = postgres.create_database(template=released)
-        database = pooler.through(database) if pooler else database
+        database = stacks_pooler.through(database) if stacks_pooler else database
         with Stack(production_environment(database, redis.url(), ca) | variables) as stack:
             stack.use_platform_key(key)
             yield stack

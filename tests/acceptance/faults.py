@@ -7,7 +7,7 @@ from uuid import UUID
 import psycopg2
 
 from testbed import wait_until
-from testbed.postgres import query
+from testbed.postgres import answers, query
 
 
 @contextmanager
@@ -21,14 +21,7 @@ def database_away(postgres, stack):
     finally:
         query(postgres.url(), f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     # PgBouncer goes on refusing until it next tries the server.
-    wait_until(lambda: _answers(stack), "the database to answer again")
-
-
-def _answers(stack):
-    try:
-        return stack.query("SELECT 1")
-    except psycopg2.Error:
-        return False
+    wait_until(lambda: answers(stack.environment["DATABASE_URL"]), "the database to answer again")
 
 
 @contextmanager
