@@ -18,8 +18,8 @@ from webhooks.models import Delivery
 
 # How long a publisher's commit may take without its event having to wait for a recount.
 COMMIT_LAG = timedelta(seconds=1)
-# Most rounds count only the latest events. This often, all that are still new are counted. A sweep
-# cannot find those that were missed, since a backlog at the head of their queue would hide them.
+# Most rounds count only the events of the last `COMMIT_LAG`. A recount looks back over `NEW_FOR`,
+# and finds what they missed. A sweep may not, since it sees only the head of each queue.
 RECOUNT_EVERY = timedelta(seconds=1)
 SWEEP_SECONDS = 1.0
 # A sweep visits every endpoint that has a queue, so with very many it runs less often.
@@ -149,7 +149,7 @@ class Discovery:
             endpoints[id] = Waiting(flow, since, count)
         else:
             waiting.since = min(waiting.since, since)
-            # Most counts leave out those that have been waiting for more than a moment.
+            # Except in a recount, `count` leaves out events that are older than `COMMIT_LAG`.
             waiting.count = waiting.count and count and max(waiting.count, count)
 
     def _sweep(self, now: datetime) -> None:

@@ -59,8 +59,9 @@ def unreplayed(window: Window, merchant: str | None, endpoint: UUID | None) -> l
 
 
 def unreplayed_of_newest(selection: Selection, examined: int) -> DeliveryQuerySet:
-    """The newest are taken as a range of ids, since a list would be sought in every partition."""
+    """Of the newest `examined` dead letters that match, those that nobody has replayed."""
     dead = matching(selection)
+    # With a list of ids in place of this range, PostgreSQL would look for each in every partition.
     first_left_out = dead.order_by("-id").values_list("id", flat=True)[examined:].first()
     return (dead.filter(id__gt=first_left_out) if first_left_out else dead).unreplayed()
 
