@@ -1,6 +1,8 @@
 """Things that go wrong with one stack's database, while other tests use the same server."""
 
 import hmac
+import json
+import re
 from contextlib import closing, contextmanager
 from uuid import UUID
 
@@ -33,3 +35,11 @@ def key_held(stack, event):
         id = UUID(bytes=hmac.digest(bytes(salt), name, "sha256")[:16], version=4)
         holder.cursor().execute("INSERT INTO webhooks_eventkey VALUES (%s, NULL, now())", [str(id)])
         yield
+
+
+def warnings_in(log):
+    """The first words of each line above INFO. Celery's warning about root is left out."""
+    said = [
+        line["message"] for line in map(json.loads, log.splitlines()) if line["level"] != "INFO"
+    ]
+    return [re.match(r"[^:\d]*", each)[0].strip() for each in said if "superuser" not in each]

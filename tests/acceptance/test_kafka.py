@@ -10,7 +10,7 @@ import pytest
 from testbed import Kafka, Redis, payment, wait_until
 from testbed.postgres import query
 from testbed.stack import CHECKOUT
-from tests.acceptance.faults import database_away, key_held
+from tests.acceptance.faults import database_away, key_held, warnings_in
 from webhooks.models.compression import decompress_all
 
 
@@ -165,6 +165,18 @@ def test_outages_lose_and_double_nothing(postgres, stack, kafka, produce, start_
     produce(*range(20, 30))
 
     assert each_once_in_order(accepted(30), 30)
+
+
+def test_an_outage_is_logged_as_its_start_and_its_end(kafka, produce, start_consumer, accepted):
+    consumer = start_consumer()
+    produce(1)
+    accepted(1)
+
+    kafka.kill()
+    kafka.start()
+    wait_until(lambda: "is back" in consumer.log(), timeout=90)
+
+    assert warnings_in(consumer.log()) == ["Kafka is unavailable", "Kafka is back after"]
 
 
 def test_tls_and_sasl(kafka, produce, start_consumer, accepted):

@@ -1,12 +1,10 @@
 """What REDIS_URL can name: a server behind TLS, and not a cluster."""
 
-import json
-import re
 from contextlib import contextmanager
 
 import pytest
 
-from testbed import Redis, free_port, payment, wait_until
+from testbed import Redis, free_port, payment
 from tests.acceptance.deliveries import wait_for_delivery
 
 ENQUEUE = "from celery import current_app as app; app.send_task('webhooks.publish', kwargs={!r})"
@@ -69,27 +67,3 @@ def test_a_cluster_is_refused_at_the_start(open_stack, database):
 
         assert worker.wait(timeout=90) == 1
         assert "REDIS_URL names a Redis Cluster" in worker.log()
-
-
-def test_an_outage_is_logged_as_its_start_and_its_end(open_stack):
-    with Redis() as redis, open_stack(redis) as stack:
-        stack.start("worker", release=False)
-        redis.command("REPLICAOF", "127.0.0.1", free_port())
-        wait_until(
-            lambda: (
-                redis.command("INFO", "errorstats").get("errorstat_READONLY", {"count": 0})["count"]
-                > 8
-            )
-        )
-        redis.command("REPLICAOF", "NO", "ONE")
-        stack["worker"].wait_ready(lambda: "is back" in stack["worker"].log())
-        stack["worker"].stop()
-
-        lines = map(json.loads, stack["worker"].log().splitlines())
-        # Celery also warns once if it runs as root.
-        warnings = (line for line in lines if line["level"] != "INFO")
-        said = [line["message"] for line in warnings if "superuser" not in line["message"]]
-        assert [re.match(r"[^:\d]*", message)[0] for message in said] == [
-            "Redis is unavailable",
-            "Redis is back after ",
-        ], said

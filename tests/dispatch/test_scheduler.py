@@ -142,6 +142,16 @@ def test_endpoints_that_do_not_answer_get_whatever_the_others_leave():
     assert by_line(plan) == {"NEW": 4, "RETRY": 50}
 
 
+@pytest.mark.parametrize("untried", ["new", "overdue"])
+@pytest.mark.parametrize("oldest_first", [False, True])
+def test_a_silent_endpoints_retries_wait_only_for_its_own_untried_events(untried, oldest_first):
+    busy, quiet = (unanswered(flow(cap=2)) for _ in range(2))
+
+    plan = choose(retry=[busy, quiet], oldest_first=oldest_first, **{untried: [busy]})
+
+    assert plan == {(busy, Line[untried.upper()]): 2, (quiet, Line.RETRY): 2}
+
+
 def test_one_answer_gives_an_endpoint_its_usual_turns_back():
     recovered = unanswered(flow("recovered"))
     recovered.start(NOW, new=True)

@@ -1,4 +1,6 @@
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from merchants.models import AuditEntry
 from tests import races
@@ -6,7 +8,7 @@ from tests.steps import OWNER, publish_many, statuses
 from webhooks import endpoints
 from webhooks.health import failure_rule, pings, suspension
 from webhooks.history import replay
-from webhooks.models import Event, Notice
+from webhooks.models import EndpointState, Event, Notice
 
 pytestmark = pytest.mark.django_db
 
@@ -158,3 +160,32 @@ def test_after_verifying_it_takes_50_new_failures_and_sends_a_new_email(
     send(1)
     assert after_the_job() == SUSPENDED
     assert Notice.objects.count() == 2
+
+
+def test_a_run_that_is_out_of_time_leaves_the_rest_to_the_next(make_endpoint, send, monkeypatch):
+    make_endpoint()
+    send(50)
+    monkeypatch.setattr(suspension, "RUN_SECONDS", 0)
+
+    emails = []
+    for _ in range(2):
+        suspension.suspend_unhealthy()
+        emails.append(Notice.objects.count())
+
+    assert emails == [1, 2]
+
+
+def test_endpoints_that_are_only_paused_cost_the_job_no_query_each(
+    make_endpoint, send, settings, django_assert_num_queries
+):
+    settings.WEBHOOKS_SUSPEND_MIN_SECONDS, settings.WEBHOOKS_SUSPEND_AFTER_EVENTS = 600, 1
+    send(1)
+    with CaptureQueriesContext(connection) as with_one:
+        suspension.suspend_unhealthy()
+    for _ in range(5):
+        make_endpoint()
+    send(1)
+    assert EndpointState.objects.paused().count() == 6
+
+    with django_assert_num_queries(len(with_one)):
+        suspension.suspend_unhealthy()

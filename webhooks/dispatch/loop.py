@@ -33,8 +33,8 @@ ROUND_SECONDS = pacing.BURST_SECONDS / 2
 # While events trickle in, the next look comes after the first, and the second for each event that
 # was claimed. So light traffic waits little, and heavy traffic still shares the cost of a round.
 SHORTEST_ROUND_SECONDS, SECONDS_PER_CLAIM = 0.003, 0.002
-# After claiming this many, a round lasts four times as long. If an endpoint is near its limits
-# it lasts twice as long, which is the most that lets one reach its rate limit.
+# After claiming this many, a round lasts four times as long. If an endpoint is near its own
+# limits or its host's, it lasts twice as long, the most that lets it reach its rate limit.
 BUSY = 64
 # The most deliveries that one round claims.
 BATCH = 512
@@ -240,7 +240,11 @@ class Loop:
                 error = "It could not be signed." if body else "Its event is missing."
                 done(Exchange(Outcome.INTERRUPTED, "", now, now, error=error))
         self._sender.send(requests)
-        self._near_limit = any(flow.near_limit(clock) for flow in flows.values())
+        self._near_limit = any(
+            flow.near_limit(clock)
+            or not self._usage.has_room_at(flow.host, flow.limits.merchant_id)
+            for flow in flows.values()
+        )
 
     def _on_answer(
         self, claim: claiming.Claim, token: int, charge: Charge, exchange: Exchange

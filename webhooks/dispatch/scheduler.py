@@ -71,7 +71,7 @@ def choose(
     choice = _Choice(usage.copy(), now)
     order = list(reversed(Line) if oldest_first else Line)
     turns = deque((line.weight, choice.serve(line, lines[line], silent=False)) for line in order)
-    silent = (choice.serve(line, _with_silent(lines[line]), silent=True) for line in order)
+    silent = (choice.serve(line, _of_the_silent(lines, line), silent=True) for line in order)
     turns.append((SILENT_WEIGHT, chain.from_iterable(silent)))
     while turns and budget > 0:
         weight, costs = turn = turns.popleft()
@@ -84,13 +84,19 @@ def choose(
     return choice.plan, budget
 
 
-def _with_silent(queue: Queue) -> Queue:
-    return {
-        merchant_id: endpoints
-        for merchant_id, endpoints in queue.items()
-        for waiting in endpoints.values()
-        if waiting.flow.silent
-    }
+def _of_the_silent(lines: Mapping[Line, Queue], line: Line) -> Queue:
+    """The part of a line that belongs to silent endpoints.
+
+    One that has untried events gets no retries. Only distinct events count toward its pause, so a
+    retry would cost a handshake and bring the pause no nearer.
+    """
+    untried = (lines[Line.NEW], lines[Line.OVERDUE]) if line is Line.RETRY else ()
+    queue: Queue = {}
+    for merchant_id, endpoints in lines[line].items():
+        for id, waiting in endpoints.items():
+            if waiting.flow.silent and not any(id in each.get(merchant_id, ()) for each in untried):
+                queue.setdefault(merchant_id, {})[id] = waiting
+    return queue
 
 
 @dataclass(slots=True)

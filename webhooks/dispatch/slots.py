@@ -50,12 +50,14 @@ class Usage:
             return False
         if self.taken >= (SLOTS if charge.new and not charge.slow else FOR_CATCHING_UP):
             return False
-        # A merchant holds no more of a host's bound than is still free. So busy merchants end up
-        # with equal parts, and one such part is always left for the next to come.
-        return charge.new or (
-            self.hosts.get((charge.host, charge.merchant_id), 0)
-            < self.per_host - self.hosts.get(charge.host, 0)
-        )
+        return charge.new or self.has_room_at(charge.host, charge.merchant_id)
+
+    def has_room_at(self, host: str, merchant_id: str) -> bool:
+        """A merchant holds no more of a host's bound than is still free.
+
+        So busy merchants end up with equal parts, and one such part is left for the next to come.
+        """
+        return self.hosts.get((host, merchant_id), 0) < self.per_host - self.hosts.get(host, 0)
 
     def add(self, charge: Charge, sign: int = 1) -> None:
         slots = sign * charge.slots

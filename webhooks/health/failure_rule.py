@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from webhooks.contract.clocks import TOLERANCE
@@ -48,17 +48,18 @@ def _failed_events(state: EndpointState) -> int:
     return len(failed) + behind.exclude(event__in=failed)[: most - len(failed)].count()
 
 
-def failed_for_long_enough(endpoint: Endpoint) -> bool:
-    """Whether its failures span the time after which a pause becomes a suspension."""
-    if endpoint.state.failing_since is None:
-        return False
+def failed_for_long_enough(states: QuerySet[EndpointState]) -> set[UUID]:
+    """The endpoints among these whose failures span the time that makes a pause a suspension."""
     span, window = timedelta(seconds=settings.WEBHOOKS_SUSPEND_MIN_SECONDS), _window()
     # An operator may ask for a span that is longer than the window.
-    failures = _failures(
-        endpoint.id, endpoint.state.failing_since, window if span < window else window + span
+    within = window if span < window else window + span
+    times = _failures(OuterRef("endpoint"), OuterRef("failing_since"), within).values("finished_at")
+    spans = states.values_list(
+        "endpoint",
+        Subquery(times.order_by("finished_at")[:1]),
+        Subquery(times.order_by("-finished_at")[:1]),
     )
-    first = failures.order_by("finished_at").values_list("finished_at", flat=True).first()
-    return first is not None and failures.filter(finished_at__gte=first + span).exists()
+    return {id for id, first, last in spans if first and last - first >= span}
 
 
 def _failures(

@@ -1,5 +1,9 @@
 """Suspending an endpoint that stays broken. Only a person can end a suspension."""
 
+import time
+from contextlib import suppress
+from uuid import UUID
+
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -10,21 +14,30 @@ from webhooks.health import endpoint_notices, failure_rule, outages, pauses
 from webhooks.models import Endpoint, EndpointState, Tally
 from webhooks.reporting.tallies import Tallies
 
+# The job starts every 10 s. Each run stops before then and leaves the rest to the next.
+RUN_SECONDS = 9
+# When a large host fails, hundreds of endpoints are due at once. They are paused and can wait, so
+# after each suspension the job rests for this many times as long as it took. That leaves the CPU
+# and the database to the endpoints that work.
+REST_FACTOR = 2
+LONGEST_REST_SECONDS = 0.5
+
 
 def suspend_unhealthy() -> None:
     """Safe to run twice at once: the rule is applied again under the endpoint's lock."""
+    deadline = time.monotonic() + RUN_SECONDS
     # An outage of ours that no dispatcher has noticed yet must not suspend anyone.
     outages.review()
     pauses.end_those_no_longer_due()
     with sql.indexed_read():
-        due = failure_rule.with_enough_failed_events(EndpointState.objects.all())
-        candidates = list(failing().filter(id__in=due))
-    for endpoint in candidates:
-        if failure_rule.failed_for_long_enough(endpoint):
-            try:
-                _suspend(endpoint)
-            except Refusal:
-                continue
+        due = list(failing().filter(id__in=_due(EndpointState.objects.all())))
+    for endpoint in due:
+        began = time.monotonic()
+        with suppress(Refusal):
+            _suspend(endpoint)
+        if endpoint is due[-1] or time.monotonic() >= deadline:
+            return
+        time.sleep(min((time.monotonic() - began) * REST_FACTOR, LONGEST_REST_SECONDS))
 
 
 def failing() -> QuerySet[Endpoint]:
@@ -33,14 +46,15 @@ def failing() -> QuerySet[Endpoint]:
     return endpoints.filter(suspended_at=None, state__failing_since__isnull=False)
 
 
+def _due(states: QuerySet[EndpointState]) -> set[UUID]:
+    enough = failure_rule.with_enough_failed_events(states)
+    return failure_rule.failed_for_long_enough(states.filter(endpoint__in=enough))
+
+
 def _suspend(endpoint: Endpoint) -> None:
     state = EndpointState.objects.filter(endpoint=endpoint)
     with endpoints.changing(endpoint):
-        if (
-            endpoint.suspended_at
-            or not failure_rule.with_enough_failed_events(state)
-            or not failure_rule.failed_for_long_enough(endpoint)
-        ):
+        if endpoint.suspended_at or not _due(state):
             raise Conflict("It has been suspended, or has recovered, in the meantime.")
         endpoint.suspended_at = timezone.now()
         state.update(paused_since=None)

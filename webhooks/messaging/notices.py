@@ -52,9 +52,14 @@ def send_due() -> None:
         try:
             EmailMessage(notice.subject, notice.body, to=to).send()
         except (OSError, ValueError) as error:
+            away = not isinstance(error, smtplib.SMTPRecipientsRefused | ValueError)
+            extra = {"mail_server_away": away}
+            logger.warning(
+                "Notice %d was not sent (%s)", notice.id, type(error).__name__, extra=extra
+            )
             _retry_later(notice, error)
-            if not isinstance(error, smtplib.SMTPRecipientsRefused | ValueError):
-                return  # The server is the trouble, and the others would wait on it too.
+            if away:
+                return  # The others would wait on it too.
         else:
             notice.sent_at = timezone.now()
             notice.save(update_fields=["sent_at", "tries"])
@@ -68,7 +73,6 @@ def _recipients(merchant: Merchant | None) -> list[str]:
 
 
 def _retry_later(notice: Notice, error: Exception) -> None:
-    logger.warning("Notice %d was not sent (%s)", notice.id, type(error).__name__)
     notice.last_error = repr(error)
     notice.due_at = timezone.now() + min(FIRST_WAIT * 2 ** min(notice.tries - 1, 10), LONGEST_WAIT)
     notice.save(update_fields=["last_error", "due_at", "tries"])

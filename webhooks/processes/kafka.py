@@ -11,6 +11,7 @@ from django import db
 from django.conf import settings
 from django.core.management import CommandError
 
+from webhooks.operations import outage_log
 from webhooks.processes import STOP_SECONDS, collect_garbage_seldom, exit_after
 from webhooks.publishing.kafka_consumer import KafkaConsumer
 from webhooks.reporting import heartbeats
@@ -75,7 +76,9 @@ def _pulse(statistics_json: str) -> None:
     statistics = json.loads(statistics_json)
     group = statistics.get("cgrp", {})
     if (group.get("state"), group.get("join_state")) != ("up", "steady"):
+        outage_log.kafka_is_up.clear()
         return
+    outage_log.kafka_is_up.set()
     lag = sum(
         max(partition["ls_offset"] - _position(partition), 0)
         for topic in statistics["topics"].values()
