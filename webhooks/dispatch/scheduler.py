@@ -57,11 +57,12 @@ class Waiting(msgspec.Struct):
 
 # The merchants in a line, and their endpoints, both in the order of their turns.
 Queue = dict[str, dict[sql.Id, Waiting]]
+Lines = Mapping[Line, Queue]
 Plan = dict[tuple[sql.Id, Line], int]
 
 
 def choose(
-    lines: Mapping[Line, Queue], usage: Usage, now: float, budget: int, *, oldest_first: bool
+    lines: Lines, usage: Usage, now: float, budget: int, *, oldest_first: bool
 ) -> tuple[Plan, int]:
     """Return how many deliveries to claim from each endpoint and line, and the budget left.
 
@@ -70,9 +71,9 @@ def choose(
     """
     choice = _Choice(usage.copy(), now)
     order = list(reversed(Line) if oldest_first else Line)
-    turns = deque((line.weight, choice.serve(line, lines[line], silent=False)) for line in order)
-    silent = (choice.serve(line, _of_the_silent(lines, line), silent=True) for line in order)
-    turns.append((SILENT_WEIGHT, chain.from_iterable(silent)))
+    answering, silent = _split(lines, now)
+    turns = deque((line.weight, choice.serve(line, answering[line])) for line in order)
+    turns.append((SILENT_WEIGHT, chain(*(choice.serve(line, silent[line]) for line in order))))
     while turns and budget > 0:
         weight, costs = turn = turns.popleft()
         for _ in range(weight):
@@ -84,19 +85,23 @@ def choose(
     return choice.plan, budget
 
 
-def _of_the_silent(lines: Mapping[Line, Queue], line: Line) -> Queue:
-    """The part of a line that belongs to silent endpoints.
-
-    One that has untried events gets no retries. Only distinct events count toward its pause, so a
-    retry would cost a handshake and bring the pause no nearer.
-    """
-    untried = (lines[Line.NEW], lines[Line.OVERDUE]) if line is Line.RETRY else ()
-    queue: Queue = {}
-    for merchant_id, endpoints in lines[line].items():
-        for id, waiting in endpoints.items():
-            if waiting.flow.silent and not any(id in each.get(merchant_id, ()) for each in untried):
-                queue.setdefault(merchant_id, {})[id] = waiting
-    return queue
+def _split(lines: Lines, now: float) -> tuple[Lines, Lines]:
+    """The lines of the endpoints that answer, and of the silent ones that can be sent something."""
+    answering: dict[Line, Queue] = {line: {} for line in Line}
+    silent: dict[Line, Queue] = {line: {} for line in Line}
+    for line, queue in lines.items():
+        for merchant_id, endpoints in queue.items():
+            for id, waiting in endpoints.items():
+                if not waiting.flow.silent:
+                    answering[line].setdefault(merchant_id, {})[id] = waiting
+                elif waiting.flow.room(now, new=False):
+                    silent[line].setdefault(merchant_id, {})[id] = waiting
+    # Only distinct events count toward a pause. So while a silent endpoint has untried ones, a
+    # retry would cost a handshake and bring the pause no nearer.
+    for merchant_id, endpoints in chain(silent[Line.NEW].items(), silent[Line.OVERDUE].items()):
+        for id in endpoints:
+            silent[Line.RETRY].get(merchant_id, {}).pop(id, None)
+    return answering, silent
 
 
 @dataclass(slots=True)
@@ -106,14 +111,14 @@ class _Choice:
     plan: Plan = field(default_factory=dict)
     granted: dict[Flow, int] = field(default_factory=dict)
 
-    def serve(self, line: Line, queue: Queue, *, silent: bool) -> Iterator[int]:
+    def serve(self, line: Line, queue: Queue) -> Iterator[int]:
         """Add one request to the plan at each step, and yield its cost."""
         in_use = self.usage.merchants
         heap: list[tuple[int, int, str, Iterator[int]]] = []
         for place, (merchant_id, endpoints) in enumerate(queue.items()):
-            costs = self._serve_merchant(line, endpoints, silent)
+            costs = self._serve_merchant(line, endpoints)
             # One that has nothing in use would be at the top of the heap. Serving it at once keeps
-            # a round from reading the whole of a long line.
+            # a round from putting the whole of a long line there.
             if merchant_id not in in_use:
                 if (cost := next(costs, None)) is None:
                     continue
@@ -125,15 +130,13 @@ class _Choice:
                 heapq.heappush(heap, (in_use[merchant_id], place, merchant_id, costs))
                 yield cost
 
-    def _serve_merchant(
-        self, line: Line, endpoints: dict[sql.Id, Waiting], silent: bool
-    ) -> Iterator[int]:
+    def _serve_merchant(self, line: Line, endpoints: dict[sql.Id, Waiting]) -> Iterator[int]:
         turns, new = deque(endpoints.items()), line is Line.NEW
         while turns:
             id, waiting = turn = turns.popleft()
             flow, planned = waiting.flow, self.plan.get((id, line), 0)
             granted = self.granted.get(flow, 0)
-            if flow.silent != silent or granted >= flow.room(self.now, new=new):
+            if granted >= flow.room(self.now, new=new):
                 continue
             charge = Charge(flow.limits.merchant_id, flow.host, flow.slots_each, new, flow.slow)
             if self.usage.allows(charge):
