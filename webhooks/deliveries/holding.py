@@ -16,6 +16,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from webhooks import sql
 from webhooks.messaging import wakeups
 from webhooks.models import Delivery, Endpoint, Event, delivery
 from webhooks.models.delivery import DeliveryQuerySet
@@ -55,7 +56,9 @@ def cancel_erased(deliveries: DeliveryQuerySet) -> None:
 def reconcile() -> None:
     pending, held = (Q(delivery.has_deliveries(status)) for status in (Status.PENDING, Status.HELD))
     active, deleted = Q(status=Endpoint.Status.ACTIVE), Q(status=Endpoint.Status.DELETED)
-    unfinished = list(Endpoint.objects.filter((~active & pending) | ((active | deleted) & held)))
+    mismatched = (~active & pending) | ((active | deleted) & held)
+    with sql.indexed_read():
+        unfinished = list(Endpoint.objects.filter(mismatched))
     deadline = time.monotonic() + RECONCILE_SECONDS
     while unfinished and time.monotonic() < deadline:
         unfinished = [endpoint for endpoint in unfinished if _step(endpoint)]

@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
+from webhooks import sql
 from webhooks.deliveries import ordering
 from webhooks.history import replay
 from webhooks.messaging import notices
@@ -73,7 +74,7 @@ def _least_warning_time() -> timedelta:
     return _warning_time() / 3
 
 
-def _holding_since(moment: datetime) -> QuerySet[Endpoint]:
+def _holding_since(moment: datetime) -> list[Endpoint]:
     old = Q(has_deliveries(Status.HELD, created_at__lt=moment))
     unfiltered = Q(
         has_deliveries(Status.HELD, created_at__lt=moment, unfiltered_type__isnull=False)
@@ -86,7 +87,8 @@ def _holding_since(moment: datetime) -> QuerySet[Endpoint]:
     holding = Endpoint.objects.existing().filter(
         (~active & old) | (active & (unfiltered | blocked))
     )
-    return holding.select_related("merchant")
+    with sql.indexed_read():
+        return list(holding.select_related("merchant"))
 
 
 @transaction.atomic

@@ -207,7 +207,9 @@ def has_deliveries(status: str, **conditions: object) -> IsNull:
     """A condition on endpoints that costs one index probe each.
 
     Not `Exists`: when one endpoint has most of the rows, PostgreSQL expects an early match and
-    reads the whole table for each of the others. The order leaves it only `delivery_log`.
+    reads the whole table for each of the others. Use it inside `sql.indexed_read`, where the order
+    leaves the planner only `delivery_log`. Otherwise, if its statistics show nothing held, it reads
+    all held deliveries for each endpoint.
     """
     own = Delivery.objects.filter(endpoint=OuterRef("id"), status=status, **conditions)
     return IsNull(Subquery(own.order_by("created_at").values("created_at")[:1]), False)
