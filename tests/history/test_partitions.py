@@ -142,3 +142,16 @@ def test_a_long_reader_delays_the_drop_and_nothing_else(
     retention.prune_events()
     assert today not in partitions.days()
     assert Event.objects.get().id == receipt.id
+
+
+def test_analyze_takes_no_samples_of_a_days_bodies_or_answers(today, endpoint, publish, dispatch):
+    publish()
+    dispatch()
+    tables = [f"webhooks_{table}_{today:%Y%m%d}" for table in ("event", "delivery_settled")]
+
+    with connection.cursor() as cursor:
+        cursor.execute(f"ANALYZE {', '.join(tables)}")
+        cursor.execute("SELECT attname FROM pg_stats WHERE tablename = ANY(%s)", [tables])
+        sampled = {name for (name,) in cursor.fetchall()}
+
+    assert sampled & {"type", "status", "body", "first_success"} == {"type", "status"}

@@ -48,6 +48,10 @@ class _Partition(msgspec.Struct):
         return date.fromisoformat(self.name.rpartition("_")[2])
 
 
+class _Column(msgspec.Struct):
+    name: str
+
+
 class _Count(msgspec.Struct):
     count: int
 
@@ -82,8 +86,7 @@ def make(wanted: Iterable[date]) -> None:
         if name not in existing or not existing[name].attached:
             # Unlike `PARTITION OF`, attaching takes no lock that readers or writers wait for.
             with _briefly(name) as cursor, transaction.atomic():
-                like = f"LIKE {table}_undated INCLUDING ALL"
-                cursor.execute(f"CREATE TABLE IF NOT EXISTS {name} ({like})")
+                _create(cursor, name, like=f"{table}_undated")
                 cursor.execute(
                     f"ALTER TABLE {table} ATTACH PARTITION {name} FOR VALUES IN ('{day}')"
                 )
@@ -102,6 +105,13 @@ def drop(day: date) -> bool:
         if name in _existing():
             return False
     return True
+
+
+def _create(cursor: CursorWrapper, name: str, like: str) -> None:
+    cursor.execute(f"CREATE TABLE IF NOT EXISTS {name} (LIKE {like} INCLUDING ALL)")
+    # `LIKE` does not copy which columns ANALYZE leaves out.
+    for column in sql.fetch("history/unanalysed_columns", _Column, table=like):
+        cursor.execute(f"ALTER TABLE {name} ALTER {column.name} SET STATISTICS 0")
 
 
 def _name(table: str, day: date) -> str:
