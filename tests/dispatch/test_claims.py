@@ -30,7 +30,9 @@ def claim(endpoint):
     def claim():
         discovery, now, token = Discovery(lambda _: True), timezone.now(), random.getrandbits(62)
         discovery.refresh(now)
-        plan, _ = scheduler.choose(discovery.lines, Usage(), now.timestamp(), 1, oldest_first=False)
+        plan, _ = scheduler.choose(
+            discovery.lines, (), Usage(), now.timestamp(), 1, oldest_first=False
+        )
         [claimed] = claiming.claim(plan, token, now, discovery, Usage()).claims
 
         def result(outcome, status):

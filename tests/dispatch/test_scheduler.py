@@ -41,7 +41,10 @@ def choose(budget=10**6, usage=None, now=NOW, *, oldest_first=False, **flows):
             by_id[each.limits.id] = each
             merchant = lines[Line[name.upper()]].setdefault(each.limits.merchant_id, {})
             merchant[each.limits.id] = Waiting(each, LONG_AGO)
-    plan, _ = scheduler.choose(lines, usage or Usage(), now, budget, oldest_first=oldest_first)
+    silent = [each for each in by_id.values() if each.silent]
+    plan, _ = scheduler.choose(
+        lines, silent, usage or Usage(), now, budget, oldest_first=oldest_first
+    )
     return Counter({(by_id[id], line): number for (id, line), number in plan.items()})
 
 

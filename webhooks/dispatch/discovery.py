@@ -44,6 +44,8 @@ class Discovery:
     def __init__(self, owns: Callable[[sql.Id], bool]) -> None:
         self.lines: dict[Line, Queue] = {line: {} for line in Line}
         self.flows: dict[sql.Id, Flow] = {}
+        # An ordered set, with the one that was sent something longest ago first.
+        self.silent: dict[Flow, None] = {}
         self._owns = owns
         # The due time, endpoint and stored priority of work that has yet to join a line.
         self._later: list[tuple[datetime, sql.Id, int]] = []
@@ -61,6 +63,12 @@ class Discovery:
     def reread(self, endpoint_id: sql.Id) -> None:
         """Its limits have changed, which must be known before the next choice."""
         self._outdated.add(endpoint_id)
+
+    def note_silence(self, flow: Flow) -> None:
+        """Call it whenever one of its requests has started or finished."""
+        self.silent.pop(flow, None)
+        if flow.silent:
+            self.silent[flow] = None
 
     def refresh(self, now: datetime) -> None:
         since = min(max(self._looked_at, now - NEW_FOR), now) - COMMIT_LAG
@@ -172,6 +180,7 @@ class Discovery:
                 for id, flow in self.flows.items()
                 if id in self._had_work or flow.open or flow in in_line
             }
+            self.silent = {flow: None for flow in self.silent if flow.limits.id in self.flows}
             self._had_work, self._next_forgetting = set(), began + FORGET_SECONDS
         gap = min((time.monotonic() - began) / SWEEP_SHARE, LONGEST_SWEEP_GAP_SECONDS)
         self._next_sweep = began + max(gap, SWEEP_SECONDS)

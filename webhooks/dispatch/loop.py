@@ -164,7 +164,9 @@ class Loop:
         answered, retries = self._recorder.step(last=self._stopping)
         settled = []
         for (claim, _, exchange), charge in answered:
-            self._discovery.flows[claim.endpoint_id].finish(exchange, new=charge.new)
+            flow = self._discovery.flows[claim.endpoint_id]
+            flow.finish(exchange, new=charge.new)
+            self._discovery.note_silence(flow)
             self._usage.add(charge, -1)
             if claim.probe or exchange.outcome is not Outcome.DELIVERED:
                 self._discovery.reread(claim.endpoint_id)
@@ -208,6 +210,7 @@ class Loop:
     def _choose(self, now: datetime) -> scheduler.Plan:
         plan, left = scheduler.choose(
             self._discovery.lines,
+            self._discovery.silent,
             self._usage,
             now.timestamp(),
             BATCH - self._sender.waiting,
@@ -229,6 +232,7 @@ class Loop:
             charge = claim.charge(flow := flows[claim.endpoint_id])
             flow.slots_each = charge.slots
             flow.start(clock, new=charge.new)
+            self._discovery.note_silence(flow)
             self._usage.add(charge)
             done = partial(self._on_answer, claim, token, charge)
             if body and (target := targets.get(claim.endpoint_id)):

@@ -7,7 +7,7 @@ Endpoints that do not answer are passed over, and share one short turn after the
 
 import heapq
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum
@@ -62,18 +62,26 @@ Plan = dict[tuple[sql.Id, Line], int]
 
 
 def choose(
-    lines: Lines, usage: Usage, now: float, budget: int, *, oldest_first: bool
+    lines: Lines,
+    silent: Iterable[Flow],
+    usage: Usage,
+    now: float,
+    budget: int,
+    *,
+    oldest_first: bool,
 ) -> tuple[Plan, int]:
     """Return how many deliveries to claim from each endpoint and line, and the budget left.
 
+    `silent` has the silent endpoints in the order of their turns, which saves searching the lines.
     `oldest_first` lets retries and backlogs have the first turns at an endpoint that has little
     room, which new events would otherwise always take.
     """
     choice = _Choice(usage.copy(), now)
     order = list(reversed(Line) if oldest_first else Line)
-    answering, silent = _split(lines, now)
-    turns = deque((line.weight, choice.serve(line, answering[line])) for line in order)
-    turns.append((SILENT_WEIGHT, chain(*(choice.serve(line, silent[line]) for line in order))))
+    turns = deque((line.weight, choice.serve(line, lines[line], silent=False)) for line in order)
+    theirs = _lines_of((flow for flow in silent if flow.room(now, new=False)), lines)
+    shared = chain(*(choice.serve(line, theirs[line], silent=True) for line in order))
+    turns.append((SILENT_WEIGHT, shared))
     while turns and budget > 0:
         weight, costs = turn = turns.popleft()
         for _ in range(weight):
@@ -85,23 +93,18 @@ def choose(
     return choice.plan, budget
 
 
-def _split(lines: Lines, now: float) -> tuple[Lines, Lines]:
-    """The lines of the endpoints that answer, and of the silent ones that can be sent something."""
-    answering: dict[Line, Queue] = {line: {} for line in Line}
-    silent: dict[Line, Queue] = {line: {} for line in Line}
-    for line, queue in lines.items():
-        for merchant_id, endpoints in queue.items():
-            for id, waiting in endpoints.items():
-                if not waiting.flow.silent:
-                    answering[line].setdefault(merchant_id, {})[id] = waiting
-                elif waiting.flow.room(now, new=False):
-                    silent[line].setdefault(merchant_id, {})[id] = waiting
-    # Only distinct events count toward a pause. So while a silent endpoint has untried ones, a
-    # retry would cost a handshake and bring the pause no nearer.
-    for merchant_id, endpoints in chain(silent[Line.NEW].items(), silent[Line.OVERDUE].items()):
-        for id in endpoints:
-            silent[Line.RETRY].get(merchant_id, {}).pop(id, None)
-    return answering, silent
+def _lines_of(silent: Iterable[Flow], lines: Lines) -> Lines:
+    theirs: dict[Line, Queue] = {line: {} for line in Line}
+    for flow in silent:
+        id, merchant_id = flow.limits.id, flow.limits.merchant_id
+        joined = {line for line, queue in lines.items() if id in queue.get(merchant_id, ())}
+        # Only distinct events count toward a pause. So while it has untried ones, a retry would
+        # cost a handshake and bring the pause no nearer.
+        if Line.NEW in joined or Line.OVERDUE in joined:
+            joined.discard(Line.RETRY)
+        for line in joined:
+            theirs[line].setdefault(merchant_id, {})[id] = lines[line][merchant_id][id]
+    return theirs
 
 
 @dataclass(slots=True)
@@ -111,14 +114,14 @@ class _Choice:
     plan: Plan = field(default_factory=dict)
     granted: dict[Flow, int] = field(default_factory=dict)
 
-    def serve(self, line: Line, queue: Queue) -> Iterator[int]:
+    def serve(self, line: Line, queue: Queue, *, silent: bool) -> Iterator[int]:
         """Add one request to the plan at each step, and yield its cost."""
         in_use = self.usage.merchants
         heap: list[tuple[int, int, str, Iterator[int]]] = []
         for place, (merchant_id, endpoints) in enumerate(queue.items()):
-            costs = self._serve_merchant(line, endpoints)
+            costs = self._serve_merchant(line, endpoints, silent)
             # One that has nothing in use would be at the top of the heap. Serving it at once keeps
-            # a round from putting the whole of a long line there.
+            # a round from reading the whole of a long line.
             if merchant_id not in in_use:
                 if (cost := next(costs, None)) is None:
                     continue
@@ -130,11 +133,15 @@ class _Choice:
                 heapq.heappush(heap, (in_use[merchant_id], place, merchant_id, costs))
                 yield cost
 
-    def _serve_merchant(self, line: Line, endpoints: dict[sql.Id, Waiting]) -> Iterator[int]:
+    def _serve_merchant(
+        self, line: Line, endpoints: dict[sql.Id, Waiting], silent: bool
+    ) -> Iterator[int]:
         turns, new = deque(endpoints.items()), line is Line.NEW
         while turns:
             id, waiting = turn = turns.popleft()
-            flow, planned = waiting.flow, self.plan.get((id, line), 0)
+            if (flow := waiting.flow).silent != silent:
+                continue
+            planned = self.plan.get((id, line), 0)
             granted = self.granted.get(flow, 0)
             if granted >= flow.room(self.now, new=new):
                 continue

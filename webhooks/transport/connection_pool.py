@@ -5,6 +5,7 @@ import selectors
 import socket
 import time
 from contextlib import suppress
+from functools import lru_cache
 
 import pycurl
 
@@ -15,12 +16,22 @@ _EVENTS = {
 }
 
 
+def _new_caches(key: object) -> pycurl.CurlShare:
+    """For one target's TLS sessions and pinned addresses."""
+    caches = pycurl.CurlShare()
+    caches.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_DNS)
+    caches.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_SSL_SESSION)
+    return caches
+
+
 class ConnectionPool:
     """Only one thread may use it. Others end its wait by making `wake_up` readable."""
 
     def __init__(self, size: int, wake_up: socket.socket) -> None:
         self._wake_up = wake_up
         self._timer = math.inf
+        # By `Target.cache_key`. Each takes about 9 KB, so only the most recently used are kept.
+        self.caches = lru_cache(size)(_new_caches)
         # `CurlMulti.select` is no use here: it skips descriptors above 1023.
         self._selector = selectors.DefaultSelector()
         self._selector.register(wake_up, selectors.EVENT_READ)

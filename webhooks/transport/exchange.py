@@ -8,7 +8,6 @@ from typing import Any
 from uuid import UUID
 
 import msgspec
-import pycurl
 
 from webhooks.contract import addresses, oauth
 from webhooks.contract.compatibility import Style
@@ -16,13 +15,6 @@ from webhooks.contract.extras import Extras
 from webhooks.contract.message import Message
 from webhooks.contract.outcomes import Outcome
 from webhooks.contract.signatures import SigningKey
-
-
-def _new_caches() -> pycurl.CurlShare:
-    caches = pycurl.CurlShare()
-    caches.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_DNS)
-    caches.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_SSL_SESSION)
-    return caches
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,9 +34,9 @@ class Target:
     extras: Extras | None
     style: Style | None = None
     tokens: "TokenSource | None" = None
-    # Its TLS sessions and its pinned addresses. A resumed session checks no certificate on either
-    # side, so they are never shared with another endpoint, or kept once this one has changed.
-    caches: pycurl.CurlShare = field(default_factory=_new_caches, compare=False, repr=False)
+    # The sender keeps its TLS sessions under this key. A resumed session checks no certificate on
+    # either side, so they are never shared with another endpoint, or used after this one changes.
+    cache_key: object = field(default_factory=object, compare=False, repr=False)
 
     def permitted(self, found: Sequence[addresses.Address]) -> list[addresses.Address]:
         return [each for each in found if self.may_connect(each)]

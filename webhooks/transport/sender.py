@@ -164,6 +164,7 @@ class Sender:
         else:
             try:
                 transfer = self._spare.pop() if self._spare else Transfer()
+                transfer.use_caches(self._pool.caches(target.cache_key))
                 transfer.prepare(started.request, permitted, started.at, waited)
             except Exception:
                 logger.exception("A request could not be prepared")

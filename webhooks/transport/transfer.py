@@ -73,8 +73,6 @@ class Transfer:
         self._os_error = 0
         self._response.clear()
         self.curl.setopt(pycurl.URL, target.url)
-        self.curl.unsetopt(pycurl.SHARE)
-        self.curl.setopt(pycurl.SHARE, target.caches)
         if target.roots != self._roots:
             self._roots = target.roots
             self.curl.setopt(pycurl.CAINFO, target.roots)
@@ -94,6 +92,10 @@ class Transfer:
             self._use_proxy(pinned)
         else:
             self._pin(pinned)
+
+    def use_caches(self, caches: pycurl.CurlShare) -> None:
+        self.curl.unsetopt(pycurl.SHARE)
+        self.curl.setopt(pycurl.SHARE, caches)
 
     def prepare_to_run_again(self) -> bool:
         """After an error, return whether the request should go on over another connection."""
