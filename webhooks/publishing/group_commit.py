@@ -30,9 +30,6 @@ from webhooks.sql import database_errors
 GROUP_EVENTS, GROUP_BYTES = 500, 1024 * 1024
 # Under load, a group stays open for this long, or until nothing has arrived for the second time.
 GATHER_SECONDS, LULL_SECONDS = 0.03, 0.002
-# Or until it has this many submissions, among which a commit's fixed cost is already small. Callers
-# that wait for their answers then form two groups, and one is read while the other is committed.
-ENOUGH_SUBMISSIONS = 64
 # What may be waiting or in progress in one process.
 MOST_EVENTS, MOST_BYTES = 4000, 64 * 1024 * 1024
 # How often, and for how long, a submission that is blocked by a lock is tried again.
@@ -102,8 +99,6 @@ class GroupCommit:
         now = grew_at = time.monotonic()
         deadline, seen = now + GATHER_SECONDS, 0
         while busy and now < min(deadline, grew_at + LULL_SECONDS) and seen != self._expected:
-            if len(self._waiting) >= ENOUGH_SUBMISSIONS:
-                break
             time.sleep(LULL_SECONDS / 4)
             now, count = time.monotonic(), len(self._waiting)
             grew_at, seen = now if count > seen else grew_at, count
