@@ -15,7 +15,7 @@ from webhooks.models import Endpoint, EndpointState, Tally
 from webhooks.reporting.tallies import Tallies
 
 # The job starts every 10 s. Each run stops before then and leaves the rest to the next.
-RUN_SECONDS = 9
+RUN_SECONDS = 8
 # When a large host fails, hundreds of endpoints are due at once. They are paused and can wait, so
 # after each suspension the job rests for this many times as long as it took. That leaves the CPU
 # and the database to the endpoints that work.
