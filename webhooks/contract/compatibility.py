@@ -1,14 +1,13 @@
 """Compatibility profiles: signing a request as the system that a platform is leaving did."""
 
 import base64
-import hmac
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 from webhooks.contract import custom_headers, typed_input
 from webhooks.contract.refusals import Invalid
-from webhooks.contract.signatures import SigningKey
+from webhooks.contract.signatures import SigningKey, hmac_digest
 
 MAX_NAME = 40
 CHOICES = {
@@ -70,7 +69,7 @@ class Style:
 
     def _signature(self, key: SigningKey, signed: bytes) -> str:
         secret = key.secret.encode() if self.key == "text" else key.decoded
-        digest = hmac.digest(secret, signed, self.hash)
+        digest = hmac_digest(secret, signed, self.hash)
         return digest.hex() if self.encoding == "hex" else base64.b64encode(digest).decode()
 
 

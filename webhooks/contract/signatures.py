@@ -70,7 +70,7 @@ def standard_signed_bytes(event_id: str, timestamp: int, body: bytes) -> bytes:
 def signature(keys: Sequence[SigningKey], timestamp: int, body: bytes) -> str:
     """The value of `X-Webhook-Signature`."""
     signed = signed_bytes(timestamp, body)
-    digests = [_hmac(key.secret.encode(), signed).hex() for key in keys]
+    digests = [hmac_digest(key.secret.encode(), signed).hex() for key in keys]
     return f"t={timestamp},v1=" + ",v1=".join(digests)
 
 
@@ -79,7 +79,7 @@ def standard_signature(
 ) -> str:
     """The value of `webhook-signature`, by the Standard Webhooks specification."""
     signed = standard_signed_bytes(event_id, timestamp, body)
-    digests = [base64.b64encode(_hmac(key.decoded, signed)) for key in keys]
+    digests = [base64.b64encode(hmac_digest(key.decoded, signed)) for key in keys]
     value = b"v1," + b" v1,".join(digests)
     for key in keys:
         if key.private_key:
@@ -87,6 +87,6 @@ def standard_signature(
     return value.decode()
 
 
-def _hmac(key: bytes, signed: bytes) -> bytes:
+def hmac_digest(key: bytes, signed: bytes, algorithm: str = "sha256") -> bytes:
     # `hmac.digest` always releases the GIL, and the sender would have to wait to get it back.
-    return hmac.new(key, signed, "sha256").digest()
+    return hmac.new(key, signed, algorithm).digest()
