@@ -15,7 +15,7 @@ def pooler(postgres):
 
 @pytest.fixture(scope="package")
 def stacks_pooler(request, postgres):
-    """What `--pgbouncer` puts in front of every stack. `wait_for_slow_commit` needs its clients."""
+    """The pooler for `--pgbouncer`. It shows clients' addresses, for `wait_for_slow_commit`."""
     wanted = request.config.getoption("--pgbouncer")
     with Pooler(postgres, show_clients=True) if wanted else nullcontext() as server:
         yield server

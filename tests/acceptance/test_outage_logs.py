@@ -1,4 +1,4 @@
-"""An outage is logged as its start and its end. Kafka's test is with its others."""
+"""An outage is logged as its start and its end. For Kafka, see `test_kafka.py`."""
 
 from celery import Celery
 

@@ -44,7 +44,7 @@ class Discovery:
     def __init__(self, owns: Callable[[sql.Id], bool]) -> None:
         self.lines: dict[Line, Queue] = {line: {} for line in Line}
         self.flows: dict[sql.Id, Flow] = {}
-        # An ordered set, with the one that was sent something longest ago first.
+        # The endpoints that do not answer, as an ordered set. The least recently tried is first.
         self.silent: dict[Flow, None] = {}
         self._owns = owns
         # The due time, endpoint and stored priority of work that has yet to join a line.
@@ -64,8 +64,8 @@ class Discovery:
         """Its limits have changed, which must be known before the next choice."""
         self._outdated.add(endpoint_id)
 
-    def note_silence(self, flow: Flow) -> None:
-        """Call it whenever one of its requests has started or finished."""
+    def update_silent(self, flow: Flow) -> None:
+        """Call it whenever a request to this endpoint starts or finishes."""
         self.silent.pop(flow, None)
         if flow.silent:
             self.silent[flow] = None

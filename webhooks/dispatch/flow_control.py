@@ -76,6 +76,7 @@ class Flow:
         # Its own backlog never keeps a new event out, which may go one over the cap.
         if new and room == 0 and self.answered and not self.open_new:
             room = 1
+        # This shortcut changes no result. Each round asks about every full or paused endpoint.
         if room <= 0 or pacing.opens_at(self.limits.next_send_at) >= now:
             return 0
         paced = pacing.available(self._clock(now), self.limits.rate_limit, now)

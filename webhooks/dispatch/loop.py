@@ -34,7 +34,7 @@ ROUND_SECONDS = pacing.BURST_SECONDS / 2
 # was claimed. So light traffic waits little, and heavy traffic still shares the cost of a round.
 SHORTEST_ROUND_SECONDS, SECONDS_PER_CLAIM = 0.003, 0.002
 # After claiming this many, a round lasts four times as long. If an endpoint is near its own
-# limits or its host's, it lasts twice as long, the most that lets it reach its rate limit.
+# limits or its host's, the round lasts only twice as long, so that they are not left unused.
 BUSY = 64
 # The most deliveries that one round claims.
 BATCH = 512
@@ -166,7 +166,7 @@ class Loop:
         for (claim, _, exchange), charge in answered:
             flow = self._discovery.flows[claim.endpoint_id]
             flow.finish(exchange, new=charge.new)
-            self._discovery.note_silence(flow)
+            self._discovery.update_silent(flow)
             self._usage.add(charge, -1)
             if claim.probe or exchange.outcome is not Outcome.DELIVERED:
                 self._discovery.reread(claim.endpoint_id)
@@ -232,7 +232,7 @@ class Loop:
             charge = claim.charge(flow := flows[claim.endpoint_id])
             flow.slots_each = charge.slots
             flow.start(clock, new=charge.new)
-            self._discovery.note_silence(flow)
+            self._discovery.update_silent(flow)
             self._usage.add(charge)
             done = partial(self._on_answer, claim, token, charge)
             if body and (target := targets.get(claim.endpoint_id)):

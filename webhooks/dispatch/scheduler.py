@@ -94,12 +94,13 @@ def choose(
 
 
 def _lines_of(silent: Iterable[Flow], lines: Lines) -> Lines:
+    """The same lines, with only these silent endpoints in them."""
     theirs: dict[Line, Queue] = {line: {} for line in Line}
     for flow in silent:
         id, merchant_id = flow.limits.id, flow.limits.merchant_id
         joined = {line for line, queue in lines.items() if id in queue.get(merchant_id, ())}
-        # Only distinct events count toward a pause. So while it has untried ones, a retry would
-        # cost a handshake and bring the pause no nearer.
+        # Only distinct events count toward a pause. A retry would cost a handshake and add nothing
+        # to that count, so the endpoint's untried events go first.
         if Line.NEW in joined or Line.OVERDUE in joined:
             joined.discard(Line.RETRY)
         for line in joined:

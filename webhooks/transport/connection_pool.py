@@ -30,7 +30,7 @@ class ConnectionPool:
     def __init__(self, size: int, wake_up: socket.socket) -> None:
         self._wake_up = wake_up
         self._timer = math.inf
-        # By `Target.cache_key`. Each takes about 9 KB, so only the most recently used are kept.
+        # Gives the caches for a `Target.cache_key`. They take 9 KB, so only recent ones are kept.
         self.caches = lru_cache(size)(_new_caches)
         # `CurlMulti.select` is no use here: it skips descriptors above 1023.
         self._selector = selectors.DefaultSelector()
