@@ -5,6 +5,8 @@ from django.db.models import Sum
 
 from testbed import Close
 from tests.steps import publish_many, statuses
+from webhooks.contract import pacing
+from webhooks.dispatch import probes
 from webhooks.health import outages, suspension
 from webhooks.models import Attempt, AttemptCount, Delivery, Endpoint, EndpointState, Notice, Outage
 
@@ -193,3 +195,21 @@ def test_it_ends_after_two_hours_and_only_an_answer_allows_another(platform, clo
     platform.silent = platform.merchants
     platform.send()
     assert ours()
+
+
+def test_an_answered_probe_ends_the_wait_though_another_answer_came_first(platform, monkeypatch):
+    platform.silent = platform.add(20)
+    platform.send(each=3)
+    assert ours()
+    wait_for_next = probes.wait_for_next
+
+    def while_an_earlier_request_is_answered(*arguments):
+        wait_for_next(*arguments)
+        EndpointState.objects.update(unanswered_since=None)
+
+    monkeypatch.setattr(probes, "wait_for_next", while_an_earlier_request_is_answered)
+    platform.silent = []
+
+    platform.wait(pacing.PROBE_SECONDS + 1)
+
+    assert statuses() == {"DELIVERED": 80}

@@ -1,6 +1,6 @@
 """How each answer changes what dispatchers share about its endpoint."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import datetime
 
 import msgspec
@@ -8,6 +8,7 @@ import msgspec
 from webhooks import sql
 from webhooks.contract import pacing, retries
 from webhooks.contract.outcomes import Outcome
+from webhooks.dispatch.claiming import Claim
 from webhooks.transport.exchange import Exchange
 
 
@@ -53,15 +54,22 @@ class Health(msgspec.Struct):
 
 class _Touched(msgspec.Struct):
     id: sql.Id
-    failed: bool
+    changed: bool
 
 
-def lock(outcomes: Iterable[tuple[sql.Id, Outcome]]) -> dict[sql.Id, Health]:
-    """Lock the endpoints that these outcomes change. A success at a healthy one changes nothing."""
-    failed: dict[sql.Id, bool] = {}
-    for endpoint_id, outcome in outcomes:
-        failed[endpoint_id] = outcome is not Outcome.DELIVERED or failed.get(endpoint_id, False)
-    rows = sql.fetch("dispatch/lock_health", Health, [_Touched(*pair) for pair in failed.items()])
+def lock(answers: Collection[tuple[Claim, Exchange]]) -> dict[sql.Id, Health]:
+    """Lock the endpoints that these answers change. A success at a healthy one changes nothing.
+
+    The exception is a probe. Sending it set a wait for the next one, which its success must end
+    even if the answer to an earlier request has already made the endpoint healthy.
+    """
+    changed = {
+        claim.endpoint_id
+        for claim, exchange in answers
+        if claim.probe or exchange.outcome is not Outcome.DELIVERED
+    }
+    touched = [_Touched(id, id in changed) for id in {claim.endpoint_id for claim, _ in answers}]
+    rows = sql.fetch("dispatch/lock_health", Health, touched)
     return {row.endpoint_id: row for row in rows}
 
 

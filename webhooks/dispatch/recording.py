@@ -135,7 +135,7 @@ def _one_each(results: Sequence[Result]) -> list[Result]:
 
 def _store(results: list[Result], detail: _Detail) -> list[Retry]:
     with sql.indexed_transaction(durable=True):
-        health = endpoint_health.lock((r.claim.endpoint_id, r.exchange.outcome) for r in results)
+        health = endpoint_health.lock([(r.claim, r.exchange) for r in results])
         outage = outages.latest() if any(unanswered(r.exchange) for r in results) else None
         verdicts = [_judge(r, health.get(r.claim.endpoint_id), outage) for r in results]
         if detail is _Detail.WHOLE:

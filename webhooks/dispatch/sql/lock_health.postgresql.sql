@@ -3,7 +3,7 @@ SELECT CAST(state.endpoint_id AS text), endpoint.status, state.next_send_at, sta
        state.paused_since, state.resumed_at, state.unanswered_since, state.last_unanswered_at,
        state.last_dead_at, state.unannounced_deaths
 FROM (
-    SELECT id FROM given WHERE failed
+    SELECT id FROM given WHERE changed
     UNION
     (SELECT id FROM given
      INTERSECT

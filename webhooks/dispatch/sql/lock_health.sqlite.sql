@@ -4,4 +4,4 @@ SELECT state.endpoint_id, endpoint.status, state.next_send_at, state.failing_sin
 FROM given
 JOIN webhooks_endpointstate AS state ON state.endpoint_id = given.id
 JOIN webhooks_endpoint AS endpoint ON endpoint.id = state.endpoint_id
-WHERE given.failed OR state.failing_since IS NOT NULL OR state.unanswered_since IS NOT NULL
+WHERE given.changed OR state.failing_since IS NOT NULL OR state.unanswered_since IS NOT NULL
