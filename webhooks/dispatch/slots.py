@@ -13,7 +13,8 @@ PER_MERCHANT = SLOTS // 8
 FOR_SLOW = SLOTS // 2
 FOR_CATCHING_UP = SLOTS * 3 // 4
 # The retry and backlog requests that all dispatchers together keep open to one host and port.
-PER_HOST = 200
+# With fewer, a busy host that answers slowly would take longer to catch up than an outage lasted.
+PER_HOST = 500
 
 
 def slots_for(body_bytes: int) -> int:
