@@ -57,17 +57,18 @@ class _Touched(msgspec.Struct):
     changed: bool
 
 
-def lock(answers: Collection[tuple[Claim, Exchange]]) -> dict[sql.Id, Health]:
-    """Lock the endpoints that these answers change. A success at a healthy one changes nothing.
+def affected_by(claim: Claim, exchange: Exchange) -> bool:
+    """Whether this answer changes even a healthy endpoint, which an ordinary success does not.
 
-    The exception is a probe. Sending it set a wait for the next one, which its success must end
+    A probe's success does. Sending it set a wait for the next one, which its success must end
     even if the answer to an earlier request has already made the endpoint healthy.
     """
-    changed = {
-        claim.endpoint_id
-        for claim, exchange in answers
-        if claim.probe or exchange.outcome is not Outcome.DELIVERED
-    }
+    return claim.probe or exchange.outcome is not Outcome.DELIVERED
+
+
+def lock(answers: Collection[tuple[Claim, Exchange]]) -> dict[sql.Id, Health]:
+    """Lock the endpoints that these answers change."""
+    changed = {claim.endpoint_id for claim, exchange in answers if affected_by(claim, exchange)}
     touched = [_Touched(id, id in changed) for id in {claim.endpoint_id for claim, _ in answers}]
     rows = sql.fetch("dispatch/lock_health", Health, touched)
     return {row.endpoint_id: row for row in rows}

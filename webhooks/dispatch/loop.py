@@ -16,7 +16,7 @@ from webhooks.contract import pacing
 from webhooks.contract.message import Message
 from webhooks.contract.outcomes import ATTEMPT_SECONDS, CLAIM_SECONDS, Outcome
 from webhooks.deliveries import ordering
-from webhooks.dispatch import claiming, recording, scheduler
+from webhooks.dispatch import claiming, endpoint_health, recording, scheduler
 from webhooks.dispatch.deprecations import Deprecations
 from webhooks.dispatch.discovery import Discovery
 from webhooks.dispatch.periodic_checks import PeriodicChecks
@@ -168,7 +168,7 @@ class Loop:
             flow.finish(exchange, new=charge.new)
             self._discovery.update_silent(flow)
             self._usage.add(charge, -1)
-            if claim.probe or exchange.outcome is not Outcome.DELIVERED:
+            if endpoint_health.affected_by(claim, exchange):
                 self._discovery.reread(claim.endpoint_id)
             if recording.unanswered(exchange):
                 self._checks.note_unanswered_request()
