@@ -40,7 +40,7 @@ BUSY = 64
 BATCH = 512
 # New events go first, but not so strictly that a busy endpoint's retries never get a turn.
 OLDEST_FIRST_EVERY = 4
-# More than the slots, so that no request waits for one. Each holds about 75 KB.
+# More than the slots, so that no request waits for one. Each takes up to 160 KB.
 CONNECTIONS = SLOTS + 256
 # Work this close is waited for here; later work gets a countdown.
 NEARLY_DUE = timedelta(seconds=0.2)
