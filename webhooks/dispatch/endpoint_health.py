@@ -58,10 +58,10 @@ class _Touched(msgspec.Struct):
 
 
 def affected_by(claim: Claim, exchange: Exchange) -> bool:
-    """Whether this answer changes even a healthy endpoint, which an ordinary success does not.
+    """Whether this answer changes a healthy endpoint. A failure does, and so does any probe's.
 
-    A probe's success does. Sending it set a wait for the next one, which its success must end
-    even if the answer to an earlier request has already made the endpoint healthy.
+    Sending a probe sets a wait for the next one. Its success must end that wait, even if the
+    answer to an earlier request has already made the endpoint healthy.
     """
     return claim.probe or exchange.outcome is not Outcome.DELIVERED
 
