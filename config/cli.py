@@ -1,5 +1,6 @@
 """`manage.py` and the `payment-webhooks` command."""
 
+import gc
 import os
 import sys
 
@@ -13,6 +14,9 @@ def main() -> None:
     if sys.argv[1:] in (["--version"], ["version"]):
         print(f"payment-webhooks {__version__}")
         return
+    # Imports, migrations and batches of events all make many objects and few cycles, so frequent
+    # collection finds little.
+    gc.set_threshold(50_000)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
     # Decided here because the settings open the data folder before any command parses its flags.
     if sys.argv[1:2] == ["serve"] and "--demo" in sys.argv:

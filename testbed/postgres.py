@@ -4,6 +4,7 @@ import itertools
 import os
 import pwd
 import signal
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -19,15 +20,21 @@ from testbed.waiting import wait_until
 
 
 class Postgres(Throwaway):
-    """Stock settings, fsync included, apart from `settings`. User `postgres`, no password."""
+    """Stock settings, fsync included, apart from `settings`. User `postgres`, no password.
+
+    It starts empty, as a standby of another server, or from a folder that `stop_and_copy` wrote.
+    """
 
     process: Process
 
     def __init__(
-        self, settings: Mapping[str, object] | None = None, standby_of: "Postgres | None" = None
+        self,
+        settings: Mapping[str, object] | None = None,
+        standby_of: "Postgres | None" = None,
+        copy_of: Path | None = None,
     ) -> None:
         super().__init__()
-        self._primary = standby_of
+        self._primary, self._original = standby_of, copy_of
         self.port = free_port()
         self._settings = {
             "listen_addresses": "127.0.0.1",
@@ -40,10 +47,10 @@ class Postgres(Throwaway):
     def url(self, database: str = "postgres") -> str:
         return f"postgres://postgres@127.0.0.1:{self.port}/{database}"
 
-    def create_database(self, template: str | None = None) -> str:
-        """Return the URL of a new database: empty, or a copy of the one at the URL `template`."""
-        name = f"webhooks_{next(self._numbers)}"
-        source = template.rpartition("/")[2] if template else "template1"
+    def create_database(self, template: str = "template1", name: str = "") -> str:
+        """Return the URL of a new database. `template` is the name or URL of one to copy."""
+        name = name or f"webhooks_{next(self._numbers)}"
+        source = template.rpartition("/")[2]
         query(self.url(), f'CREATE DATABASE {name} TEMPLATE "{source}"')
         return self.url(name)
 
@@ -70,6 +77,10 @@ class Postgres(Throwaway):
     def stop(self) -> None:
         self.process.stop(signal.SIGINT)  # PostgreSQL's "fast" shutdown
 
+    def stop_and_copy(self, folder: Path) -> None:
+        self.stop()
+        _copy(self.folder / "data", folder)
+
     def crash(self) -> None:
         """`kill -9` every server process. The next start recovers from the write-ahead log."""
         self.process.kill()
@@ -94,6 +105,13 @@ class Postgres(Throwaway):
         self.folder = self._make_folder()
         self._owner = unprivileged(self.folder)
         self._cleanup.callback(self._discard)
+        if self._original:
+            _copy(self._original, self.folder / "data")
+        else:
+            self._make_data_folder()
+        self.start()
+
+    def _make_data_folder(self) -> None:
         if self._primary:
             source = f"--dbname={self._primary.url()}"
             copying = ("--write-recovery-conf", "--checkpoint=fast", "--no-sync")
@@ -105,7 +123,6 @@ class Postgres(Throwaway):
         if self.process.wait(timeout=120) != 0:
             raise RuntimeError(f"Making the data folder failed.\n{self.process.tail()}")
         self.process.kill()
-        self.start()
 
     def _discard(self) -> None:
         if hasattr(self, "process"):
@@ -120,6 +137,11 @@ class Postgres(Throwaway):
             env={"LC_ALL": "C.UTF-8", "TZ": "UTC"},
             **self._owner,
         )
+
+
+def _copy(source: Path, target: Path) -> None:
+    # Unlike `shutil.copytree`, this keeps the files' owner, which PostgreSQL checks.
+    subprocess.run(["cp", "--archive", source, target], check=True)
 
 
 def unprivileged(folder: Path) -> dict[str, Any]:

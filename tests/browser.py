@@ -1,17 +1,22 @@
 """A real Chromium, the system's own, for any test that asks for `page`."""
 
 import os
+import re
 
 import pytest
 
 from testbed import find_program
+
+# Playwright matches a pattern by itself, but would ask Python about every request for a function.
+_NOT_LOOPBACK = re.compile(r"^(?!http://127\.0\.0\.1:)")
 
 
 @pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright
 
-    chromium = find_program("chromium", "chromium")
+    # The same engine as `chromium`, without the windows and services that take a third of its CPU.
+    chromium = find_program("chromium-headless-shell", "chromium-headless-shell")
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         # Playwright keeps an event loop in this thread, which Django takes for async code.
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
@@ -35,7 +40,7 @@ def page(browser):
             faults.append(f"{response.status} for {response.url}")
 
     with browser.new_context(viewport={"width": 1360, "height": 860}) as context:
-        context.route(lambda url: not url.startswith("http://127.0.0.1:"), keep_to_loopback)
+        context.route(_NOT_LOOPBACK, keep_to_loopback)
         context.on("response", note_missing_asset)
         context.on("weberror", lambda error: faults.append(str(error.error)))
         yield context.new_page()

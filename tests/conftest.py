@@ -4,7 +4,6 @@
 database on a throwaway PostgreSQL, and adds those marked `postgresql` and the acceptance tests.
 """
 
-import gc
 import os
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,11 +11,11 @@ from pathlib import Path
 import pytest
 from django.conf import settings
 
-from testbed import Authority, Mailbox, MissingProgramError, Postgres, Receiver, Redis
+from testbed import Authority, Mailbox, MissingProgramError, Receiver, Redis
 
 TESTS = Path(__file__).parent
 
-pytest_plugins = ["tests.browser", "tests.fixtures", "tests.sending"]
+pytest_plugins = ["tests.browser", "tests.fixtures", "tests.migrated", "tests.sending"]
 
 
 def pytest_addoption(parser):
@@ -35,8 +34,6 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     # Otherwise each test client lists every static file, which is a third of the suite's time.
     settings.WHITENOISE_AUTOREFRESH = True
-    # Tests leave few cycles, and each full collection walks everything that has been imported.
-    gc.set_threshold(50_000)
     config.addinivalue_line("markers", "postgresql: needs PostgreSQL; runs with --postgresql")
     config.addinivalue_line("markers", "acceptance: real processes; runs with --postgresql")
 
@@ -75,16 +72,11 @@ def pytest_runtest_makereport(item, call):
 
 
 @pytest.fixture(scope="session")
-def postgres():
-    """One server per pytest process. A test that stops a server must start its own."""
-    with Postgres({"fsync": "off", "max_connections": 300}) as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
 def django_db_modify_db_settings(request, tmp_path_factory):
     """Point Django at this process's own test database, whatever DATABASE_URL says."""
     from django.db import connections
+
+    from tests.migrated import MIGRATED
 
     database = connections.settings["default"]
     if request.config.getoption("--postgresql"):
@@ -97,6 +89,7 @@ def django_db_modify_db_settings(request, tmp_path_factory):
             "PORT": server.port,
         }
         test_name = "test_webhooks"
+        database["TEST"]["TEMPLATE"] = MIGRATED
     else:
         # A file, since threads share it.
         engine = "django.db.backends.sqlite3"

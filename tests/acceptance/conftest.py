@@ -5,6 +5,7 @@ from contextlib import contextmanager, nullcontext
 import pytest
 
 from testbed import Mailbox, Pooler, Redis, Stack, production_environment
+from tests.migrated import WITH_A_KEY
 
 
 @pytest.fixture(scope="package")
@@ -22,20 +23,15 @@ def stacks_pooler(request, postgres):
 
 
 @pytest.fixture(scope="package")
-def open_stack(postgres, stacks_pooler, ca):
-    """`with open_stack(redis, **variables)` gives a released stack that runs nothing yet."""
-    released = postgres.create_database()
-    # Secrets are per stack, and the release step stores none, so its result can be copied.
-    with Redis() as redis, Stack(production_environment(released, redis.url(), ca)) as stack:
-        stack.release()
-        key = stack.platform.key
+def open_stack(postgres, platform_key, stacks_pooler, ca):
+    """`with open_stack(redis, **variables)` gives a migrated stack that runs nothing yet."""
 
     @contextmanager
     def open_stack(redis, **variables):
-        database = postgres.create_database(template=released)
+        database = postgres.create_database(WITH_A_KEY)
         database = stacks_pooler.through(database) if stacks_pooler else database
         with Stack(production_environment(database, redis.url(), ca) | variables) as stack:
-            stack.use_platform_key(key)
+            stack.use_platform_key(platform_key)
             yield stack
 
     return open_stack
@@ -55,17 +51,13 @@ def mail_server():
 
 @pytest.fixture(scope="package")
 def stack(open_stack, broker, mail_server):
-    """Every line of the Procfile, with short waits between attempts and between beat's jobs."""
+    """Every line of the Procfile, with short waits between attempts."""
     with open_stack(
         broker,
         EMAIL_URL=mail_server.url,
         WEBHOOKS_RETRY_DELAYS=",".join(["0.2"] * 7),
         WEBHOOKS_SUSPEND_MIN_SECONDS="0",
     ) as stack:
-        stack.query(
-            "UPDATE django_celery_beat_intervalschedule SET every = 1"
-            " WHERE every = 10 AND period = 'seconds'"
-        )
         stack.start(release=False)
         yield stack
 

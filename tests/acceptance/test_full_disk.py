@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from testbed import Stack, payment, wait_until
+from testbed import payment, wait_until
 from testbed.disk import CannotMountError, Disk
 from testbed.postgres import query
 from tests.acceptance.test_monitoring import get
@@ -43,14 +43,14 @@ def on_postgresql(open_stack, redis_server, postgres, disk, alerting):
 
 
 @pytest.fixture
-def on_sqlite(ca, disk, alerting):
+def on_sqlite(open_embedded_stack, ca, disk, alerting):
     variables = {
         "WEBHOOKS_DATA_DIR": str(disk.folder / "var"),
         "WEBHOOKS_ALLOWED_NETWORKS": "127.0.0.0/8",
         "WEBHOOKS_CA_BUNDLE": str(ca.bundle),
     }
-    with Stack(variables | alerting) as stack:
-        stack.start()
+    with open_embedded_stack(**variables, **alerting) as stack:
+        stack.start(release=False)
         yield stack
 
 
@@ -115,7 +115,7 @@ def test_a_full_disk_is_a_503_and_one_email_until_there_is_room(
         interval=0.2,
         explain=stack.logs,
     )
-    assert {each.name for each in stack.processes if not each.running} <= {"release"}
+    assert all(each.running for each in stack.processes)
 
 
 @pytest.mark.parametrize(

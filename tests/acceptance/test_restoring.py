@@ -47,11 +47,10 @@ def test_postgresql_is_restored_with_its_secrets_and_what_was_pending(
         assert_sent_and_signed(restored, receiver, *pending)
 
 
-def test_the_data_folder_is_restored_with_its_keys(ca, receiver, tmp_path):
+def test_the_data_folder_is_restored_with_its_keys(open_embedded_stack, ca, receiver, tmp_path):
     find_program("sqlite3", "sqlite3")
     variables = {"WEBHOOKS_ALLOWED_NETWORKS": "127.0.0.0/8", "WEBHOOKS_CA_BUNDLE": str(ca.bundle)}
-    with Stack(variables) as original:
-        original.release()
+    with open_embedded_stack(**variables) as original:
         pending = leave_one_pending(original, receiver)
         run_from_guide("sqlite3", original, tmp_path)
 

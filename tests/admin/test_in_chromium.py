@@ -16,6 +16,7 @@ from playwright.sync_api import expect
 from testbed import Answer, Mailbox, Redis, Stack, payment, production_environment, wait_until
 from tests import accessibility
 from tests.admin.pages import PRIVATE_DATA, PRIVATE_RESPONSE
+from tests.migrated import WITH_A_KEY
 
 PASSWORD = "correct horse battery"
 PATIENCE_MS = 60_000
@@ -62,7 +63,7 @@ current_app.send_task("webhooks.publish", kwargs={!r})
 @pytest.fixture(
     scope="module", params=["sqlite", pytest.param("postgresql", marks=pytest.mark.acceptance)]
 )
-def stack(request, ca):
+def stack(request, open_embedded_stack, ca):
     expect.set_options(timeout=PATIENCE_MS)
     environment = {
         "WEBHOOKS_ALLOWED_NETWORKS": "127.0.0.0/8",
@@ -72,13 +73,16 @@ def stack(request, ca):
     with ExitStack() as servers:
         mailbox = servers.enter_context(Mailbox())
         mailbox.stop()
+        environment["EMAIL_URL"] = mailbox.url
         if request.param == "postgresql":
-            database = request.getfixturevalue("postgres").create_database()
-            environment |= production_environment(
-                database, servers.enter_context(Redis()).url(), ca
-            )
-        stack = servers.enter_context(Stack(environment | {"EMAIL_URL": mailbox.url}))
-        stack.start()
+            database = request.getfixturevalue("postgres").create_database(WITH_A_KEY)
+            redis = servers.enter_context(Redis())
+            environment |= production_environment(database, redis.url(), ca)
+            stack = servers.enter_context(Stack(environment))
+            stack.use_platform_key(request.getfixturevalue("platform_key"))
+        else:
+            stack = servers.enter_context(open_embedded_stack(**environment))
+        stack.start(release=False)
         stack.manage("shell", "--command", HIRE)
         yield stack
 

@@ -6,13 +6,11 @@ from http.client import HTTPConnection
 
 import pytest
 
-from testbed import Stack
-
 
 @pytest.fixture(scope="module")
-def stack():
-    with Stack({}) as stack:
-        stack.start("web")
+def stack(open_embedded_stack):
+    with open_embedded_stack() as stack:
+        stack.start("web", release=False)
         yield stack
 
 

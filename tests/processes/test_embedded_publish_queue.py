@@ -8,16 +8,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from celery import Celery
 
-from testbed import Stack, payment, wait_until
+from testbed import payment, wait_until
 from webhooks.models.compression import decompress_all
 
 pytestmark = pytest.mark.acceptance
 
 
 @pytest.fixture(scope="module")
-def stack():
-    with Stack({}) as stack:
-        stack.release()
+def stack(open_embedded_stack):
+    with open_embedded_stack() as stack:
         query(
             stack,
             "INSERT INTO merchants_merchant (id, name, email, created_at) "

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from testbed import Stack, payment, wait_until
+from testbed import payment, wait_until
 from webhooks.processes import raise_open_file_limit
 
 pytestmark = pytest.mark.acceptance
@@ -17,9 +17,9 @@ UNFINISHED_BODY = UNFINISHED_HEADERS + b"yes\r\nContent-Length: 60000\r\n\r\n{"
 
 
 @pytest.fixture(scope="module")
-def stack():
-    with Stack({}) as stack:
-        stack.start("web")
+def stack(open_embedded_stack):
+    with open_embedded_stack() as stack:
+        stack.start("web", release=False)
         yield stack
 
 

@@ -13,6 +13,7 @@ import pytest
 from celery import Celery, chain
 
 from testbed import Redis, Stack, payment, production_environment, wait_until
+from tests.migrated import MIGRATED
 from webhooks.models.compression import decompress_all
 
 pytestmark = pytest.mark.acceptance
@@ -40,8 +41,8 @@ def broker():
 
 @pytest.fixture(scope="module")
 def stack(postgres, broker, ca):
-    with Stack(production_environment(postgres.create_database(), broker.url(), ca)) as stack:
-        stack.release()
+    database = postgres.create_database(MIGRATED)
+    with Stack(production_environment(database, broker.url(), ca)) as stack:
         stack.query(
             "INSERT INTO merchants_merchant (id, name, email, created_at) "
             "VALUES ('shop', 'Shop', 'webhooks@shop.example', now())"

@@ -17,6 +17,13 @@ def stack(ca):
         yield stack
 
 
+@pytest.fixture
+def migrated(open_embedded_stack):
+    with open_embedded_stack() as stack:
+        stack.procfile["serve"] = "python manage.py serve"
+        yield stack
+
+
 def serve(stack):
     """Returns the process and its descendants, once all four are up."""
     process = stack.add("serve", wait=False)
@@ -48,8 +55,8 @@ def test_serve_migrates_delivers_and_stops_everything_on_sigterm(stack, receiver
     assert "Traceback" not in process.log()
 
 
-def test_when_one_process_dies_serve_names_it_and_stops_the_others(stack):
-    process, children = serve(stack)
+def test_when_one_process_dies_serve_names_it_and_stops_the_others(migrated):
+    process, children = serve(migrated)
     next(child for child in children if "beat" in child.cmdline()).kill()
 
     assert process.wait() == 1
@@ -57,8 +64,8 @@ def test_when_one_process_dies_serve_names_it_and_stops_the_others(stack):
     wait_until(lambda: not alive(children))
 
 
-def test_no_process_outlives_a_serve_that_is_killed(stack):
-    process, children = serve(stack)
+def test_no_process_outlives_a_serve_that_is_killed(migrated):
+    process, children = serve(migrated)
     process.send_signal(signal.SIGKILL)
     try:
         wait_until(lambda: not alive(children), explain=process.tail)

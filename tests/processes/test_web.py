@@ -3,14 +3,12 @@ import socket
 
 import pytest
 
-from testbed import Stack
-
 pytestmark = pytest.mark.acceptance
 
 
 @pytest.fixture
-def stack():
-    with Stack({}) as stack:
+def stack(open_embedded_stack):
+    with open_embedded_stack() as stack:
         yield stack
 
 
@@ -24,7 +22,7 @@ def test_a_port_in_use_is_named(stack):
 
 
 def test_a_malformed_request_is_logged_without_its_query_or_headers(stack):
-    stack.start("web")
+    stack.start("web", release=False)
     for request in (
         b"GET /healthz?order=private-text HTTP/one\r\n\r\n",
         b"GET /healthz?order=some private-text HTTP/1.1\r\n\r\n",
@@ -38,9 +36,7 @@ def test_a_malformed_request_is_logged_without_its_query_or_headers(stack):
 
 
 def test_web_serves_static_files_and_writes_only_in_the_data_folder(stack, tmp_path):
-    web = stack.add("web", wait=False, HOME=str(tmp_path))
-    stack.release()
-    stack.wait_ready(web)
+    web = stack.add("web", HOME=str(tmp_path))
     client = http.client.HTTPConnection("127.0.0.1", int(stack.environment["PORT"]))
     client.request("GET", "/static/admin/css/base.css")
     assert client.getresponse().status == 200

@@ -1,7 +1,8 @@
 import pytest
 from celery import Celery
 
-from testbed import Postgres, Stack, payment, production_environment, wait_until
+from testbed import Stack, payment, production_environment, wait_until
+from tests.migrated import MIGRATED
 
 pytestmark = pytest.mark.acceptance
 
@@ -20,8 +21,7 @@ def await_events(stack, count):
     wait_until(lambda: stack.query(stored) == [(count,)], explain=stack.logs, timeout=35)
 
 
-def release(stack):
-    stack.release()
+def add_merchant(stack):
     stack.query(
         "INSERT INTO merchants_merchant (id, name, email, created_at) "
         "VALUES ('shop', 'Shop', 'webhooks@shop.example', now())"
@@ -31,9 +31,9 @@ def release(stack):
 def test_the_worker_keeps_its_database_connections_and_replaces_dead_ones(
     postgres, redis_server, ca
 ):
-    environment = production_environment(postgres.create_database(), redis_server.url(), ca)
+    environment = production_environment(postgres.create_database(MIGRATED), redis_server.url(), ca)
     with Stack(environment) as stack:
-        release(stack)
+        add_merchant(stack)
         worker = stack.add("worker")
         enqueue(stack, 20)
         await_events(stack, 20)
@@ -50,14 +50,11 @@ def test_the_worker_keeps_its_database_connections_and_replaces_dead_ones(
         assert worker.stop() == 0
 
 
-def test_processes_started_before_their_servers_wait_for_them(redis_server, ca):
-    with (
-        Postgres({"fsync": "off"}) as postgres,
-        Stack(production_environment(postgres.create_database(), redis_server.url(), ca)) as stack,
-    ):
-        release(stack)
+def test_processes_started_before_their_servers_wait_for_them(own_postgres, redis_server, ca):
+    with Stack(production_environment(own_postgres.url(MIGRATED), redis_server.url(), ca)) as stack:
+        add_merchant(stack)
         stack.query("UPDATE django_celery_beat_intervalschedule SET every = 1")
-        postgres.stop()
+        own_postgres.stop()
         redis_server.kill()
         complaints = {
             "dispatcher": "Redis is unavailable",
@@ -68,7 +65,7 @@ def test_processes_started_before_their_servers_wait_for_them(redis_server, ca):
         for process in processes:
             process.wait_ready(lambda p=process: complaints[p.name] in p.log())
 
-        postgres.start()
+        own_postgres.start()
         redis_server.start()
         enqueue(stack, 1)
         await_events(stack, 1)

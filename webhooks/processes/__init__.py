@@ -14,10 +14,9 @@ STOP_SECONDS = 9
 logger = logging.getLogger(__name__)
 
 
-def collect_garbage_seldom() -> None:
-    """Batches make many short-lived objects and few cycles, so frequent collection finds little."""
+def freeze_imports() -> None:
+    """Keep the garbage collector from walking the modules, which never become garbage."""
     gc.freeze()
-    gc.set_threshold(50_000)
 
 
 def raise_open_file_limit(wanted: int) -> None:

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from webhooks.operations import outage_log
-from webhooks.processes import STOP_SECONDS, collect_garbage_seldom, exit_after
+from webhooks.processes import STOP_SECONDS, exit_after, freeze_imports
 from webhooks.publishing.kafka_consumer import KafkaConsumer
 from webhooks.reporting import heartbeats
 
@@ -36,7 +36,7 @@ def run() -> None:
         client = Consumer(_configuration())
     except KafkaException as error:
         raise CommandError(f"The Kafka settings are not valid: {error.args[0].str()}") from None
-    collect_garbage_seldom()
+    freeze_imports()
     logger.info("The Kafka consumer is ready.")
     KafkaConsumer(client).run(settings.KAFKA_TOPICS, stopping)
 

@@ -15,8 +15,8 @@ from uvicorn_worker import UvicornWorker
 
 from webhooks.processes import (
     STOP_SECONDS,
-    collect_garbage_seldom,
     connections,
+    freeze_imports,
     raise_open_file_limit,
 )
 from webhooks.processes.asgi import Application
@@ -88,7 +88,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         # Import the views before the fork, so that workers share them and no request waits.
         get_resolver().url_patterns  # noqa: B018
         application = Application()
-        collect_garbage_seldom()
+        freeze_imports()
         return application
 
 

@@ -20,8 +20,8 @@ from webhooks.dispatch.loop import CONNECTIONS
 from webhooks.messaging import wakeups
 from webhooks.processes import (
     STOP_SECONDS,
-    collect_garbage_seldom,
     exit_after,
+    freeze_imports,
     raise_open_file_limit,
 )
 from webhooks.publishing import task_queue
@@ -86,7 +86,7 @@ def _worker(name: str, queues: list[str], **options: int) -> Any:
 
 
 def _run(worker: Any) -> None:
-    collect_garbage_seldom()
+    freeze_imports()
     worker.start()
     sys.exit(worker.exitcode)
 
