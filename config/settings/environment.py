@@ -35,6 +35,18 @@ def server_url(parse: Callable[[str], Value], example: str) -> Callable[[str], V
     return quietly
 
 
+def one_of(*allowed: str) -> Callable[[str], str]:
+    """It may be typed in any case. Only a variable with no default can be empty."""
+
+    def parse(text: str) -> str:
+        for choice in ("", *allowed):
+            if choice.lower() == text.lower():
+                return choice
+        raise ValueError(f"it must be {' or '.join(allowed)}")
+
+    return parse
+
+
 def flag(text: str) -> bool:
     return text.lower() in environ.Env.BOOLEAN_TRUE_STRINGS
 

@@ -1,14 +1,8 @@
 """Where `start kafka` reads events from."""
 
-from config.settings.environment import each, read
+from config.settings.environment import each, one_of, read
 
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-
-
-def _protocol(text: str) -> str:
-    if text.upper() not in _PROTOCOLS:
-        raise ValueError(f"it must be one of {', '.join(_PROTOCOLS)}")
-    return text.upper()
 
 
 KAFKA_BOOTSTRAP_SERVERS = read("KAFKA_BOOTSTRAP_SERVERS", each(str))
@@ -24,4 +18,4 @@ KAFKA_SSL_KEY_LOCATION = read("KAFKA_SSL_KEY_LOCATION", str)
 # A password is sent without TLS only if that is asked for.
 _tls = KAFKA_SSL_CA_LOCATION or KAFKA_SSL_CERTIFICATE_LOCATION
 _implied = "SASL_SSL" if KAFKA_SASL_USERNAME else "SSL" if _tls else "PLAINTEXT"
-KAFKA_SECURITY_PROTOCOL = read("KAFKA_SECURITY_PROTOCOL", _protocol, _implied)
+KAFKA_SECURITY_PROTOCOL = read("KAFKA_SECURITY_PROTOCOL", one_of(*_PROTOCOLS), _implied)

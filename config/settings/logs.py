@@ -2,16 +2,9 @@
 
 import logging
 
-from config.settings.environment import DEMO, read
+from config.settings.environment import DEMO, one_of, read
 
-
-def _level_name(text: str) -> str:
-    if text.upper() not in logging.getLevelNamesMapping():
-        raise ValueError("it must be DEBUG, INFO, WARNING or ERROR")
-    return text.upper()
-
-
-_level = read("LOG_LEVEL", _level_name, "WARNING" if DEMO else "INFO")
+_level = read("LOG_LEVEL", one_of(*logging.getLevelNamesMapping()), "WARNING" if DEMO else "INFO")
 
 LOGGING = {
     "version": 1,

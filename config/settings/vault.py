@@ -6,13 +6,7 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from config.settings.environment import number, read
-
-
-def _service(text: str) -> str:
-    if text.lower() not in ("ring", "vault"):
-        raise ValueError("it must be ring or vault")
-    return text.lower()
+from config.settings.environment import number, one_of, read
 
 
 def _address(text: str) -> str:
@@ -48,7 +42,7 @@ def _file(text: str) -> str:
     return text
 
 
-WEBHOOKS_KEY_SERVICE = read("WEBHOOKS_KEY_SERVICE", _service, "ring")
+WEBHOOKS_KEY_SERVICE = read("WEBHOOKS_KEY_SERVICE", one_of("ring", "vault"), "ring")
 
 VAULT_ADDR = read("VAULT_ADDR", _address)
 VAULT_CACERT = read("VAULT_CACERT", _file)

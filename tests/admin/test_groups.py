@@ -5,7 +5,7 @@ from django.core.management import call_command
 from testbed import Answer
 from tests import steps
 from tests.admin.pages import PRIVATE_DATA, PRIVATE_RESPONSE
-from webhooks.admin.actions import actions_of
+from webhooks.admin.actions import Action, marked
 from webhooks.admin.display import list_url, url_of
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.records import RecordAdmin
@@ -58,7 +58,7 @@ def test_a_viewer_can_press_no_button(viewer, everything):
         url_of(record, name)
         for model, page in desk._registry.items()
         for record in model.objects.all()[:1]
-        for name in actions_of(page)
+        for name in marked(page, Action)
     ]
     lists = (DeadLetter, RejectedPublish)
     urls += [f"{list_url(model)}{bulk}/" for model in lists for bulk in ("replay", "export")]

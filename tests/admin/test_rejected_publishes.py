@@ -136,3 +136,13 @@ def test_an_order_is_found_behind_a_thousand_newer_rejects(viewer, reject):
     )
 
     assert viewer.search("R-900").path == url_of(rejected)
+
+
+def test_deep_nesting_does_not_swell_the_page(operations):
+    raw = b"[" * 400 + b"1," * 20_000 + b"1" + b"]" * 400
+    rejected = RejectedPublish.objects.create(task_id="t", position=0, payload=raw.decode())
+
+    page = operations.open(url_of(rejected))
+
+    assert "1,1,1" in page
+    assert len(page.html) < 2 * len(raw)

@@ -7,7 +7,8 @@ from django.db import connection
 from django.utils import timezone
 
 from tests.api.calls import answer
-from webhooks import history, publishing
+from webhooks import publishing
+from webhooks.history import lookups
 from webhooks.history.paging import Window
 from webhooks.models import Attempt, Delivery, EventType
 from webhooks.portal import searching
@@ -86,10 +87,9 @@ def test_a_full_page_of_small_events_is_not_cut(shop, publish):
 
 
 def test_pages_that_show_no_bodies_load_none(merchant, endpoint, large):
-    blank = {"type": None, "since": None, "until": None, "cursor": None}
     with bytes_read() as sizes:
-        assert history.events(merchant.id, Window(30))
-        assert searching.events(merchant.id, 30, q="pay_1", mode=None, **blank)
+        assert lookups.events(merchant.id, Window(30))
+        assert searching.events(merchant.id, Window(30), q="pay_1", mode=None, type=None)
         search.find(" ".join(str(delivery.id) for delivery in Delivery.objects.all()[:3]))
 
     assert sizes == []

@@ -5,7 +5,7 @@ from tests.steps import OWNER, STAFF, attempts, publish_many, signed_with, statu
 from webhooks import endpoints
 from webhooks.contract.refusals import Invalid, NotFound
 from webhooks.health import pings
-from webhooks.keys import ring
+from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.models import Endpoint, Event
 
 pytestmark = pytest.mark.django_db
@@ -88,7 +88,7 @@ def test_an_answer_from_a_url_that_was_replaced_meanwhile_ends_nothing(endpoint,
 def test_a_missing_encryption_key_is_our_fault_and_sends_nothing(endpoint, receiver, settings):
     settings.WEBHOOKS_ENCRYPTION_KEYS = [bytes(32)]
 
-    with pytest.raises(ring.KeyUnavailable):
+    with pytest.raises(KeyUnavailable):
         pings.verify(OWNER, endpoint)
 
     assert receiver.connections == 0

@@ -6,6 +6,7 @@ from merchants.models import AuditEntry
 from tests import races
 from tests.steps import OWNER, publish_many, statuses
 from webhooks import endpoints
+from webhooks.contract import clocks
 from webhooks.health import failure_rule, pings, suspension
 from webhooks.history import replay
 from webhooks.models import EndpointState, Event, Notice
@@ -165,7 +166,7 @@ def test_after_verifying_it_takes_50_new_failures_and_sends_a_new_email(
 def test_a_run_that_is_out_of_time_leaves_the_rest_to_the_next(make_endpoint, send, monkeypatch):
     make_endpoint()
     send(50)
-    monkeypatch.setattr(suspension, "RUN_SECONDS", 0)
+    monkeypatch.setattr(clocks, "RUN_SECONDS", 0)
 
     emails = []
     for _ in range(2):

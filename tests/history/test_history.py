@@ -4,8 +4,9 @@ import pytest
 from django.utils import timezone
 
 from tests.steps import OWNER, PAYMENT, publish_many
-from webhooks import endpoints, history
+from webhooks import endpoints
 from webhooks.contract.refusals import NotFound
+from webhooks.history import lookups
 from webhooks.history.paging import Window
 from webhooks.models import Delivery, Event
 
@@ -13,7 +14,7 @@ pytestmark = pytest.mark.django_db
 
 LISTS = pytest.mark.parametrize(
     ("read", "model", "time"),
-    [(history.events, Event, "accepted_at"), (history.deliveries, Delivery, "created_at")],
+    [(lookups.events, Event, "accepted_at"), (lookups.deliveries, Delivery, "created_at")],
     ids=["events", "deliveries"],
 )
 
@@ -65,7 +66,7 @@ def test_events_are_filtered_by_what_a_merchant_knows_of_them(merchant, publish)
         {"payment_id": "p'%"},
         {"order_id": "o", "subject": "s"},
     ):
-        assert [e.id for e in history.events(merchant.id, Window(10), **equal)] == [wanted.id]
+        assert [e.id for e in lookups.events(merchant.id, Window(10), **equal)] == [wanted.id]
 
 
 def test_deliveries_are_filtered_by_event_endpoint_and_status(merchant, make_endpoint):
@@ -74,7 +75,7 @@ def test_deliveries_are_filtered_by_event_endpoint_and_status(merchant, make_end
     endpoints.delete(OWNER, deleted)
 
     def found(**filters):
-        rows = history.deliveries(merchant.id, Window(10), **filters)
+        rows = lookups.deliveries(merchant.id, Window(10), **filters)
         return {(row.event_id, row.endpoint) for row in rows}
 
     assert found(event_id=first) == {(first, active), (first, deleted)}
@@ -88,10 +89,10 @@ def test_another_merchant_sees_none_of_it(merchant, endpoint, publish, make_merc
     outsider = make_merchant("outsider").id
     event_id, delivery = publish().id, Delivery.objects.get()
 
-    assert history.events(outsider, Window(10)) == []
+    assert lookups.events(outsider, Window(10)) == []
     for filters in {}, {"event_id": event_id}, {"endpoint_id": endpoint.id}:
-        assert history.deliveries(outsider, Window(10), **filters) == []
-    for find, id in (history.find_event, event_id), (history.find_delivery, delivery.id):
+        assert lookups.deliveries(outsider, Window(10), **filters) == []
+    for find, id in (lookups.find_event, event_id), (lookups.find_delivery, delivery.id):
         assert find(merchant.id, id).id == id
         with pytest.raises(NotFound):
             find(outsider, id)

@@ -138,6 +138,17 @@ def test_two_recoveries_at_once_queue_each_event_once(merchant, make_endpoint, m
     assert statuses() == {"PENDING": 100}
 
 
+def after_each_step(patch, callback):
+    queue_missing = replay.queue_missing
+
+    def queue_and_call(endpoint, events):
+        made = queue_missing(endpoint, events)
+        callback(made)
+        return made
+
+    patch.setattr(replay, "queue_missing", queue_and_call)
+
+
 def test_a_large_recovery_reads_one_step_at_a_time_and_no_bodies(
     merchant, make_endpoint, monkeypatch
 ):
@@ -151,10 +162,11 @@ def test_a_large_recovery_reads_one_step_at_a_time_and_no_bodies(
         loaded.append(instance.get_deferred_fields())
 
     post_init.connect(on_load, Event)
-    recover(endpoint, progress=lambda made: progress.append((made, len(loaded))))
+    after_each_step(monkeypatch, lambda made: progress.append((made, len(loaded))))
+    recover(endpoint)
     post_init.disconnect(on_load, Event)
 
-    assert progress == [(10, 10), (20, 20), (30, 30), (35, 35)]
+    assert progress == [(10, 10), (10, 20), (10, 30), (5, 35)]
     assert all("body" in deferred for deferred in loaded)
     assert sorted(recovered(endpoint)) == sorted(events)
 
@@ -164,8 +176,10 @@ def test_a_recovery_that_was_cut_short_can_be_repeated(merchant, make_endpoint, 
     events = publish_many(merchant, 25)
     endpoint = make_endpoint()
 
-    with pytest.raises(ZeroDivisionError):
-        recover(endpoint, progress=lambda made: made / 0)
+    with monkeypatch.context() as patch:
+        after_each_step(patch, lambda made: made / 0)
+        with pytest.raises(ZeroDivisionError):
+            recover(endpoint)
 
     assert recover(endpoint) == 15
     assert recovered(endpoint) == events

@@ -4,13 +4,14 @@ import os
 import pytest
 
 from webhooks.keys import ring
+from webhooks.keys.unavailable import KeyUnavailable
 
 
 def test_a_value_opens_for_its_owner_alone():
     sealed = ring.seal("plain", "record 1")
 
     assert ring.unseal(sealed, "record 1") == "plain"
-    with pytest.raises(ring.KeyUnavailable, match="belongs to another record"):
+    with pytest.raises(KeyUnavailable, match="belongs to another record"):
         ring.unseal(sealed, "record 2")
 
 
@@ -24,13 +25,13 @@ def test_a_change_to_any_byte_is_noticed():
 
     for index in range(len(box)):
         altered = box[:index] + bytes([box[index] ^ 1]) + box[index + 1 :]
-        with pytest.raises(ring.KeyUnavailable, match="was altered"):
+        with pytest.raises(KeyUnavailable, match="was altered"):
             ring.unseal(f"{label}:{base64.b64encode(altered).decode()}", "record")
 
 
 @pytest.mark.parametrize("stored", ["", "whsec_plain", "ring:a", "ring:a:b:c"])
 def test_a_value_that_was_never_sealed_is_not_passed_through(stored):
-    with pytest.raises(ring.KeyUnavailable):
+    with pytest.raises(KeyUnavailable):
         ring.unseal(stored, "record")
 
 
@@ -45,5 +46,5 @@ def test_the_first_key_seals_and_any_key_opens(settings):
 
     settings.WEBHOOKS_ENCRYPTION_KEYS = [new]
     assert ring.unseal(later, "record") == "later"
-    with pytest.raises(ring.KeyUnavailable, match="WEBHOOKS_ENCRYPTION_KEYS lacks"):
+    with pytest.raises(KeyUnavailable, match="WEBHOOKS_ENCRYPTION_KEYS lacks"):
         ring.unseal(earlier, "record")

@@ -3,7 +3,8 @@ import pytest
 from merchants.models import AuditEntry
 from tests.steps import OWNER
 from webhooks import endpoints
-from webhooks.keys import ring, signing
+from webhooks.keys import signing
+from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.models import Secret
 
 pytestmark = pytest.mark.django_db
@@ -22,7 +23,7 @@ def test_a_secret_moved_to_another_endpoint_does_not_open_there(make_endpoint):
     other.secrets.all().delete()
     one.secrets.update(endpoint=other)
 
-    with pytest.raises(ring.KeyUnavailable, match="belongs to another record"):
+    with pytest.raises(KeyUnavailable, match="belongs to another record"):
         signing.keys_of(other)
-    with pytest.raises(ring.KeyUnavailable, match="has no secret"):
+    with pytest.raises(KeyUnavailable, match="has no secret"):
         signing.keys_of(one)

@@ -8,6 +8,7 @@ from tests.steps import attempts
 from webhooks.dispatch import claiming
 from webhooks.keys import data_key_cache, data_keys, ring
 from webhooks.keys import vault as vault_client
+from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.models import DataKey, Delivery, Endpoint, EndpointState, Secret
 from webhooks.operations import alerts
 
@@ -35,11 +36,11 @@ def test_a_value_needs_vault_and_its_own_record_and_no_local_key(db, vault, conf
 
     assert ring.unseal(sealed, "record 1") == "plain"
     assert DataKey.objects.get().wrapped.startswith("vault:v")
-    with pytest.raises(ring.KeyUnavailable, match="belongs to another record"):
+    with pytest.raises(KeyUnavailable, match="belongs to another record"):
         ring.unseal(sealed, "record 2")
     vault.seal()
     configure()
-    with pytest.raises(ring.KeyUnavailable, match="Vault is sealed"):
+    with pytest.raises(KeyUnavailable, match="Vault is sealed"):
         ring.unseal(sealed, "record 1")
 
 
@@ -112,7 +113,7 @@ def test_a_key_is_forgotten_on_time_though_its_thread_is_stuck(db, vault, config
         try:
             with data_keys.without_waiting():
                 ring.unseal(sealed, "record")
-        except ring.KeyUnavailable:
+        except KeyUnavailable:
             return True
 
     assert wait_until(refused)

@@ -1,4 +1,4 @@
-"""The buttons on a record's page. Each calls one use case, which may still refuse."""
+"""Marking an admin's methods as buttons and pages. Each calls a use case, which may refuse."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,7 +11,8 @@ from django.http import HttpRequest
 
 from merchants import audit
 
-Method = TypeVar("Method", bound=Callable[..., "Done"])
+Method = TypeVar("Method", bound=Callable[..., object])
+Kind = TypeVar("Kind", bound="_Mark")
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,15 @@ class Done:
     secret: str = field(default="", repr=False)
 
 
+class _Mark:
+    def __call__(self, method: Method) -> Method:
+        method.mark = self  # type: ignore[attr-defined]
+        return method
+
+
 @dataclass(frozen=True)
-class Action:
-    """Marks an admin's method `(actor, record, **form fields) -> Done` as a button.
+class Action(_Mark):
+    """Marks a method `(actor, record, **form fields) -> Done` as a button on a record's page.
 
     One with a `question` asks it first, with `form`. The others act at once. `when` only decides
     whether the button is shown. `initial` gives what the form starts with, for a record.
@@ -46,17 +53,27 @@ class Action:
     # Otherwise a template takes it for a function, and draws a button with no label.
     do_not_call_in_templates = True
 
-    def __call__(self, method: Method) -> Method:
-        method.button = self  # type: ignore[attr-defined]
-        return method
+
+@dataclass(frozen=True)
+class Page(_Mark):
+    """Marks a method as the view of a URL. With a `label`, a button above the list leads to it.
+
+    One that acts `on_rows` is also passed the list's filters, and an empty list has no such button.
+    """
+
+    pattern: str
+    permission: str
+    label: str = ""
+    on_rows: bool = False
 
 
-def actions_of(page: object) -> dict[str, Action]:
+def marked(admin: object, kind: type[Kind]) -> dict[str, Kind]:
+    """By the names of their methods."""
     return {
-        name: member.button
-        for ancestor in reversed(type(page).__mro__)
+        name: member.mark
+        for ancestor in type(admin).__mro__
         for name, member in vars(ancestor).items()
-        if isinstance(getattr(member, "button", None), Action)
+        if isinstance(getattr(member, "mark", None), kind)
     }
 
 

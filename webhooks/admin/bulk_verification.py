@@ -1,5 +1,7 @@
 """The page on which staff verify the suspended endpoints that a list's filters match."""
 
+from typing import Any
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -7,19 +9,16 @@ from webhooks.admin import display
 from webhooks.admin.actions import actor_of
 from webhooks.admin.records import RecordAdmin
 from webhooks.models import Endpoint
-from webhooks.support import jobs
+from webhooks.support import jobs, wording
 
 # Django refuses a form of more than 1,000 fields. Beyond this many, staff choose by filtering.
 MOST_TO_TICK = 500
 
 
-def confirm_or_start(page: RecordAdmin[Endpoint], request: HttpRequest) -> HttpResponse:
-    form = page.filters(request.GET)
-    if not form.is_valid():
-        return page.changelist_view(request)
-    suspended = page.matching(request, form.wanted).filter(
-        deleted_at=None, suspended_at__isnull=False
-    )
+def confirm_or_start(
+    page: RecordAdmin[Endpoint], request: HttpRequest, wanted: dict[str, Any]
+) -> HttpResponse:
+    suspended = page.matching(request, wanted).filter(deleted_at=None, suspended_at__isnull=False)
     if request.method == "POST":
         chosen = suspended
         if "all" not in request.POST:
@@ -33,7 +32,7 @@ def confirm_or_start(page: RecordAdmin[Endpoint], request: HttpRequest) -> HttpR
         request,
         "desk/confirm_verification.html",
         title="Verify suspended endpoints",
-        count=count and display.counted(count, "endpoint"),
+        count=count and wording.counted(count, "endpoint"),
         offered=suspended.order_by("merchant", "created_at") if count <= MOST_TO_TICK else [],
         none_ticked=request.method == "POST",
     )

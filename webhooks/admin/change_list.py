@@ -7,10 +7,9 @@ from typing import Any
 from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import BadRequest
 from django.http import HttpRequest
-from django.utils import timezone
 
 from webhooks.contract.refusals import Refusal
-from webhooks.history.paging import Window, read_cursor, write_cursor
+from webhooks.history.paging import Window, next_cursor, read_cursor
 from webhooks.reporting.capped_counts import CappedCount
 
 
@@ -32,23 +31,18 @@ class KeysetChangeList(ChangeList):
             [(page.label(name), page.cell(name, row)) for name in self.list_display]
             for row in self.result_list
         ]
-        self.buttons = (
-            page.list_buttons(request) if self.cells or not page.buttons_need_rows else {}
-        )
+        self.buttons = page.list_buttons(request, empty=not self.cells)
 
     def _read(self, request: HttpRequest, wanted: dict[str, Any]) -> None:
         page = self.model_admin
         since, until = wanted.pop("since", None), wanted.pop("until", None)
-        # One row more than is shown tells whether another page follows.
         window = Window(self.list_per_page + 1, self._after(request), since, until)
         rows = page.rows(request, dict(wanted), window)
         self.result_list = shown = rows[: self.list_per_page]
         self.result_count, self.total = len(shown), CappedCount(len(shown))
         if window.after or len(rows) > len(shown):
             self.total = page.total(request, dict(wanted), window)
-        if len(rows) > len(shown):
-            time = getattr(shown[-1], page.sorted_by(wanted), timezone.now())
-            self.older = write_cursor(time, shown[-1].pk)
+        self.older = next_cursor(rows, len(shown), page.sorted_by(wanted))
 
     def _after(self, request: HttpRequest) -> Any:
         try:

@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from merchants.models import AuditEntry
 from webhooks.admin import display, payloads
 from webhooks.contract.predicates import Predicate
+from webhooks.support import wording
 
 SHOWN = 10
 _UTC_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.\d+)?(?:Z|\+00:00)")
@@ -38,7 +39,7 @@ def details_of(entry: AuditEntry) -> list[str]:
 def _detail(name: str, value: object) -> str:
     text = f"{name.replace('_', ' ')}: {_phrase(value)}"
     # The error of a ping or a sample can quote the receiver's redirect, and its query with it.
-    return payloads.answered(text) if name == "error" else payloads.masked(text)
+    return payloads.answered(text) if name == "error" else wording.masked(text)
 
 
 def _phrase(value: object) -> str:

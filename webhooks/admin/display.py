@@ -11,31 +11,7 @@ from django.utils.http import urlencode
 
 from webhooks.contract import urls
 from webhooks.models import Delivery, Endpoint, Event, RejectedPublish
-from webhooks.support.wording import (
-    NOTHING,
-    badge,
-    counted,
-    masked,
-    moment,
-    percentage,
-    relative,
-    span,
-    status,
-    tone_of,
-)
-
-# These are shared with the portal, and imported here so that a page needs only this module.
-__all__ = [
-    "NOTHING",
-    "badge",
-    "counted",
-    "moment",
-    "percentage",
-    "relative",
-    "span",
-    "status",
-    "tone_of",
-]
+from webhooks.support import wording
 
 
 def url_of(record: Model, action: str = "") -> str:
@@ -60,7 +36,7 @@ def name_of(record: Model) -> str:
         return " · ".join(filter(None, (record.type, reference, "test" * record.test)))
     if isinstance(record, RejectedPublish):
         reference = record.order_id or record.payment_id or record.subject
-        return masked(" · ".join(filter(None, (record.type, reference)))) or str(record)
+        return wording.masked(" · ".join(filter(None, (record.type, reference)))) or str(record)
     return name_of(record.event) if isinstance(record, Delivery) else str(record)
 
 
@@ -70,32 +46,28 @@ def receiver(endpoint: Endpoint) -> str:
 
 def rejected_link(rejected: RejectedPublish) -> str:
     """Its merchant is not a link, since there may be no such merchant."""
-    return format_html("{}<small>{}</small>", link(rejected), masked(rejected.merchant))
+    return format_html("{}<small>{}</small>", link(rejected), wording.masked(rejected.merchant))
 
 
 def value(anything: object) -> object:
     if isinstance(anything, datetime):
-        return moment(anything)
+        return wording.moment(anything)
     if isinstance(anything, Model):
         return link(anything)
     if isinstance(anything, bool):
         return "Yes" if anything else "No"
-    return NOTHING if anything in (None, "") else anything
+    return wording.NOTHING if anything in (None, "") else anything
 
 
 def lines(parts: Iterable[object]) -> str:
     return format_html_join("", "<div>{}</div>", ((part,) for part in parts))
 
 
-def latest_deliveries(event: Event) -> list[Delivery]:
-    """An event's latest delivery to each endpoint."""
-    by_age = sorted(event.deliveries.all(), key=lambda delivery: delivery.id)
-    return list({delivery.endpoint_id: delivery for delivery in by_age}.values())
-
-
 def delivery_badges(event: Event) -> str:
-    badges = ((url_of(delivery), status(delivery)) for delivery in latest_deliveries(event))
-    return format_html_join(" ", '<a href="{}">{}</a>', badges) or badge("Not sent")
+    badges = (
+        (url_of(delivery), wording.status(delivery)) for delivery in event.latest_to_each_endpoint
+    )
+    return format_html_join(" ", '<a href="{}">{}</a>', badges) or wording.badge("Not sent")
 
 
 def address(url: str) -> str:

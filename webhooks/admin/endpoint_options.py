@@ -11,6 +11,7 @@ from webhooks.contract import certificates
 from webhooks.endpoints.request_options import WARN_DAYS_BEFORE
 from webhooks.models import Endpoint, EventType
 from webhooks.subscriptions import content_filters, pins
+from webhooks.support import wording
 
 Facts = list[tuple[str, object]]
 
@@ -61,7 +62,7 @@ def _version(version: EventType) -> str:
     if not version.deprecated_at:
         return display.link(version)
     note = f"Ends on {version.sunset_at:%Y-%m-%d}" if version.sunset_at else "Deprecated"
-    return format_html("{} {}", display.link(version), display.badge(note, "warn"))
+    return format_html("{} {}", display.link(version), wording.badge(note, "warn"))
 
 
 def _client_certificate(pem: str) -> str:
@@ -78,8 +79,8 @@ def _described(certificate: x509.Certificate) -> str:
     end = certificate.not_valid_after_utc
     left = end - timezone.now()
     if left <= timedelta(0):
-        expiry = display.badge(f"Expired on {end:%Y-%m-%d}", "bad")
+        expiry = wording.badge(f"Expired on {end:%Y-%m-%d}", "bad")
     else:
         soon = left <= timedelta(days=max(WARN_DAYS_BEFORE))
-        expiry = display.badge(f"Expires on {end:%Y-%m-%d}", "warn" if soon else "")
+        expiry = wording.badge(f"Expires on {end:%Y-%m-%d}", "warn" if soon else "")
     return format_html("{} {}", certificate.subject.rfc4514_string(), expiry)

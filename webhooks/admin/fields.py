@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 
 from merchants.models import Merchant
-from webhooks.forms.fields import Line, Moment
+from webhooks.forms.fields import Line, Moment, RangeForm
 
 __all__ = ["Filters", "Id", "Line", "MerchantId", "Moment", "OneOf"]
 
@@ -42,17 +42,16 @@ class OneOf(forms.ChoiceField):
         super().__init__(label=label, required=False, choices=[("", blank), *choices])
 
 
-class Filters(forms.Form):
+class Reason(forms.Form):
+    reason = Line("Reason", required=True, help_text="It goes into the audit log.")
+
+
+class Filters(RangeForm):
     """A list's filters. Offer only those that an index serves, or that are on a small table."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.label_suffix = ""
-
-    def clean(self) -> None:
-        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
-        if since and until and since >= until:
-            self.add_error("until", "The end must be after the start.")
 
     @property
     def wanted(self) -> dict[str, Any]:

@@ -12,11 +12,12 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 
 from merchants import audit
-from webhooks.admin import display, payloads
+from webhooks.admin import display
 from webhooks.admin.actions import Done, actor_of
 from webhooks.admin.site import desk
 from webhooks.contract.refusals import Refusal
 from webhooks.forms import errors
+from webhooks.support import wording
 
 Row = TypeVar("Row", bound=Model)
 
@@ -47,11 +48,11 @@ def ask(
     """Show `form` until `save` accepts it. `back` is the record or the list that it is about."""
     if form.is_valid():
         try:
-            return _conclude(request, save(actor_of(request)), back)
+            return conclude(request, save(actor_of(request)), back)
         except Refusal as refusal:
             if not form.fields:
                 refused = Done(errors.standing_alone(refusal), level=messages.ERROR)
-                return _conclude(request, refused, back)
+                return conclude(request, refused, back)
             errors.add(form, refusal)
     return show(request, template, back, form=form, **context)
 
@@ -64,12 +65,12 @@ def show(
     return desk.render(request, template, back_url=_url(back), back_name=name, **context)
 
 
-def _conclude(request: HttpRequest, done: Done, back: Model | type[Model]) -> HttpResponse:
+def conclude(request: HttpRequest, done: Done, back: Model | type[Model]) -> HttpResponse:
     if done.secret:
         page = show(request, "desk/secret.html", back, title="Copy it now", done=done)
         page.status_code = 201
         return page
-    messages.add_message(request, done.level, payloads.masked(done.message))
+    messages.add_message(request, done.level, wording.masked(done.message))
     return redirect(_url(done.show or back))
 
 

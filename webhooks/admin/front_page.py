@@ -9,7 +9,6 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.utils import timezone
 
-from webhooks.admin import display
 from webhooks.admin.display import list_url
 from webhooks.admin.models import DeadLetter
 from webhooks.history import delivery_log
@@ -21,7 +20,7 @@ from webhooks.operations import alerts, beat_jobs, service_status
 from webhooks.reporting import key_faults, trends
 from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
 from webhooks.reporting.heartbeats import BEAT, DISPATCHER, KAFKA, WORKER
-from webhooks.support import health_charts
+from webhooks.support import health_charts, wording
 
 PERMISSIONS = ("webhooks.view_delivery", "webhooks.view_endpoint")
 LISTED = 6
@@ -128,7 +127,7 @@ def _tiles() -> list[Tile]:
         Tile("Backlog", backlog, "due or to be retried", pending_url, ""),
         Tile(
             "Oldest due",
-            display.span(overdue),
+            wording.span(overdue),
             "behind its time",
             pending_url,
             "bad" if overdue > LATE else "",

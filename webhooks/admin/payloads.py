@@ -1,14 +1,10 @@
 """Showing what publishers and receivers wrote, to those who may see it, without secrets."""
 
 import re
-from contextlib import suppress
 
-import msgspec
 from django.utils.html import format_html
 
-from webhooks.support.wording import HIDDEN, masked
-
-__all__ = ["HIDDEN", "masked"]
+from webhooks.support import wording
 
 PERMISSION = "desk.view_payloads"
 
@@ -19,25 +15,22 @@ _QUERY = re.compile(r"""\?(?:[^\s"<>\\]|\\[/u])+""")
 
 def answered(text: str) -> str:
     """What a receiver wrote. Redirects and error pages often repeat its URL's hidden query."""
-    return masked(_QUERY.sub(f"?{HIDDEN}", text))
+    return wording.masked(_QUERY.sub(f"?{wording.HIDDEN}", text))
 
 
 def headers(by_name: dict[str, str]) -> str:
     return block(
         "\n".join(
-            f"{name}: {HIDDEN if _CREDENTIAL_HEADER.search(name) else answered(value)}"
+            f"{name}: {wording.HIDDEN if _CREDENTIAL_HEADER.search(name) else answered(value)}"
             for name, value in by_name.items()
         )
     )
 
 
 def indented(raw: bytes | memoryview | str) -> str:
-    """JSON keeps its digits and key order. Anything else is shown as it is."""
-    data = raw.encode() if isinstance(raw, str) else bytes(raw)
-    with suppress(msgspec.DecodeError, RecursionError):
-        data = msgspec.json.format(data, indent=2)
-    return block(data.decode(errors="replace"))
+    text = raw if isinstance(raw, str) else bytes(raw).decode(errors="replace")
+    return block(wording.indented(text) or text)
 
 
 def block(text: str) -> str:
-    return format_html('<pre class="block" tabindex="0">{}</pre>', masked(text))
+    return format_html('<pre class="block" tabindex="0">{}</pre>', wording.masked(text))

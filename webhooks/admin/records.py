@@ -10,24 +10,28 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import URLPattern, path, reverse
+from django.urls import URLPattern, path
 from django.utils.text import capfirst
 
 from merchants.models import AuditEntry
-from webhooks.admin import display, form_pages, payloads
-from webhooks.admin.actions import actions_of
+from webhooks.admin import changes, display, form_pages, payloads
+from webhooks.admin.actions import Action, Page, marked
 from webhooks.admin.change_list import KeysetChangeList
 from webhooks.admin.fields import Filters
 from webhooks.admin.site import desk
 from webhooks.forms.editing import Editing
 from webhooks.history.paging import Window
 from webhooks.reporting.capped_counts import CappedCount
+from webhooks.support import wording
 
 Row = TypeVar("Row", bound=Model)
 
 
 class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
-    """`list_display` names a list's columns, and `fields` the facts on a record's page."""
+    """`list_display` names a list's columns, and `fields` the facts on a record's page.
+
+    The column `__str__` is a link to the record.
+    """
 
     section = "Support"
     menu_order = 99
@@ -35,13 +39,13 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     intro = ""
     # An indexed time to sort by. With none, the order is that of the primary key.
     newest_by = ""
-    # In place of a model's own, for a library's models.
+    # In place of those that Django takes from a field's or a method's name.
     labels: ClassVar[dict[str, str]] = {}
+    # The field or method that gives a record's name in the audit log, if its page lists changes.
+    logged_as = ""
     filters: type[Filters] = Filters
     # Those of `fields` and `list_display` that a viewer must not see.
     payload_fields: tuple[str, ...] = ()
-    # Whether `list_buttons` act on the rows, and so are left off an empty list.
-    buttons_need_rows = False
     list_per_page = 50
     change_list_template = "desk/list.html"
     change_form_template = "desk/record.html"
@@ -57,7 +61,12 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         return False
 
     def get_urls(self) -> list[URLPattern]:
-        return [self.route("<str:id>/do/<slug:name>/", self.act, "act"), *super().get_urls()]
+        pages = (
+            self._route(page.pattern, self._view(name, page), name, page.permission)
+            for name, page in marked(self, Page).items()
+        )
+        act = self._route("<str:id>/do/<slug:name>/", self.act, "act")
+        return [*pages, act, *super().get_urls()]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return super().changelist_view(request, {"title": self.list_title})
@@ -80,7 +89,7 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
         return redirect(display.list_url(AuditEntry, target=unquote(object_id)))
 
-    def route(self, pattern: str, view: Any, name: str, *permissions: str) -> URLPattern:
+    def _route(self, pattern: str, view: Any, name: str, *permissions: str) -> URLPattern:
         def permitted(request: HttpRequest, **arguments: str) -> Any:
             if not (self.has_view_permission(request) and request.user.has_perms(permissions)):
                 raise PermissionDenied
@@ -90,16 +99,22 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         guarded: Callable[..., HttpResponse] = desk.admin_view(permitted)
         return path(pattern, guarded, name=name)
 
+    def _view(self, name: str, page: Page) -> Any:
+        def with_filters(request: HttpRequest) -> Any:
+            form = self.filters(request.GET)
+            if not form.is_valid():
+                return self.changelist_view(request)
+            return getattr(self, name)(request, form.wanted)
+
+        return with_filters if page.on_rows else getattr(self, name)
+
     def matching(self, request: HttpRequest, wanted: dict[str, Any]) -> QuerySet[Row]:
         """By default each filter is named for the lookup that it makes."""
         return self.get_queryset(request).filter(**wanted)
 
     def rows(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> list[Row]:
         rows = self.matching(request, wanted)
-        if time := self.sorted_by(wanted):
-            return window.of(rows, time)
-        rows = rows.filter(pk__lt=window.after[1]) if window.after else rows
-        return list(rows.order_by("-pk")[: window.limit])
+        return window.of(rows, time) if (time := self.sorted_by(wanted)) else window.by_id(rows)
 
     def total(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> CappedCount:
         """How many rows `rows` gives, over all pages."""
@@ -111,6 +126,9 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     def sorted_by(self, wanted: dict[str, Any]) -> str:
         return self.newest_by
 
+    def state(self, record: Row) -> str:
+        return wording.status(record)
+
     def heading(self, record: Row) -> str:
         return display.name_of(record)
 
@@ -118,19 +136,16 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         """What else the record's template needs."""
         return {}
 
-    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
+    def list_buttons(self, request: HttpRequest, *, empty: bool) -> dict[str, str]:
         """Labels and URLs of the buttons above the list."""
-        return {}
-
-    def new_button(self, request: HttpRequest, label: str, permission: str) -> dict[str, str]:
-        url = reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_new")
-        return {f"{label}…": url} if request.user.has_perm(permission) else {}
-
-    def filtered_url(self, request: HttpRequest, page: str) -> str:
-        """The URL of a page that acts on the rows which the list's filters match."""
-        query = request.GET.copy()
+        query, url = request.GET.copy(), display.list_url(self.model)
         query.pop("after", None)
-        return f"{display.list_url(self.model)}{page}/?{query.urlencode()}"
+        return {
+            page.label: url + page.pattern + (f"?{query.urlencode()}" if page.on_rows else "")
+            for page in marked(self, Page).values()
+            if page.label and request.user.has_perm(page.permission)
+            if not (empty and page.on_rows)
+        }
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **options: Any
@@ -147,17 +162,19 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
             "buttons": self.buttons(request, record),
             **self.about(request, record),
         }
+        if self.logged_as:
+            context |= changes.of(request, lookup_field(self.logged_as, record, self)[2])
         return super().render_change_form(request, context, *args, **options)
 
     def buttons(self, request: HttpRequest, record: Row) -> list[tuple[str, Any]]:
         return [
             (display.url_of(record, name), action)
-            for name, action in actions_of(self).items()
+            for name, action in marked(self, Action).items()
             if request.user.has_perm(action.permission) and action.when(record)
         ]
 
     def act(self, request: HttpRequest, id: str, name: str) -> HttpResponse:
-        action = actions_of(self).get(name)
+        action = marked(self, Action).get(name)
         if action is None:
             raise Http404
         if not request.user.has_perm(action.permission):
@@ -193,10 +210,13 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         return [name for name in names if everything or name not in self.payload_fields]
 
     def label(self, name: str) -> str:
-        label = self.labels.get(name) or label_for_field(name, self.model, self, return_attr=False)
+        labels = {"state": "Status"} | self.labels
+        label = labels.get(name) or label_for_field(name, self.model, self, return_attr=False)
         return capfirst(str(label))
 
     def cell(self, name: str, record: Row) -> object:
+        if name == "__str__":
+            return display.link(record)
         field, _, value = lookup_field(name, record, self)
         if field and field.choices:
             value = dict(field.flatchoices).get(value, value)

@@ -14,11 +14,11 @@ from django.utils.decorators import method_decorator
 from django.views.decorators.csrf import csrf_exempt
 
 from merchants import audit
-from webhooks.admin import front_page, logins, search_page
+from webhooks.admin import display, front_page, logins, search_page
 from webhooks.admin.actions import actor_of
 from webhooks.contract.refusals import Busy, NotFound, Refusal
 from webhooks.forms import resubmission
-from webhooks.keys.ring import KeyUnavailable
+from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.portal.views.base import page as portal_page
 
 SECTIONS = ("Support", "Platform", "Inbound", "Administration")
@@ -111,7 +111,7 @@ class Desk(admin.AdminSite):
         menu: dict[str, list[dict[str, Any]]] = {section: [] for section in SECTIONS}
         for model, page in self._registry.items():
             if page.has_view_permission(request):
-                url = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
+                url = display.list_url(model)
                 menu[getattr(page, "section", SECTIONS[-1])].append(
                     {
                         "title": getattr(page, "title", "") or model._meta.verbose_name_plural,

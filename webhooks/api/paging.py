@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -12,7 +13,7 @@ from rest_framework.utils.urls import replace_query_param
 
 from webhooks.api.serializers.base import Input, Line, Moment, Output
 from webhooks.contract.refusals import Invalid
-from webhooks.history.paging import Row, Window, read_cursor, write_cursor
+from webhooks.history.paging import Row, Window, next_cursor, read_cursor
 from webhooks.http import page_size
 
 DEFAULT_LIMIT = 50
@@ -54,7 +55,7 @@ def page(
     request: Request,
     query: dict[str, Any],
     serializer: type[Output],
-    fetch: Callable[[Window], Sequence[Row]],
+    fetch: QuerySet[Row] | Callable[[Window], Sequence[Row]],
     *,
     time: str = "created_at",
     id_type: Callable[[str], object] = UUID,
@@ -67,11 +68,9 @@ def page(
     """
     limit = query["limit"]
     after = read_cursor(query.get("cursor"), id_type)
-    # One row more than is shown tells whether another page follows.
-    rows = fetch(Window(limit + 1, after, query.get("since"), query.get("until")))
+    window = Window(limit + 1, after, query.get("since"), query.get("until"))
+    rows = fetch(window) if callable(fetch) else window.of(fetch, time)
     shown = rows[: page_size.rows_that_fit(measure(rows[:limit]))]
-    following = None
-    if len(rows) > len(shown):
-        cursor = write_cursor(getattr(shown[-1], time), shown[-1].pk)
-        following = replace_query_param(request.build_absolute_uri(), "cursor", cursor)
+    cursor = next_cursor(rows, len(shown), time)
+    following = cursor and replace_query_param(request.build_absolute_uri(), "cursor", cursor)
     return Response({"results": serializer(load(shown), many=True).data, "next": following})

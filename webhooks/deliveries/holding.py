@@ -8,7 +8,6 @@ A delivery with an `unfiltered_type` also stays held until the merchant saves fi
 type. It is then released if it passes them, and otherwise cancelled.
 """
 
-import time
 from typing import Any
 from uuid import UUID
 
@@ -17,14 +16,13 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from webhooks import sql
+from webhooks.contract.clocks import deadline_check
 from webhooks.messaging import wakeups
 from webhooks.models import Delivery, Endpoint, Event, delivery
 from webhooks.models.delivery import DeliveryQuerySet
 from webhooks.subscriptions import content_filters, stored_events
 
 STEP = 2000
-# The job starts every 10 s. Each run stops before then and leaves the rest to the next.
-RECONCILE_SECONDS = 8
 _OF_THE_QUEUE = ("due_at", "claim", "claimed_until")
 
 Status = Delivery.Status
@@ -59,8 +57,8 @@ def reconcile() -> None:
     mismatched = (~active & pending) | ((active | deleted) & held)
     with sql.indexed_read():
         unfinished = list(Endpoint.objects.filter(mismatched))
-    deadline = time.monotonic() + RECONCILE_SECONDS
-    while unfinished and time.monotonic() < deadline:
+    time_is_up = deadline_check()
+    while unfinished and not time_is_up():
         unfinished = [endpoint for endpoint in unfinished if _step(endpoint)]
 
 

@@ -9,7 +9,8 @@ from uuid import UUID
 from webhooks import sql
 from webhooks.dispatch.key_monitor import KeyMonitor
 from webhooks.endpoints.targets import target_of
-from webhooks.keys import data_keys, ring
+from webhooks.keys import data_keys
+from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.models import Endpoint
 from webhooks.transport.exchange import Target
 
@@ -63,7 +64,7 @@ class TargetCache:
         for endpoint in active.select_related("profile").prefetch_related("secrets"):
             try:
                 target = target_of(endpoint)
-            except ring.KeyUnavailable as error:
+            except KeyUnavailable as error:
                 self._keys.failed(spelt[endpoint.id], error)
             else:
                 self._keys.opened(spelt[endpoint.id])

@@ -16,7 +16,7 @@ from webhooks.deliveries import holding
 from webhooks.endpoints import options, request_options
 from webhooks.keys import signing
 from webhooks.messaging import wakeups
-from webhooks.models import Endpoint, EndpointState
+from webhooks.models import Endpoint, EndpointState, finding
 from webhooks.models.endpoint import MAX_DESCRIPTION
 from webhooks.subscriptions import content_filters, updating
 
@@ -24,10 +24,8 @@ DisabledBy = Endpoint.DisabledBy
 
 
 def find(merchant_id: str, endpoint_id: UUID, field: str = "") -> Endpoint:
-    try:
-        return Endpoint.objects.existing().get(merchant_id=merchant_id, id=endpoint_id)
-    except Endpoint.DoesNotExist:
-        raise NotFound(f"There is no endpoint {endpoint_id}.", field) from None
+    owned = Endpoint.objects.existing().filter(merchant_id=merchant_id)
+    return finding.by_id(owned, endpoint_id, "endpoint", field)
 
 
 def update(

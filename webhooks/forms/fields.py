@@ -46,6 +46,15 @@ class Moment(Line):
         return typed_input.moment(text, "", end=self.end)
 
 
+class RangeForm(forms.Form):
+    """A form whose fields `since` and `until`, if it has both, must be in that order."""
+
+    def clean(self) -> None:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        if since and until and since >= until:
+            self.add_error("until", "The end must be after the start.")
+
+
 def choice(choices: Any = (), **options: Any) -> forms.TypedChoiceField:
     """One of a list, or None."""
     return forms.TypedChoiceField(choices=choices, required=False, empty_value=None, **options)

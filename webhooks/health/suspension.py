@@ -9,13 +9,12 @@ from django.utils import timezone
 
 from merchants import audit
 from webhooks import endpoints, sql
+from webhooks.contract.clocks import deadline_check
 from webhooks.contract.refusals import Conflict, Refusal
 from webhooks.health import endpoint_notices, failure_rule, outages, pauses
 from webhooks.models import Endpoint, EndpointState, Tally
 from webhooks.reporting.tallies import Tallies
 
-# The job starts every 10 s. Each run stops before then and leaves the rest to the next.
-RUN_SECONDS = 8
 # When a large host fails, hundreds of endpoints are due at once. They are paused and can wait, so
 # after each suspension the job rests for this many times as long as it took. That leaves the CPU
 # and the database to the endpoints that work.
@@ -25,7 +24,7 @@ LONGEST_REST_SECONDS = 0.5
 
 def suspend_unhealthy() -> None:
     """Safe to run twice at once: the rule is applied again under the endpoint's lock."""
-    deadline = time.monotonic() + RUN_SECONDS
+    time_is_up = deadline_check()
     # An outage of ours that no dispatcher has noticed yet must not suspend anyone.
     outages.review()
     pauses.end_those_no_longer_due()
@@ -35,7 +34,7 @@ def suspend_unhealthy() -> None:
         began = time.monotonic()
         with suppress(Refusal):
             _suspend(endpoint)
-        if endpoint is due[-1] or time.monotonic() >= deadline:
+        if endpoint is due[-1] or time_is_up():
             return
         time.sleep(min((time.monotonic() - began) * REST_FACTOR, LONGEST_REST_SECONDS))
 

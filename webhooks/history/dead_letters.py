@@ -53,9 +53,7 @@ def matching(selection: Selection) -> DeliveryQuerySet:
 def unreplayed(window: Window, merchant: str | None, endpoint: UUID | None) -> list[Delivery]:
     """One page of them, newest first."""
     selection = Selection(merchant, endpoint, since=window.since, until=window.until)
-    rows = matching(selection).unreplayed().select_related("endpoint")
-    rows = rows.filter(id__lt=window.after[1]) if window.after else rows
-    return list(rows.order_by("-id")[: window.limit])
+    return window.by_id(matching(selection).unreplayed().select_related("endpoint"))
 
 
 def unreplayed_of_newest(selection: Selection, examined: int) -> DeliveryQuerySet:

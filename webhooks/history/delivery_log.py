@@ -1,16 +1,16 @@
 """Deliveries across all merchants, newest first, from whichever index suits the filters."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from uuid import UUID
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import OuterRef, Prefetch, Q, QuerySet, Subquery, prefetch_related_objects
 
 from webhooks import sql
 from webhooks.deliveries import first_success
 from webhooks.history import lookups
 from webhooks.history.paging import Window
 from webhooks.history.selections import Selection
-from webhooks.models import Attempt, Delivery, Endpoint, delivery
+from webhooks.models import Attempt, Delivery, Endpoint, Event, delivery
 from webhooks.models.attempt import FAILED
 from webhooks.models.days import days_of
 from webhooks.models.delivery import DeliveryQuerySet
@@ -19,7 +19,6 @@ from webhooks.reporting.capped_counts import CappedCount
 Status = Delivery.Status
 
 _ID_RANDOM_BITS = 62
-_FIRST, _LAST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 
 
 def page(selection: Selection, status: str | None, window: Window) -> list[Delivery]:
@@ -27,9 +26,7 @@ def page(selection: Selection, status: str | None, window: Window) -> list[Deliv
         return lookups.deliveries_at(endpoint_ids(selection), status, window)
     if status in (None, Status.DELIVERED, Status.HELD, Status.DEAD):
         rows = Delivery.objects.filter(made_between(window.since, window.until))
-        rows = rows.filter(status=status) if status else rows
-        rows = rows.filter(id__lt=window.after[1]) if window.after else rows
-        return list(rows.order_by("-id")[: window.limit])
+        return window.by_id(rows.filter(status=status) if status else rows)
     return lookups.deliveries_at(_latest_endpoints(status, window), status, window)
 
 
@@ -70,6 +67,16 @@ def made_between(since: datetime | None, until: datetime | None) -> Q:
     return Q(**{lookup: _first_id(time) for lookup, time in bounds.items() if time})
 
 
+def for_a_list(deliveries: list[Delivery]) -> list[Delivery]:
+    """Load what a list shows beside each: its event, its endpoint and its `last_attempt`."""
+    events = Prefetch("event", Event.objects.defer("body"))
+    prefetch_related_objects(deliveries, events, "endpoint__merchant")
+    last = last_attempts(deliveries)
+    for each in deliveries:
+        vars(each)["last_attempt"] = last.get(each.id)
+    return deliveries
+
+
 def last_attempts(deliveries: list[Delivery]) -> dict[UUID, Attempt]:
     attempts = Attempt.objects.filter(delivery__in=deliveries, day__in=days_of(deliveries))
     brief = attempts.only("delivery", "outcome", "status_code", "error", "finished_at")
@@ -78,7 +85,7 @@ def last_attempts(deliveries: list[Delivery]) -> dict[UUID, Attempt]:
 
 
 def _first_id(time: datetime) -> UUID:
-    id = delivery.new_id(min(max(time, _FIRST), _LAST))
+    id = delivery.new_id(min(max(time, lookups.EARLIEST), lookups.LATEST))
     return UUID(int=id.int >> _ID_RANDOM_BITS << _ID_RANDOM_BITS)
 
 

@@ -10,33 +10,26 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Length
 
 from webhooks import sql
-from webhooks.contract.refusals import NotFound
 from webhooks.deliveries import first_success
 from webhooks.history import references
 from webhooks.history.paging import Window
 from webhooks.http import page_size
-from webhooks.models import Attempt, Delivery, Endpoint, Event, EventBody, Lookup
+from webhooks.models import Attempt, Delivery, Endpoint, Event, EventBody, Lookup, finding
 from webhooks.models.days import days_of
 from webhooks.models.event import BODY_SIZE
 
-_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 # A receiver can answer with control characters, each of which takes six bytes in JSON.
 _LONGEST_ESCAPE = 6
 
 
 def find_event(merchant_id: str, event_id: UUID) -> Event:
-    try:
-        return Event.objects.get(merchant_id=merchant_id, id=event_id)
-    except Event.DoesNotExist:
-        raise NotFound(f"There is no event {event_id}.") from None
+    return finding.by_id(Event.objects.filter(merchant_id=merchant_id), event_id, "event")
 
 
 def find_delivery(merchant_id: str, delivery_id: UUID) -> Delivery:
-    deliveries = Delivery.objects.select_related("event", "endpoint")
-    try:
-        return deliveries.get(endpoint__merchant_id=merchant_id, id=delivery_id)
-    except Delivery.DoesNotExist:
-        raise NotFound(f"There is no delivery {delivery_id}.") from None
+    owned = Delivery.objects.filter(endpoint__merchant_id=merchant_id)
+    return finding.by_id(owned.select_related("event", "endpoint"), delivery_id, "delivery")
 
 
 def attempts_of(delivery: Delivery) -> list[Attempt]:
@@ -134,7 +127,7 @@ def deliveries_at(endpoint_ids: list[UUID], status: str | None, window: Window) 
         "history/delivery_log",
         _Entry,
         [_Queue(id, state) for id in endpoint_ids for state in statuses],
-        since=window.since or _EARLIEST,
+        since=window.since or EARLIEST,
         before=before,
         before_id=before_id,
         limit=window.limit,
@@ -144,4 +137,4 @@ def deliveries_at(endpoint_ids: list[UUID], status: str | None, window: Window) 
 
 
 def _end(until: datetime | None) -> tuple[datetime, UUID]:
-    return until or _LATEST, UUID(int=0)
+    return until or LATEST, UUID(int=0)

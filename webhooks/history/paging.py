@@ -5,7 +5,7 @@ the last page costs no more than the first.
 """
 
 import base64
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, TypeVar
@@ -13,9 +13,11 @@ from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db.models import Model, Q, QuerySet
+from django.utils import timezone
 
 from webhooks.contract import typed_input
 from webhooks.contract.refusals import Invalid
+from webhooks.history.selections import Selection
 from webhooks.reporting.capped_counts import CappedCount
 
 Row = TypeVar("Row", bound=Model)
@@ -33,6 +35,11 @@ class Window:
     def of(self, rows: QuerySet[Row], time: str) -> list[Row]:
         return list(self.narrow(rows, time)[: self.limit])
 
+    def by_id(self, rows: QuerySet[Row]) -> list[Row]:
+        """For rows whose ids rise with time. `since` and `until` are left to the caller."""
+        rows = rows.filter(pk__lt=self.after[1]) if self.after else rows
+        return list(rows.order_by("-pk")[: self.limit])
+
     def total(self, rows: QuerySet[Any], time: str) -> CappedCount:
         """How many rows there are on all of its pages."""
         return CappedCount.of(
@@ -40,8 +47,7 @@ class Window:
         )
 
     def narrow(self, rows: QuerySet[Row], time: str) -> QuerySet[Row]:
-        bounds = {f"{time}__gte": self.since, f"{time}__lt": self.until}
-        rows = rows.filter(**{lookup: bound for lookup, bound in bounds.items() if bound})
+        rows = rows.filter(Selection(since=self.since, until=self.until).within(time))
         if self.after:
             moment, id = self.after
             # The first condition is implied by the second, but it is the one an index can use.
@@ -51,8 +57,13 @@ class Window:
         return rows.order_by(f"-{time}", "-pk")
 
 
-def write_cursor(time: datetime, id: object) -> str:
-    return base64.urlsafe_b64encode(f"{time.isoformat()}|{id}".encode()).decode().rstrip("=")
+def next_cursor(rows: Sequence[Model], shown: int, time: str) -> str | None:
+    """None on the last page. To tell, read one row more than is shown."""
+    if len(rows) <= shown:
+        return None
+    # Rows that are read `by_id` have no time, and any will do.
+    at, id = getattr(rows[shown - 1], time) if time else timezone.now(), rows[shown - 1].pk
+    return base64.urlsafe_b64encode(f"{at.isoformat()}|{id}".encode()).decode().rstrip("=")
 
 
 def read_cursor(

@@ -1,6 +1,6 @@
 """Sending events again: one on request, or all that an endpoint missed."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -95,7 +95,6 @@ def recover(
     since: datetime,
     until: datetime | None = None,
     type: str | None = None,
-    progress: Callable[[int], None] = lambda made: None,
 ) -> int:
     """Queue each event in the range that the endpoint wants and has not got, oldest first.
 
@@ -103,11 +102,7 @@ def recover(
     """
     check_range(endpoint.merchant_id, since, until, type)
     events = events_in(endpoint.merchant_id, since, until or timezone.now(), type)
-    made, after = 0, None
-    while step := next_step(events, after):
-        made += queue_missing(endpoint, step)
-        progress(made)
-        after = step[-1].accepted_at, step[-1].id
+    made = sum(queue_missing(endpoint, step) for step in _steps(events))
     endpoints.log(actor, "recovered", endpoint, since=since, until=until, deliveries=made)
     return made
 
@@ -130,18 +125,25 @@ def next_step(events: QuerySet[Event], after: tuple[datetime, UUID] | None) -> l
     return list(brief.order_by("accepted_at", "id")[:STEP])
 
 
+def _steps(events: QuerySet[Event]) -> Iterator[list[Event]]:
+    after = None
+    while step := next_step(events, after):
+        yield step
+        after = step[-1].accepted_at, step[-1].id
+
+
 def count_recoverable(
     endpoint: Endpoint, since: datetime, until: datetime, type: str | None
 ) -> CappedCount:
     """How many events `recover` would send. It looks at the range's first 10,000."""
     check_range(endpoint.merchant_id, since, until, type)
     events = events_in(endpoint.merchant_id, since, until, type)
-    count, examined, after = 0, 0, None
-    while step := next_step(events, after):
+    count = examined = 0
+    for step in _steps(events):
         if examined >= MOST_COUNTED:
             return CappedCount(count, capped=True)
         count += len(wanted(endpoint, _missing(endpoint, step)))
-        examined, after = examined + len(step), (step[-1].accepted_at, step[-1].id)
+        examined += len(step)
     return CappedCount(count)
 
 

@@ -18,14 +18,13 @@ from django.db.models import Min, Model, QuerySet
 from django.utils import timezone
 
 from webhooks import sql
+from webhooks.contract.clocks import deadline_check
 from webhooks.history import event_keys, partitions, replay
 from webhooks.models import Attempt, Bookmark, Delivery, Event, EventBody, Lookup, Miss
 from webhooks.models.days import UNDATED
 from webhooks.reporting import counters
 
 STEP = 1000
-# Under the job's 10 s period, so that runs do not pile up. The next one carries on.
-RUN_SECONDS = 9
 # After each step, rest for this share of the time it took, however loaded the database is.
 REST = 0.25
 # While this many events a second come in, pruning only keeps ahead of them and leaves the
@@ -179,9 +178,3 @@ def delete_in_steps(rows: QuerySet[Model], time_is_up: Callable[[], bool] | None
     time_is_up = time_is_up or deadline_check()
     while not time_is_up() and (keys := list(rows.values_list("pk", flat=True)[:STEP])):
         rows.filter(pk__in=keys).delete()
-
-
-def deadline_check() -> Callable[[], bool]:
-    """A function that says whether this run of a job has used up its time."""
-    deadline = time.monotonic() + RUN_SECONDS
-    return lambda: time.monotonic() > deadline

@@ -12,7 +12,7 @@ from rest_framework import exceptions
 from merchants.rate_limits import RateLimited
 from webhooks.contract import refusals
 from webhooks.http.json_body import Compressed
-from webhooks.keys.ring import KeyUnavailable
+from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.sql import database_errors
 
 MEDIA_TYPE = "application/problem+json"

@@ -10,6 +10,7 @@ from webhooks.contract.certificates import Identity
 from webhooks.contract.extras import Extras
 from webhooks.contract.tokens import Bearer
 from webhooks.keys import ring, token_keys
+from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.models import Credential, Endpoint
 
 Kind = Credential.Kind
@@ -62,5 +63,5 @@ def _open(endpoint: Endpoint, kind: str) -> str:
         kind=kind, endpoint__revision=endpoint.revision
     ).first()
     if credential is None:
-        raise ring.KeyUnavailable(f"endpoint {endpoint.id} changed while it was being read.")
+        raise KeyUnavailable(f"endpoint {endpoint.id} changed while it was being read.")
     return ring.unseal(credential.sealed, owner(credential))

@@ -17,8 +17,6 @@ from django.views.decorators.debug import sensitive_variables
 from webhooks.keys import data_keys
 from webhooks.keys.unavailable import KeyUnavailable
 
-__all__ = ["KeyUnavailable", "describe", "label_of", "seal", "sealing_label", "unseal"]
-
 _NONCE_BYTES = 12
 
 

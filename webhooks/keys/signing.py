@@ -8,6 +8,7 @@ from django.views.decorators.debug import sensitive_variables
 from webhooks.contract import signatures
 from webhooks.contract.signatures import SigningKey
 from webhooks.keys import ring
+from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.models import Endpoint, Secret
 
 
@@ -32,7 +33,7 @@ def keys_of(endpoint: Endpoint) -> tuple[SigningKey, ...]:
     """The current key, then the one that it is replacing."""
     stored = sorted(endpoint.secrets.all(), key=lambda secret: secret.expires_at is not None)
     if not stored:
-        raise ring.KeyUnavailable(f"endpoint {endpoint.id} has no secret.")
+        raise KeyUnavailable(f"endpoint {endpoint.id} has no secret.")
     return tuple(_open(secret, with_key_pair=endpoint.ed25519) for secret in stored)
 
 

@@ -11,6 +11,7 @@ from jwt.algorithms import ECAlgorithm
 
 from webhooks.contract.tokens import ALGORITHM, TokenSigner
 from webhooks.keys import ring
+from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.models import TokenKey
 
 
@@ -31,7 +32,7 @@ def create(signs_from: datetime) -> TokenKey:
 def signers() -> list[TokenSigner]:
     if keys := TokenKey.objects.all():
         return [TokenSigner(key.id, key.signs_from, _open(key)) for key in keys]
-    raise ring.KeyUnavailable("there is no JWT key. Run rotate_jwt_key.")
+    raise KeyUnavailable("there is no JWT key. Run rotate_jwt_key.")
 
 
 def owner(key: TokenKey) -> str:

@@ -14,7 +14,7 @@ class Attempt(models.Model):
     """One request and its answer. The request's body is the event's.
 
     A first attempt that succeeded has no row: it is kept in `Delivery.first_success`. To get all of
-    a delivery's attempts, use `webhooks.history.attempts_of`.
+    a delivery's attempts, use `webhooks.history.lookups.attempts_of`.
     """
 
     # No constraint: it is written only by a transaction that has just updated its delivery.

@@ -80,6 +80,12 @@ class Event(models.Model):
         return list(self.deliveries.order_by("-id")[:MOST_DELIVERIES_SHOWN])
 
     @property
+    def latest_to_each_endpoint(self) -> "list[Delivery]":
+        """Lists need `prefetch_related("deliveries")`."""
+        by_age = sorted(self.deliveries.all(), key=lambda delivery: delivery.id)
+        return list({delivery.endpoint_id: delivery for delivery in by_age}.values())
+
+    @property
     def erased(self) -> bool:
         return self.size == 0
 

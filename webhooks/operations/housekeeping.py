@@ -3,9 +3,10 @@
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
+from webhooks.contract.clocks import deadline_check
 from webhooks.endpoints import sunsets
 from webhooks.history import held_expiry, replay
-from webhooks.history.retention import deadline_check, delete_in_steps
+from webhooks.history.retention import delete_in_steps
 from webhooks.http import stored_answers
 from webhooks.models import AttemptCount, FeedSample, Notice, RejectedPublish
 from webhooks.reporting import counters, heartbeats

@@ -1,16 +1,12 @@
 """A merchant's deliveries and events, by whatever id it has to hand."""
 
-from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Prefetch, prefetch_related_objects
-
-from webhooks import history
-from webhooks.history import delivery_log, references
+from webhooks.history import delivery_log, lookups, references
 from webhooks.history.paging import Window
 from webhooks.history.selections import Selection
-from webhooks.models import Attempt, Delivery, Event
+from webhooks.models import Delivery, Event
 from webhooks.reporting.capped_counts import CappedCount
 from webhooks.support import pasted_text
 
@@ -18,21 +14,12 @@ MOST_NAMED = 1000
 
 
 def deliveries(
-    merchant_id: str,
-    limit: int,
-    *,
-    q: str,
-    endpoint: UUID | None,
-    status: str | None,
-    since: datetime | None,
-    until: datetime | None,
-    cursor: tuple[datetime, UUID] | None,
+    merchant_id: str, window: Window, *, q: str, endpoint: UUID | None, status: str | None
 ) -> tuple[list[Delivery], CappedCount]:
     """One page, and the total of all pages."""
-    window = Window(limit, cursor, since, until)
     if not q:
-        rows = history.deliveries(merchant_id, window, endpoint_id=endpoint, status=status)
-        selection = Selection(merchant_id, endpoint, since=since, until=until)
+        rows = lookups.deliveries(merchant_id, window, endpoint_id=endpoint, status=status)
+        selection = Selection(merchant_id, endpoint, since=window.since, until=window.until)
         return rows, delivery_log.total(selection, status)
     terms = pasted_text.terms(q)
     owned = Delivery.objects.filter(endpoint__merchant_id=merchant_id)
@@ -48,37 +35,13 @@ def deliveries(
 
 
 def events(
-    merchant_id: str,
-    limit: int,
-    *,
-    q: str,
-    type: str | None,
-    mode: str | None,
-    since: datetime | None,
-    until: datetime | None,
-    cursor: tuple[datetime, UUID] | None,
+    merchant_id: str, window: Window, *, q: str, type: str | None, mode: str | None
 ) -> tuple[list[Event], CappedCount]:
-    window = Window(limit, cursor, since, until)
     equal: dict[str, Any] = {"test": mode == "test"} | ({"type": type} if type else {})
-    found = history.matching_events(merchant_id, **equal)
+    found = lookups.matching_events(merchant_id, **equal).prefetch_related("deliveries")
     if q:
         found = found.filter(id__in=_named(merchant_id, pasted_text.terms(q)))
     return window.of(found, "accepted_at"), window.total(found, "accepted_at")
-
-
-def with_last_attempts(rows: list[Delivery]) -> list[tuple[Delivery, Attempt | None]]:
-    prefetch_related_objects(rows, "endpoint", Prefetch("event", Event.objects.defer("body")))
-    last = delivery_log.last_attempts(rows)
-    return [(delivery, last.get(delivery.id)) for delivery in rows]
-
-
-def with_latest_deliveries(rows: list[Event]) -> list[tuple[Event, list[Delivery]]]:
-    """Each event with its latest delivery to each endpoint."""
-    prefetch_related_objects(rows, Prefetch("deliveries", Delivery.objects.order_by("id")))
-    return [
-        (event, list({each.endpoint_id: each for each in event.deliveries.all()}.values()))
-        for event in rows
-    ]
 
 
 def _named(merchant_id: str, terms: set[str]) -> set[UUID]:

@@ -51,10 +51,6 @@ class Decision(NamedTuple):
     def excluded_by(self) -> Predicate | None:
         return self.failed or self.unfit
 
-    @property
-    def passes(self) -> bool:
-        return self.version is not None and self.excluded_by is None
-
 
 def decide(
     subscription: Subscription,

@@ -13,7 +13,7 @@ from merchants.models import PLATFORM, Merchant
 from webhooks import endpoints
 from webhooks.contract.refusals import NotFound
 from webhooks.history.selections import Selection
-from webhooks.models import BulkJob, Endpoint, Event
+from webhooks.models import BulkJob, Endpoint, Event, finding
 from webhooks.support import jobs
 
 NAME = "Deleted merchant"
@@ -27,9 +27,7 @@ Kind, Status = BulkJob.Kind, BulkJob.Status
 def delete(actor: audit.Actor, merchant_id: str) -> BulkJob:
     """Doing it again returns the same job."""
     merchants = Merchant.objects.filter(id=merchant_id).exclude(id=PLATFORM)
-    merchant = merchants.select_for_update(no_key=True).first()
-    if merchant is None:
-        raise NotFound(f"There is no merchant {merchant_id!r}.")
+    merchant = finding.by_id(merchants.select_for_update(no_key=True), merchant_id, "merchant")
     if merchant.deleted_at:
         return job_of(merchant_id)
     now = timezone.now()

@@ -8,7 +8,7 @@ from django.http import StreamingHttpResponse
 
 from merchants import audit
 from merchants.models import AuditEntry, Merchant
-from webhooks import history
+from webhooks.history import lookups
 from webhooks.history.paging import Window
 from webhooks.models import Delivery, Event, RejectedPublish
 
@@ -52,8 +52,8 @@ def _records(merchant: Merchant) -> Iterator[dict[str, object]]:
     for kind, rows in kinds.items():
         yield from (_record(kind, row) for row in _in_steps(rows))
     window = Window(EVENTS_AT_ONCE)
-    while events := history.events(merchant.id, window):
-        yield from _of_events(history.with_bodies(events))
+    while events := lookups.events(merchant.id, window):
+        yield from _of_events(lookups.with_bodies(events))
         window = Window(EVENTS_AT_ONCE, (events[-1].accepted_at, events[-1].id))
     # A download that was cut off lacks this line.
     yield {"kind": "end"}
@@ -64,7 +64,7 @@ def _of_events(events: list[Event]) -> Iterator[dict[str, object]]:
         payloads = {version: msgspec.Raw(_one_line(b)) for version, b in event.bodies.items()}
         yield _record("event", event) | {"payloads": payloads}
     for delivery in Delivery.objects.of(events).order_by("id"):
-        attempts = [_record("attempt", attempt) for attempt in history.attempts_of(delivery)]
+        attempts = [_record("attempt", attempt) for attempt in lookups.attempts_of(delivery)]
         yield _record("delivery", delivery) | {"attempts": attempts}
 
 

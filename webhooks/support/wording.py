@@ -4,6 +4,7 @@ import re
 from datetime import datetime, timedelta
 from typing import Any
 
+import msgspec
 from django.db.models import TextChoices
 from django.utils import timezone
 from django.utils.html import format_html
@@ -12,6 +13,8 @@ from webhooks.models import Delivery, Endpoint
 from webhooks.reporting.capped_counts import CappedCount
 
 HIDDEN = "[hidden]"
+# Indenting deeply nested JSON can make it a thousand times longer.
+MOST_INDENTED = 1_000_000
 NOTHING = "\N{EN DASH}"
 _UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
 _TONES = {
@@ -74,6 +77,15 @@ def counted(number: int | CappedCount, singular: str, plural: str = "") -> str:
 def percentage(share: float | None) -> str:
     """Rounded down, so that 100% means that nothing failed."""
     return NOTHING if share is None else f"{int(share * 1000) / 10:g}%"
+
+
+def indented(text: str) -> str | None:
+    """JSON with its digits and key order kept, or None if the text is not JSON."""
+    try:
+        longer = msgspec.json.format(text, indent=2)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    return longer if len(longer) <= MOST_INDENTED else text
 
 
 def masked(text: str) -> str:

@@ -5,7 +5,7 @@ from django.test import Client
 
 from merchants.models import AuditEntry
 from tests.admin.pages import PRIVATE_DATA
-from webhooks.admin.actions import actions_of
+from webhooks.admin.actions import Action, marked
 from webhooks.admin.display import list_url, url_of
 from webhooks.admin.pages.inbound.provider import ADVICE
 from webhooks.admin.site import desk
@@ -20,7 +20,7 @@ def changing_urls(late):
     urls = []
     for record in (late, late.provider, late.exception):
         page = desk.get_model_admin(type(record))
-        urls += [url_of(record, name) for name in actions_of(page)]
+        urls += [url_of(record, name) for name in marked(page, Action)]
         for route in page.get_urls():
             if route.callback.__name__ == "permitted" and not route.name.endswith("_act"):
                 path = re.sub(r"<int:(\w+)>", lambda name: str(ids[name[1]]), str(route.pattern))

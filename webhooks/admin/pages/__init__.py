@@ -1,6 +1,6 @@
 """One module for each kind of record. Importing one puts its pages on the site."""
 
-from webhooks.admin.pages import (
+from webhooks.admin.pages import (  # noqa: F401
     api_keys,
     audit_log,
     beat_jobs,
@@ -20,24 +20,3 @@ from webhooks.admin.pages import (
     rejected_publishes,
     staff,
 )
-
-__all__ = [
-    "api_keys",
-    "audit_log",
-    "beat_jobs",
-    "bulk_jobs",
-    "catalogue",
-    "dead_letters",
-    "deliveries",
-    "endpoints",
-    "events",
-    "failed_attempts",
-    "inbound",
-    "jwt_keys",
-    "merchants",
-    "notices",
-    "processes",
-    "profiles",
-    "rejected_publishes",
-    "staff",
-]

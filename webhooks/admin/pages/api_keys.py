@@ -1,14 +1,14 @@
-from typing import Any
+from typing import ClassVar
 
 from django.contrib import admin
-from django.http import HttpRequest
 
 from merchants import api_keys, audit
 from merchants.models import ApiKey
-from webhooks.admin import changes, display, fields
+from webhooks.admin import fields
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
+from webhooks.support import wording
 
 
 class KeyFilters(fields.Filters):
@@ -23,7 +23,9 @@ class ApiKeyAdmin(RecordAdmin[ApiKey]):
     intro = "Only a hash of each key is kept, so nobody can look one up."
     newest_by = "created_at"
     filters = KeyFilters
-    list_display = ("key", "merchant", "state", "may", "last_used_at", "created_at")
+    list_display = ("__str__", "merchant", "state", "may", "last_used_at", "created_at")
+    labels: ClassVar = {"__str__": "Key"}
+    logged_as = "id"
     fields = (
         "id",
         "merchant",
@@ -36,9 +38,6 @@ class ApiKeyAdmin(RecordAdmin[ApiKey]):
         "revoked_at",
     )
 
-    def about(self, request: HttpRequest, key: ApiKey) -> dict[str, Any]:
-        return changes.of(request, key.id)
-
     @Action(
         "Revoke",
         "desk.revoke_keys",
@@ -50,14 +49,10 @@ class ApiKeyAdmin(RecordAdmin[ApiKey]):
         api_keys.revoke(actor, key)
         return Done("The key is revoked.")
 
-    def key(self, key: ApiKey) -> str:
-        return display.link(key)
-
-    @admin.display(description="Status")
     def state(self, key: ApiKey) -> str:
         if key.revoked_at or key.expired:
-            return display.badge("Revoked" if key.revoked_at else "Expired")
-        return display.badge("Active", "good")
+            return wording.badge("Revoked" if key.revoked_at else "Expired")
+        return wording.badge("Active", "good")
 
     @admin.display(description="Scopes")
     def may(self, key: ApiKey) -> str:

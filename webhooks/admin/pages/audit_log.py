@@ -1,5 +1,5 @@
 import re
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib import admin
 from django.db.models import Q, QuerySet
@@ -38,8 +38,9 @@ class AuditEntryAdmin(RecordAdmin[AuditEntry]):
     intro = "Every change made here, through the API or by the service itself."
     newest_by = "created_at"
     filters = AuditFilters
-    list_display = ("what", "who", "merchant", "summary", "when")
-    fields = ("who", "when", "merchant", "record", "details")
+    list_display = ("what", "who", "merchant", "summary", "created_at")
+    labels: ClassVar = {"created_at": "When"}
+    fields = ("who", "created_at", "merchant", "record", "details")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEntry]:
         return AuditEntry.objects.prefetch_related("merchant")
@@ -75,9 +76,6 @@ class AuditEntryAdmin(RecordAdmin[AuditEntry]):
             entry.actor,
             entry.get_actor_kind_display(),
         )
-
-    def when(self, entry: AuditEntry) -> str:
-        return display.moment(entry.created_at)
 
     def record(self, entry: AuditEntry) -> str:
         url = display.list_url(AuditEntry, target=entry.target)

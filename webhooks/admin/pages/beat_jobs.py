@@ -2,7 +2,7 @@
 choice of task and arguments, anyone with this page could publish a payment.
 """
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from django import forms
 from django.contrib import admin
@@ -12,12 +12,13 @@ from django.http import HttpRequest
 from django_celery_beat.models import PeriodicTask
 
 from merchants import audit
-from webhooks.admin import changes, display
+from webhooks.admin import display
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.forms.editing import Editing
 from webhooks.operations import beat_jobs
+from webhooks.support import wording
 
 PERMISSION = "django_celery_beat.change_periodictask"
 
@@ -32,9 +33,10 @@ class BeatJobAdmin(RecordAdmin[PeriodicTask]):
     menu_order = 3
     title = "Beat jobs"
     intro = "The recurring jobs. Beat saves the time of each one's last run every three minutes."
-    list_display = ("job", "state", "pace", "last_run")
-    labels: ClassVar = {"task": "Task"}
-    fields = ("task", "state", "pace", "last_run")
+    list_display = ("job", "state", "pace", "last_run_at")
+    labels: ClassVar = {"task": "Task", "last_run_at": "Last run"}
+    logged_as = "name"
+    fields = ("task", "state", "pace", "last_run_at")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[PeriodicTask]:
         jobs: QuerySet[PeriodicTask] = PeriodicTask.objects.select_related("interval")
@@ -42,9 +44,6 @@ class BeatJobAdmin(RecordAdmin[PeriodicTask]):
 
     def heading(self, job: PeriodicTask) -> str:
         return str(job.name)
-
-    def about(self, request: HttpRequest, job: PeriodicTask) -> dict[str, Any]:
-        return changes.of(request, job.name)
 
     @Action(
         "Change the pace",
@@ -76,12 +75,8 @@ class BeatJobAdmin(RecordAdmin[PeriodicTask]):
     def job(self, job: PeriodicTask) -> str:
         return display.link(job, job.name)
 
-    @admin.display(description="Status")
     def state(self, job: PeriodicTask) -> str:
-        return display.badge("On", "good") if job.enabled else display.badge("Paused", "warn")
-
-    def last_run(self, job: PeriodicTask) -> str:
-        return display.moment(job.last_run_at)
+        return wording.badge("On", "good") if job.enabled else wording.badge("Paused", "warn")
 
     def pace(self, job: PeriodicTask) -> str:
         return str(job.scheduler).capitalize()

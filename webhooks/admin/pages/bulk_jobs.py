@@ -1,18 +1,18 @@
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib import admin
 from django.db.models import Case, Count, When
 from django.http import HttpRequest
 
 from merchants import audit
-from webhooks.admin import display, replayable
+from webhooks.admin import selections
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.models import BulkJob
 from webhooks.models.bulk_job import JobPing
 from webhooks.reporting import charts
-from webhooks.support import explanations, jobs
+from webhooks.support import explanations, jobs, wording
 
 PINGS_SHOWN = 500
 
@@ -30,20 +30,21 @@ def _pings(job: BulkJob) -> dict[str, Any]:
 class BulkJobAdmin(RecordAdmin[BulkJob]):
     menu_order = 6
     intro = "Replays, recoveries, verifications and erasures, which are too long for a web request."
-    list_display = ("job", "state", "queued", "requested_by", "created_at")
+    list_display = ("__str__", "state", "queued", "requested_by", "created_at")
+    labels: ClassVar = {"__str__": "Job"}
     fields = ("requested_by", "created_at", "finished_at")
     change_form_template = "desk/bulk_job.html"
 
     def about(self, request: HttpRequest, job: BulkJob) -> dict[str, Any]:
         total = max(job.total or 0, job.examined)
         text = "Not started" if job.total is None else f"{job.examined:,} of {total:,}"
-        bar = charts.Bar("Looked at", job.examined, display.tone_of(job.status) or "warn", text)
+        bar = charts.Bar("Looked at", job.examined, wording.tone_of(job.status) or "warn", text)
         return {
             "progress_chart": charts.ranking([bar], "", top=total),
             "held": [
                 (e, n, explanations.of_hold(e)) for e, n in jobs.held_by_endpoint(job).items()
             ],
-            "selection": replayable.describe(jobs.selection_of(job)),
+            "selection": selections.describe(jobs.selection_of(job)),
             **(_pings(job) if job.kind == BulkJob.Kind.VERIFICATION else {}),
         }
 
@@ -57,16 +58,9 @@ class BulkJobAdmin(RecordAdmin[BulkJob]):
         jobs.stop(actor, job)
         return Done("It has stopped. What it had already queued still goes out.")
 
-    def job(self, job: BulkJob) -> str:
-        return display.link(job)
-
-    @admin.display(description="Status")
-    def state(self, job: BulkJob) -> str:
-        return display.status(job)
-
     def queued(self, job: BulkJob) -> str:
         return (
-            display.NOTHING
+            wording.NOTHING
             if job.kind in (BulkJob.Kind.VERIFICATION, BulkJob.Kind.ERASURE)
             else f"{job.sent:,}"
         )

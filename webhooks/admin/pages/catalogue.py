@@ -1,5 +1,5 @@
 import re
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 from django.contrib import admin
@@ -7,11 +7,11 @@ from django.contrib.admin.utils import unquote
 from django.core.paginator import Paginator
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern, reverse
+from django.urls import reverse
 
 from merchants import audit
-from webhooks.admin import changes, display, fields, form_pages
-from webhooks.admin.actions import Action, Done
+from webhooks.admin import fields, form_pages
+from webhooks.admin.actions import Action, Done, Page
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.catalogue import editing, listing
@@ -19,6 +19,7 @@ from webhooks.endpoints import sunsets
 from webhooks.forms.editing import Editing
 from webhooks.history.paging import Window
 from webhooks.models import Endpoint, EventType
+from webhooks.support import wording
 
 PERMISSION = "webhooks.change_eventtype"
 _TONES = {"draft": "", "live": "good", "deprecated": "warn", "retired": "bad"}
@@ -67,18 +68,12 @@ class EventTypeAdmin(RecordAdmin[EventType]):
     section = "Platform"
     menu_order = 2
     intro = "Only these types can be published. Merchants read the same at /catalogue."
-    list_display = ("type", "state", "description", "endpoints", "sunset")
+    list_display = ("__str__", "state", "description", "endpoints", "sunset_at")
+    labels: ClassVar = {"__str__": "Type", "sunset_at": "Sunset"}
+    logged_as = "__str__"
     # The whole catalogue is one page, in order of name.
     list_per_page = 10_000
     change_form_template = "desk/catalogue/version.html"
-
-    def get_urls(self) -> list[URLPattern]:
-        return [
-            self.route("new/", self.new_type, "new", PERMISSION),
-            self.route("<str:id>/edit/", self.edit, "edit", PERMISSION),
-            self.route("<str:id>/next/", self.new_version, "next", PERMISSION),
-            *super().get_urls(),
-        ]
 
     def rows(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> list[EventType]:
         type_versions = list(EventType.objects.defer("schema", "example"))
@@ -86,9 +81,6 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         for type_version in type_versions:
             vars(type_version)["endpoints"] = sum(map(len, pinned.get(type_version, {}).values()))
         return type_versions
-
-    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        return self.new_button(request, "New type", PERMISSION)
 
     def about(self, request: HttpRequest, type_version: EventType) -> dict[str, Any]:
         by_merchant = sunsets.pinned_to([type_version]).get(type_version, {})
@@ -98,22 +90,24 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         page.object_list = sorted(shown, key=lambda endpoint: (endpoint.merchant_id, endpoint.id))
         links = {
             "Edit or deprecate…" if type_version.live else "Edit…": _url("edit", type_version.id),
-            "New version…": _url("next", type_version.id),
+            "New version…": _url("new_version", type_version.id),
         }
-        return changes.of(request, type_version) | {
+        return {
             "entry": listing.entry(type_version),
             "badge": self.state(type_version),
             "endpoints": page,
-            "totals": f"{display.counted(len(ids), 'endpoint')} of "
-            f"{display.counted(len(by_merchant), 'merchant')}",
+            "totals": f"{wording.counted(len(ids), 'endpoint')} of "
+            f"{wording.counted(len(by_merchant), 'merchant')}",
             "links": links if request.user.has_perm(PERMISSION) else {},
         }
 
+    @Page("new/", PERMISSION, "New type…")
     def new_type(self, request: HttpRequest) -> HttpResponse:
         form = VersionForm(request, ("replace", *_DATES))
         advice = "Once an event has been published in it, it cannot be replaced or deleted."
         return self._ask(request, form, "New event type", advice, None, 1)
 
+    @Page("<str:id>/next/", PERMISSION)
     @transaction.atomic
     def new_version(self, request: HttpRequest, id: str) -> HttpResponse:
         editing.lock()
@@ -130,6 +124,7 @@ class EventTypeAdmin(RecordAdmin[EventType]):
             request, form, f"{type_version.name} v{number}", advice, type_version, number
         )
 
+    @Page("<str:id>/edit/", PERMISSION)
     @transaction.atomic
     def edit(self, request: HttpRequest, id: str) -> HttpResponse:
         editing.lock()
@@ -176,18 +171,11 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         editing.delete(actor, type_version.name, type_version.version)
         return Done(f"{type_version} is deleted.", EventType)
 
-    def type(self, type_version: EventType) -> str:
-        return display.link(type_version)
-
-    @admin.display(description="Status")
     def state(self, type_version: EventType) -> str:
-        return display.badge(type_version.status.label, _TONES[type_version.status])
+        return wording.badge(type_version.status.label, _TONES[type_version.status])
 
     def endpoints(self, type_version: EventType) -> str:
         return f"{vars(type_version)['endpoints']:,}"
-
-    def sunset(self, type_version: EventType) -> object:
-        return type_version.sunset_at
 
     def _ask(
         self,

@@ -4,14 +4,16 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.utils import quote
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from webhooks import sql
-from webhooks.admin import display, fields
+from webhooks.admin import display, fields, selections
+from webhooks.admin.actions import Page
+from webhooks.admin.exportable import ExportableAdmin
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.pages.deliveries import DeliveryColumns
-from webhooks.admin.replayable import ReplayableAdmin, selection_of
+from webhooks.admin.selections import selection_of
 from webhooks.admin.site import desk
 from webhooks.history import dead_letters, delivery_log
 from webhooks.history.paging import Window
@@ -20,6 +22,7 @@ from webhooks.models import BulkJob, Delivery
 from webhooks.models.delivery import DeliveryQuerySet
 from webhooks.operations.service_status import DEAD_LETTERS_EXAMINED
 from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
+from webhooks.support import wording
 
 
 class DeadLetterFilters(fields.Filters):
@@ -36,15 +39,26 @@ def _unreplayed(selection: Selection) -> DeliveryQuerySet:
     return dead_letters.unreplayed_of_newest(selection, DEAD_LETTERS_EXAMINED)
 
 
+def _preview(selection: Selection) -> tuple[object, list[str]]:
+    preview = dead_letters.preview(selection)
+    notes = [
+        f"{count:,} will be skipped, because {reason}."
+        for reason, count in preview.skipped.most_common()
+    ]
+    if preview.replayed.capped:
+        notes.append(
+            f"Only the oldest {MOST_COUNTED:,} have been checked. The job goes on to the rest."
+        )
+    return preview.replayed and wording.counted(preview.replayed, "dead letter"), notes
+
+
 @admin.register(DeadLetter, site=desk)
-class DeadLetterAdmin(DeliveryColumns, ReplayableAdmin[Delivery]):
+class DeadLetterAdmin(DeliveryColumns, ExportableAdmin[Delivery]):
     menu_order = 3
     intro = "Deliveries that we gave up on. Replay them once the merchant has mended the cause."
     newest_by = "created_at"
     filters = DeadLetterFilters
-    list_display = ("delivery", "to", "outcome", "since_then", "created")
-    job_kind = BulkJob.Kind.DEAD_LETTERS
-    replay_permission = "desk.resend"
+    list_display = ("__str__", "to", "outcome", "since_then", "created_at")
     csv_header = (*DeliveryColumns.CSV_HEADER, "replayed_as")
 
     def rows(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> list[Delivery]:
@@ -57,7 +71,7 @@ class DeadLetterAdmin(DeliveryColumns, ReplayableAdmin[Delivery]):
         successors = dead_letters.successors(letters)
         for letter in letters:
             vars(letter)["successor"] = successors.get(letter.id)
-        return self.loaded(letters)
+        return delivery_log.for_a_list(letters)
 
     def total(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> CappedCount:
         selection = selection_of(wanted | {"since": window.since, "until": window.until})
@@ -69,27 +83,17 @@ class DeadLetterAdmin(DeliveryColumns, ReplayableAdmin[Delivery]):
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> Any:
         return redirect("admin:webhooks_delivery_change", quote(object_id))
 
-    def to_replay(self, selection: Selection) -> dict[str, Any]:
-        preview = dead_letters.preview(selection)
-        notes = [
-            f"{count:,} will be skipped, because {reason}."
-            for reason, count in preview.skipped.most_common()
-        ]
-        if preview.replayed.capped:
-            notes.append(
-                f"Only the oldest {MOST_COUNTED:,} have been checked. The job goes on to the rest."
-            )
-        return {
-            "count": preview.replayed and display.counted(preview.replayed, "dead letter"),
-            "notes": notes,
-        }
+    @Page("replay/", "desk.resend", "Replay all that match", on_rows=True)
+    def replay_all(self, request: HttpRequest, wanted: dict[str, Any]) -> HttpResponse:
+        start = selections.start_job(BulkJob.Kind.DEAD_LETTERS)
+        return selections.confirm(self, request, wanted, "Replay", question=_preview, act=start)
 
     def csv_row(self, request: HttpRequest, letter: Any) -> Sequence[object]:
         return *self.csv_cells(letter), letter.successor and letter.successor.id
 
     def since_then(self, letter: Any) -> str:
         if letter.successor is None and letter.endpoint.deleted_at:
-            return display.badge("Endpoint deleted")
+            return wording.badge("Endpoint deleted")
         if letter.successor is None:
-            return display.badge("Not replayed", "bad")
-        return display.link(letter.successor, display.status(letter.successor))
+            return wording.badge("Not replayed", "bad")
+        return display.link(letter.successor, wording.status(letter.successor))

@@ -1,24 +1,23 @@
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib import admin, messages
-from django.db.models import Prefetch, QuerySet, prefetch_related_objects
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 
 from merchants import audit
-from webhooks import history
-from webhooks.admin import changes, display, fields, payloads
+from webhooks.admin import display, fields, payloads
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.exportable import ExportableAdmin
-from webhooks.admin.replayable import selection_of
+from webhooks.admin.selections import selection_of
 from webhooks.admin.site import desk
-from webhooks.history import dead_letters, delivery_log, replay
+from webhooks.history import dead_letters, delivery_log, lookups, replay
 from webhooks.history.paging import Window
-from webhooks.models import Attempt, Delivery, Event
+from webhooks.models import Attempt, Delivery
 from webhooks.reporting.capped_counts import CappedCount
-from webhooks.support import explanations, retrying
+from webhooks.support import explanations, retrying, wording
 
 Status = Delivery.Status
 
@@ -35,6 +34,7 @@ class DeliveryFilters(fields.Filters):
 class DeliveryColumns:
     """What the list of deliveries and the list of dead letters share."""
 
+    labels: ClassVar = {"__str__": "Delivery", "created_at": "Created"}
     CSV_HEADER = (
         *("delivery_id", "created_at", "merchant_id", "endpoint_id", "endpoint_url"),
         *("event_id", "event_type", "payment_id", "order_id"),
@@ -51,18 +51,6 @@ class DeliveryColumns:
             last and payloads.answered(last.error or ""),
         )
 
-    @staticmethod
-    def loaded(deliveries: list[Delivery]) -> list[Delivery]:
-        events = Prefetch("event", Event.objects.defer("body"))
-        prefetch_related_objects(deliveries, events, "endpoint__merchant")
-        last = delivery_log.last_attempts(deliveries)
-        for delivery in deliveries:
-            vars(delivery)["last_attempt"] = last.get(delivery.id)
-        return deliveries
-
-    def delivery(self, delivery: Delivery) -> str:
-        return display.link(delivery)
-
     def to(self, delivery: Delivery) -> str:
         return display.receiver(delivery.endpoint)
 
@@ -74,9 +62,6 @@ class DeliveryColumns:
         answer = f"HTTP {attempt.status_code}, " if attempt.status_code else ""
         outcome = explanations.of_outcome(attempt.outcome)
         return format_html("{}<small>{}attempt {}</small>", outcome, answer, delivery.attempt_count)
-
-    def created(self, delivery: Delivery) -> str:
-        return display.moment(delivery.created_at)
 
 
 def _delivered(wanted: dict[str, Any], window: Window) -> QuerySet[Delivery]:
@@ -101,8 +86,9 @@ class DeliveryAdmin(DeliveryColumns, ExportableAdmin[Delivery]):
     intro = "A delivery is one event on its way to one endpoint."
     newest_by = "created_at"
     filters = DeliveryFilters
-    list_display = ("delivery", "to", "state", "outcome", "created")
-    fields = ("id", "event", "merchant", "endpoint", "version", "started_by", "created")
+    list_display = ("__str__", "to", "state", "outcome", "created_at")
+    logged_as = "id"
+    fields = ("id", "event", "merchant", "endpoint", "version", "started_by", "created_at")
     change_form_template = "desk/delivery.html"
     csv_header = (*DeliveryColumns.CSV_HEADER, "status", "settled_at")
 
@@ -112,8 +98,10 @@ class DeliveryAdmin(DeliveryColumns, ExportableAdmin[Delivery]):
     def rows(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> list[Delivery]:
         if "delivered_since" in wanted:
             unbounded = replace(window, since=None, until=None)
-            return self.loaded(unbounded.of(_delivered(wanted, window), "settled_at"))
-        return self.loaded(delivery_log.page(selection_of(wanted), wanted.get("status"), window))
+            return delivery_log.for_a_list(unbounded.of(_delivered(wanted, window), "settled_at"))
+        return delivery_log.for_a_list(
+            delivery_log.page(selection_of(wanted), wanted.get("status"), window)
+        )
 
     def total(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> CappedCount:
         if "delivered_since" in wanted:
@@ -128,12 +116,12 @@ class DeliveryAdmin(DeliveryColumns, ExportableAdmin[Delivery]):
         return f"Delivery of {display.name_of(delivery)}"
 
     def about(self, request: HttpRequest, delivery: Delivery) -> dict[str, Any]:
-        attempts = history.attempts_of(delivery)[::-1]
+        attempts = lookups.attempts_of(delivery)[::-1]
         dead = [delivery] if delivery.status == Status.DEAD else []
-        return changes.of(request, delivery.id) | {
+        return {
             "attempts": attempts,
             "verdict": explanations.of_delivery(delivery, attempts[0] if attempts else None),
-            "tone": display.tone_of(delivery.status),
+            "tone": wording.tone_of(delivery.status),
             "waiting_for": delivery.waiting_for and Delivery(id=delivery.waiting_for),
             "skipped": dead and dead_letters.why_skipped(delivery),
             "successor": dead_letters.successors(dead).get(delivery.id),
@@ -174,10 +162,6 @@ class DeliveryAdmin(DeliveryColumns, ExportableAdmin[Delivery]):
         return _queued(
             "This new delivery sends it again.", Delivery(id=id, endpoint=delivery.endpoint)
         )
-
-    @admin.display(description="Status")
-    def state(self, delivery: Delivery) -> str:
-        return display.status(delivery)
 
     def merchant(self, delivery: Delivery) -> str:
         return display.link(delivery.endpoint.merchant)

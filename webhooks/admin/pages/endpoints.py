@@ -1,5 +1,5 @@
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 from django.contrib import admin, messages
@@ -9,21 +9,20 @@ from django.db.models import QuerySet, Value
 from django.db.models.functions import Concat, StrIndex, Substr
 from django.db.models.lookups import IContains
 from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern
 from django.utils.html import format_html
 
 from merchants import audit
 from webhooks import endpoints
 from webhooks.admin import (
     bulk_verification,
-    changes,
     display,
     endpoint_options,
     fields,
     form_pages,
     payloads,
 )
-from webhooks.admin.actions import Action, Done
+from webhooks.admin.actions import Action, Done, Page
+from webhooks.admin.fields import Reason
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
@@ -34,7 +33,7 @@ from webhooks.health import pings
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Profile
 from webhooks.models.attempt import FAILED
 from webhooks.reporting import trends
-from webhooks.support import explanations, health_charts, jobs
+from webhooks.support import explanations, health_charts, jobs, wording
 
 MANAGE = "desk.manage_endpoints"
 LATEST_ERRORS = 5
@@ -50,10 +49,6 @@ class EndpointFilters(fields.Filters):
     failing = fields.OneOf("Last attempt", [("yes", "Failed")])
     failure = fields.OneOf("Kind of failure", explanations.FAILURES.items())
     failed_since = fields.Moment("Failures since")
-
-
-class Reason(forms.Form):
-    reason = fields.Line("Reason", required=True, help_text="It goes into the audit log.")
 
 
 class ProfileChoice(Editing, forms.Form):
@@ -90,27 +85,20 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
     intro = "The URLs at which merchants receive their webhooks."
     newest_by = "created_at"
     filters = EndpointFilters
-    buttons_need_rows = True
-    list_display = ("endpoint", "merchant", "standing", "subscribes_to", "failing_since")
+    list_display = ("__str__", "merchant", "standing", "subscribes_to", "failing_since")
+    labels: ClassVar = {"created_at": "Registered"}
+    logged_as = "id"
     fields = (
         *("id", "merchant", "address", "description", "mode"),
-        *("limit", "ordered", "key_ids", "failing_since", "paused_since", "registered"),
+        *("limit", "ordered", "key_ids", "failing_since", "paused_since", "created_at"),
     )
     change_form_template = "desk/endpoint.html"
 
-    def get_urls(self) -> list[URLPattern]:
-        return [
-            self.route(
-                "verify/", partial(bulk_verification.confirm_or_start, self), "verify", MANAGE
-            ),
-            self.route("<str:id>/do/recover/", self.recover, "recover", "desk.resend"),
-            *super().get_urls(),
-        ]
+    @Page("verify/", MANAGE, "Verify suspended endpoints…", on_rows=True)
+    def verify_all(self, request: HttpRequest, wanted: dict[str, Any]) -> HttpResponse:
+        return bulk_verification.confirm_or_start(self, request, wanted)
 
-    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        url = self.filtered_url(request, "verify")
-        return {"Verify suspended endpoints…": url} if request.user.has_perm(MANAGE) else {}
-
+    @Page("<str:id>/do/recover/", "desk.resend")
     def recover(self, request: HttpRequest, id: str) -> HttpResponse:
         endpoint = self.get_object(request, unquote(id))
         _refuse_deleted(endpoint)
@@ -146,14 +134,13 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         errors = Attempt.objects.filter(FAILED, endpoint=endpoint).order_by("-finished_at")
         active = endpoint.status == Endpoint.Status.ACTIVE
         return {
-            **changes.of(request, endpoint.id),
             **health_charts.of_endpoint(endpoint, span, deliveries_url),
             "event_options": endpoint_options.of_events(endpoint),
             "request_options": endpoint_options.of_requests(endpoint),
             "spans": trends.ENDPOINT_SPANS,
             "span": span,
             "verdict": explanations.of_endpoint(endpoint),
-            "tone": "warn" if active else display.tone_of(endpoint.status),
+            "tone": "warn" if active else wording.tone_of(endpoint.status),
             "errors": errors.defer("response_body")[:LATEST_ERRORS],
             "deliveries_url": deliveries_url(),
             "dead_letters_url": display.list_url(DeadLetter, endpoint=endpoint.id),
@@ -178,7 +165,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         if hold := explanations.of_hold(endpoint):
             said.append(f"Its deliveries stay {hold}.")
         if missed.since:
-            count = display.counted(missed.count, "event")
+            count = wording.counted(missed.count, "event")
             said.append(f"We gave up on {count} here: recover from {missed.since:%Y-%m-%d %H:%M}.")
         return Done(" ".join(said), level=messages.WARNING if hold else messages.SUCCESS)
 
@@ -228,16 +215,13 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         endpoints.update(actor, endpoint, profile=profile and profile.name)
         return Done(f"It is on {profile}." if profile else "It is on no profile.")
 
-    def endpoint(self, endpoint: Endpoint) -> str:
-        return display.link(endpoint)
-
     @admin.display(description="URL")
     def address(self, endpoint: Endpoint) -> str:
         return display.address(endpoint.url)
 
     @admin.display(description="Status")
     def standing(self, endpoint: Endpoint) -> str:
-        return display.status(endpoint)
+        return wording.status(endpoint)
 
     def subscribes_to(self, endpoint: Endpoint) -> str:
         return endpoint_options.subscription(endpoint)
@@ -249,14 +233,8 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
     def key_ids(self, endpoint: Endpoint) -> str:
         keys = endpoint.secrets.order_by("-created_at").values_list("id", "expires_at")
         return display.lines(
-            format_html("{}, until {}", id, display.moment(end)) if end else id for id, end in keys
+            format_html("{}, until {}", id, wording.moment(end)) if end else id for id, end in keys
         )
 
     def failing_since(self, endpoint: Endpoint) -> str:
-        return display.moment(endpoint.state.failing_since)
-
-    def paused_since(self, endpoint: Endpoint) -> str:
-        return display.moment(endpoint.paused_since)
-
-    def registered(self, endpoint: Endpoint) -> str:
-        return display.moment(endpoint.created_at)
+        return wording.moment(endpoint.state.failing_since)

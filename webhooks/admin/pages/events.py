@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 from django.contrib import admin, messages
@@ -7,13 +7,13 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from merchants import audit
-from webhooks.admin import changes, display, fields
+from webhooks.admin import display, fields
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.exportable import ExportableAdmin
 from webhooks.admin.site import desk
 from webhooks.history import delivery_log, event_erasure, references, replay
 from webhooks.models import Delivery, Event
-from webhooks.support import explanations
+from webhooks.support import explanations, wording
 
 
 class EventFilters(fields.Filters):
@@ -37,16 +37,12 @@ class EventAdmin(ExportableAdmin[Event]):
     intro = "Everything that the platform has told us about, whether or not an endpoint wanted it."
     newest_by = "accepted_at"
     filters = EventFilters
-    list_display = ("event", "merchant", "payment", "sent", "accepted")
+    list_display = ("__str__", "merchant", "payment_id", "sent", "accepted_at")
+    labels: ClassVar = {"order_id": "Order", "payment_id": "Payment", "accepted_at": "Accepted"}
+    logged_as = "id"
     fields = (
-        "id",
-        "merchant",
-        "type",
-        "order",
-        "payment",
-        "subject",
-        "idempotency_key",
-        "accepted",
+        *("id", "merchant", "type", "order_id", "payment_id"),
+        *("subject", "idempotency_key", "accepted_at"),
     )
     change_form_template = "desk/event.html"
     csv_header = (
@@ -58,7 +54,7 @@ class EventAdmin(ExportableAdmin[Event]):
         return (
             *(event.id, event.accepted_at, event.merchant_id, event.type, event.test),
             *(event.payment_id, event.order_id, event.subject, event.idempotency_key),
-            " ".join(delivery.status for delivery in display.latest_deliveries(event)),
+            " ".join(delivery.status for delivery in event.latest_to_each_endpoint),
         )
 
     def matching(self, request: HttpRequest, wanted: dict[str, Any]) -> QuerySet[Event]:
@@ -74,9 +70,7 @@ class EventAdmin(ExportableAdmin[Event]):
             attempt = last.get(delivery.id)
             return delivery, explanations.of_delivery(delivery, attempt), attempt
 
-        return changes.of(request, event.id) | {
-            "routes": [(route, list(map(told, route.deliveries))) for route in routes]
-        }
+        return {"routes": [(route, list(map(told, route.deliveries))) for route in routes]}
 
     @Action(
         "Redeliver",
@@ -87,7 +81,7 @@ class EventAdmin(ExportableAdmin[Event]):
     )
     def redeliver(self, actor: audit.Actor, event: Event) -> Done:
         if ids := replay.redeliver(actor, event):
-            said = f"Queued {display.counted(len(ids), 'new delivery', 'new deliveries')}."
+            said = f"Queued {wording.counted(len(ids), 'new delivery', 'new deliveries')}."
             if held := Delivery.objects.filter(id__in=ids, status=Delivery.Status.HELD).count():
                 return Done(f"{said} Held, for the reason below: {held}.", level=messages.WARNING)
             return Done(said)
@@ -109,18 +103,6 @@ class EventAdmin(ExportableAdmin[Event]):
         event_erasure.erase(actor, event)
         return Done("The payload is erased.")
 
-    def event(self, event: Event) -> str:
-        return display.link(event)
-
-    def order(self, event: Event) -> str | None:
-        return event.order_id
-
-    def payment(self, event: Event) -> str | None:
-        return event.payment_id
-
     @admin.display(description="Deliveries")
     def sent(self, event: Event) -> str:
         return display.delivery_badges(event)
-
-    def accepted(self, event: Event) -> str:
-        return display.moment(event.accepted_at)

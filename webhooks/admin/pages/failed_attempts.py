@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib import admin
 from django.db.models import Prefetch, QuerySet
@@ -28,7 +28,8 @@ class FailedAttemptAdmin(RecordAdmin[Attempt]):
     intro = "Each request that failed, whatever has become of its delivery since."
     newest_by = "finished_at"
     filters = AttemptFilters
-    list_display = ("attempt", "to", "why", "ended")
+    list_display = ("attempt", "to", "why", "finished_at")
+    labels: ClassVar = {"finished_at": "Ended"}
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return request.user.has_perm("webhooks.view_delivery")
@@ -51,6 +52,3 @@ class FailedAttemptAdmin(RecordAdmin[Attempt]):
     def why(self, attempt: Attempt) -> str:
         outcome, error = explanations.of_outcome(attempt.outcome), attempt.error or ""
         return format_html('{}<small class="brief">{}</small>', outcome, payloads.answered(error))
-
-    def ended(self, attempt: Attempt) -> str:
-        return display.moment(attempt.finished_at)

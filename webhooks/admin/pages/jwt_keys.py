@@ -1,17 +1,18 @@
 import json
-from typing import Any
+from typing import ClassVar
 
 from django.contrib import admin
 from django.http import HttpRequest
 from django.utils import timezone
 
 from merchants import audit
-from webhooks.admin import changes, display, payloads
+from webhooks.admin import payloads
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.keys import token_rotation
 from webhooks.models import TokenKey
+from webhooks.support import wording
 
 PERMISSION = "webhooks.add_tokenkey"
 
@@ -25,21 +26,20 @@ class JwtKeyAdmin(RecordAdmin[TokenKey]):
         "Receivers fetch the public halves from /.well-known/jwks.json."
     )
     newest_by = "signs_from"
-    list_display = ("key", "state", "signs_from", "published_until")
-    fields = ("state", "signs_from", "published_until", "public_key")
+    list_display = ("__str__", "state", "signs_from", "expires_at")
+    labels: ClassVar = {"__str__": "Key", "expires_at": "Published until"}
+    logged_as = "id"
+    fields = ("state", "signs_from", "expires_at", "public_key")
 
-    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
+    def list_buttons(self, request: HttpRequest, *, empty: bool) -> dict[str, str]:
         newest = TokenKey.objects.first()
         buttons = self.buttons(request, newest) if newest else []
         return {f"{action.label}…": url for url, action in buttons}
 
-    def about(self, request: HttpRequest, key: TokenKey) -> dict[str, Any]:
-        return changes.of(request, key.id)
-
     @Action(
         "Rotate",
         PERMISSION,
-        question=f"A new key is published now, and signs in {display.span(token_rotation.NOTICE)}. "
+        question=f"A new key is published now, and signs in {wording.span(token_rotation.NOTICE)}. "
         "The old one stays published until its last token has expired, so no delivery fails.",
     )
     def rotate(self, actor: audit.Actor, key: TokenKey) -> Done:
@@ -55,18 +55,11 @@ class JwtKeyAdmin(RecordAdmin[TokenKey]):
     def replace(self, actor: audit.Actor, key: TokenKey) -> Done:
         return Done(f"{token_rotation.rotate(actor, leaked=True)} is the only key now.", TokenKey)
 
-    def key(self, key: TokenKey) -> str:
-        return display.link(key)
-
-    @admin.display(description="Status")
     def state(self, key: TokenKey) -> str:
         started = TokenKey.objects.filter(signs_from__lte=timezone.now())
         if key == started.first():
-            return display.badge("Signing", "good")
-        return display.badge("Replaced") if key in started else display.badge("Next", "busy")
-
-    def published_until(self, key: TokenKey) -> str:
-        return display.moment(key.expires_at)
+            return wording.badge("Signing", "good")
+        return wording.badge("Replaced") if key in started else wording.badge("Next", "busy")
 
     def public_key(self, key: TokenKey) -> str:
         return payloads.indented(json.dumps(key.public))

@@ -8,18 +8,17 @@ from django.core.exceptions import PermissionDenied
 from django.core.validators import validate_email
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.urls import URLPattern
 from django.utils import timezone
 
 from merchants import accounts, api_keys, audit
 from merchants.models import PLATFORM, ApiKey, AuditEntry, Merchant
-from webhooks import history
-from webhooks.admin import changes, display, fields, form_pages
-from webhooks.admin.actions import Action, Done, actor_of
+from webhooks.admin import display, fields, form_pages
+from webhooks.admin.actions import Action, Done, Page, actor_of
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.contract.refusals import Conflict, Invalid
+from webhooks.history import lookups
 from webhooks.history.paging import Window
 from webhooks.models import Delivery, Endpoint, Event
 from webhooks.portal import visits
@@ -90,20 +89,12 @@ class MerchantAdmin(RecordAdmin[Merchant]):
     intro = "Usually the platform creates and changes merchants through the API."
     newest_by = "created_at"
     filters = MerchantFilters
-    list_display = ("merchant", "id", "email", "created_at")
+    list_display = ("__str__", "id", "email", "created_at")
+    logged_as = "id"
     fields = ("id", "email", "further_addresses", "created_at", "deleted_at")
     change_form_template = "desk/merchant.html"
 
-    def get_urls(self) -> list[URLPattern]:
-        return [
-            self.route("-/new/", self.new, "new", ADMIT),
-            self.route("<str:id>/export/", self.export, "export"),
-            *super().get_urls(),
-        ]
-
-    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        return self.new_button(request, "New merchant", ADMIT)
-
+    @Page("-/new/", ADMIT, "New merchant…")
     def new(self, request: HttpRequest) -> HttpResponse:
         form = NewMerchant(form_pages.posted(request))
 
@@ -144,8 +135,9 @@ class MerchantAdmin(RecordAdmin[Merchant]):
             f"This link works once, until {link.expires_at:%Y-%m-%d %H:%M:%S} UTC.", secret=link.url
         )
 
+    @Page("<str:id>/export/", ERASE)
     def export(self, request: HttpRequest, id: str) -> HttpResponseBase:
-        if not request.user.has_perm(ERASE) or request.method != "POST":
+        if request.method != "POST":
             raise PermissionDenied
         return merchant_export.response(actor_of(request), self.get_object(request, unquote(id)))
 
@@ -173,17 +165,14 @@ class MerchantAdmin(RecordAdmin[Merchant]):
         lists: list[type[Model]] = [Event, Delivery, DeadLetter, Endpoint, AuditEntry]
         if request.user.has_perm("merchants.view_apikey"):
             lists.append(ApiKey)
-        return changes.of(request, merchant.id) | {
+        return {
             "endpoints": Endpoint.objects.existing()
             .filter(merchant=merchant)
             .select_related("state")
             .order_by("created_at"),
-            "events": history.events(merchant.id, Window(LATEST_EVENTS)),
+            "events": lookups.events(merchant.id, Window(LATEST_EVENTS)),
             "lists": {
                 model._meta.verbose_name_plural: display.list_url(model, merchant=merchant.id)
                 for model in lists
             },
         }
-
-    def merchant(self, merchant: Merchant) -> str:
-        return display.link(merchant)

@@ -2,11 +2,11 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from webhooks.admin import display
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.models import Heartbeat
 from webhooks.reporting import heartbeats
+from webhooks.support import wording
 
 
 @admin.register(Heartbeat, site=desk)
@@ -24,7 +24,6 @@ class ProcessAdmin(RecordAdmin[Heartbeat]):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Heartbeat]:
         return Heartbeat.objects.filter(stopped=False)
 
-    @admin.display(description="Status")
     def state(self, heartbeat: Heartbeat) -> str:
         alive = heartbeats.alive().filter(id=heartbeat.id).exists()
-        return display.badge("Alive", "good") if alive else display.badge("Silent", "warn")
+        return wording.badge("Alive", "good") if alive else wording.badge("Silent", "warn")

@@ -1,16 +1,15 @@
 from dataclasses import asdict
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 from django.contrib import admin
 from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern
 from django.utils.html import format_html
 
 from merchants import audit
-from webhooks.admin import changes, display, fields, form_pages
-from webhooks.admin.actions import Action, Done
+from webhooks.admin import display, fields, form_pages
+from webhooks.admin.actions import Action, Done, Page
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.contract import compatibility
@@ -18,6 +17,7 @@ from webhooks.endpoints import profiles
 from webhooks.forms.editing import Editing
 from webhooks.history.paging import Window
 from webhooks.models import Endpoint, Profile
+from webhooks.support import wording
 
 PERMISSION = "webhooks.change_profile"
 
@@ -43,11 +43,10 @@ class ProfileAdmin(RecordAdmin[Profile]):
     section = "Platform"
     menu_order = 3
     intro = "An endpoint on one is also signed as its merchant's old code expects."
-    list_display = ("profile", "signature_header", "on_it")
+    list_display = ("__str__", "signature_header", "on_it")
+    labels: ClassVar = {"__str__": "Profile"}
+    logged_as = "audit_name"
     fields = ("on_it", "settings_in_words")
-
-    def get_urls(self) -> list[URLPattern]:
-        return [self.route("-/new/", self.new, "new", PERMISSION), *super().get_urls()]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Profile]:
         return Profile.objects.prefetch_related(
@@ -57,12 +56,10 @@ class ProfileAdmin(RecordAdmin[Profile]):
     def rows(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> list[Profile]:
         return list(self.get_queryset(request))
 
-    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        return self.new_button(request, "New profile", PERMISSION)
+    def audit_name(self, profile: Profile) -> str:
+        return profiles.target(profile.name)
 
-    def about(self, request: HttpRequest, profile: Profile) -> dict[str, Any]:
-        return changes.of(request, profiles.target(profile.name))
-
+    @Page("-/new/", PERMISSION, "New profile…")
     def new(self, request: HttpRequest) -> HttpResponse:
         form = NewProfileForm(form_pages.posted(request), initial=asdict(compatibility.Style("")))
         return form_pages.ask(
@@ -92,15 +89,12 @@ class ProfileAdmin(RecordAdmin[Profile]):
         profiles.delete(actor, profile.name)
         return Done("It is deleted.", Profile)
 
-    def profile(self, profile: Profile) -> str:
-        return display.link(profile)
-
     def signature_header(self, profile: Profile) -> str:
         return profile.style.signature_header
 
     @admin.display(description="Still on it")
     def on_it(self, profile: Profile) -> str:
-        count = display.counted(profile.endpoints.count(), "endpoint")
+        count = wording.counted(profile.endpoints.count(), "endpoint")
         return format_html(
             '<a href="{}">{}</a>', display.list_url(Endpoint, profile=profile), count
         )

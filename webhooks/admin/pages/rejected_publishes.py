@@ -1,27 +1,27 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern
 
 from merchants import audit
-from webhooks.admin import changes, display, fields, payloads
-from webhooks.admin.actions import Action, Done, actor_of
-from webhooks.admin.replayable import ReplayableAdmin, selection_of
+from webhooks.admin import display, fields, payloads, selections
+from webhooks.admin.actions import Action, Done, Page
+from webhooks.admin.exportable import ExportableAdmin
+from webhooks.admin.selections import selection_of
 from webhooks.admin.site import desk
 from webhooks.history.selections import Selection
 from webhooks.models import BulkJob, Event, RejectedPublish
 from webhooks.reporting.capped_counts import CappedCount
-from webhooks.support import rejected_publishes
+from webhooks.support import rejected_publishes, wording
 
 PERMISSION = "desk.replay_rejected"
 
 
 def _counted(rows: QuerySet[RejectedPublish]) -> str:
     found = CappedCount.of(rows.values("id"))
-    return display.counted(found, "rejected publish", "rejected publishes") if found else ""
+    return wording.counted(found, "rejected publish", "rejected publishes") if found else ""
 
 
 class RejectedFilters(fields.Filters):
@@ -32,7 +32,7 @@ class RejectedFilters(fields.Filters):
 
 
 @admin.register(RejectedPublish, site=desk)
-class RejectedPublishAdmin(ReplayableAdmin[RejectedPublish]):
+class RejectedPublishAdmin(ExportableAdmin[RejectedPublish]):
     section = "Platform"
     menu_order = 1
     intro = (
@@ -41,64 +41,52 @@ class RejectedPublishAdmin(ReplayableAdmin[RejectedPublish]):
     )
     newest_by = "created_at"
     filters = RejectedFilters
-    list_display = ("task", "reason", "replayed", "rejected")
+    list_display = ("task", "reason", "replayed", "created_at")
+    labels: ClassVar = {"created_at": "Rejected"}
+    logged_as = "__str__"
     fields = (
         "reason",
         "named_merchant",
         "task_id",
         "position",
-        "rejected",
+        "created_at",
         "replayed",
         "arguments",
     )
     change_form_template = "desk/rejected_publish.html"
     payload_fields = ("arguments",)
-    job_kind = BulkJob.Kind.REJECTED_PUBLISHES
-    replay_permission = PERMISSION
     csv_header = ("task_id", "position", "rejected_at", "reason", "replayed_as", "payload")
 
     def matching(self, request: HttpRequest, wanted: dict[str, Any]) -> QuerySet[RejectedPublish]:
         rows = rejected_publishes.listed if "show" in wanted else rejected_publishes.waiting
         return rows(selection_of(wanted)).defer("message")
 
-    def get_urls(self) -> list[URLPattern]:
-        return [self.route("dismiss/", self.dismiss_all, "dismiss"), *super().get_urls()]
+    @Page("replay/", PERMISSION, "Replay all that match", on_rows=True)
+    def replay_all(self, request: HttpRequest, wanted: dict[str, Any]) -> HttpResponse:
+        def question(selection: Selection) -> tuple[str, list[str]]:
+            note = "Each is published as it was enqueued. One that is refused again stays here."
+            return _counted(rejected_publishes.matching(selection)), [note]
 
-    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        buttons = super().list_buttons(request)
-        if request.user.has_perm(PERMISSION):
-            buttons["Dismiss all that match"] = self.filtered_url(request, "dismiss")
-        return buttons
+        start = selections.start_job(BulkJob.Kind.REJECTED_PUBLISHES)
+        return selections.confirm(self, request, wanted, "Replay", question=question, act=start)
 
-    def dismiss_all(self, request: HttpRequest) -> HttpResponse:
-        def question(selection: Selection) -> dict[str, Any]:
+    @Page("dismiss/", PERMISSION, "Dismiss all that match", on_rows=True)
+    def dismiss_all(self, request: HttpRequest, wanted: dict[str, Any]) -> HttpResponse:
+        def question(selection: Selection) -> tuple[str, list[str]]:
             note = "They will never be sent, and go after the retention period."
-            return {"count": _counted(rejected_publishes.waiting(selection)), "notes": [note]}
+            return _counted(rejected_publishes.waiting(selection)), [note]
 
-        def dismiss(selection: Selection) -> str:
-            count = rejected_publishes.dismiss_all(actor_of(request), selection)
-            messages.success(request, f"Dismissed {count:,}.")
-            return display.list_url(RejectedPublish)
+        def dismiss(actor: audit.Actor, selection: Selection) -> Done:
+            return Done(f"Dismissed {rejected_publishes.dismiss_all(actor, selection):,}.")
 
-        return self.confirm(request, "Dismiss", question, dismiss)
+        return selections.confirm(self, request, wanted, "Dismiss", question=question, act=dismiss)
 
     def heading(self, rejected: RejectedPublish) -> str:
         return f"Rejected publish of {display.name_of(rejected)}"
 
-    def about(self, request: HttpRequest, rejected: RejectedPublish) -> dict[str, Any]:
-        return changes.of(request, rejected)
-
-    def to_replay(self, selection: Selection) -> dict[str, Any]:
-        return {
-            "count": _counted(rejected_publishes.matching(selection)),
-            "notes": [
-                "Each is published as it was enqueued. One that is refused again stays here."
-            ],
-        }
-
     def csv_row(self, request: HttpRequest, row: RejectedPublish) -> Sequence[object]:
         shown = request.user.has_perm(payloads.PERMISSION)
-        payload = payloads.masked(row.payload) if shown else payloads.HIDDEN
+        payload = wording.masked(row.payload) if shown else wording.HIDDEN
         return row.task_id, row.position, row.created_at, row.reason, row.replayed_as, payload
 
     @Action("Replay", PERMISSION, when=lambda row: row.has_event and not row.replayed_at)
@@ -122,18 +110,15 @@ class RejectedPublishAdmin(ReplayableAdmin[RejectedPublish]):
 
     @admin.display(description="Merchant")
     def named_merchant(self, rejected: RejectedPublish) -> str:
-        return payloads.masked(rejected.merchant)
-
-    def rejected(self, rejected: RejectedPublish) -> str:
-        return display.moment(rejected.created_at)
+        return wording.masked(rejected.merchant)
 
     @admin.display(description="Since then")
     def replayed(self, rejected: RejectedPublish) -> str:
         if rejected.dismissed_at and not rejected.replayed_as:
-            return display.badge("Dismissed")
+            return wording.badge("Dismissed")
         if rejected.replayed_as is None:
-            return display.badge("Not replayed", "warn")
-        return display.link(Event(id=rejected.replayed_as), display.badge("Replayed", "good"))
+            return wording.badge("Not replayed", "warn")
+        return display.link(Event(id=rejected.replayed_as), wording.badge("Replayed", "good"))
 
     @admin.display(description="Payload")
     def arguments(self, rejected: RejectedPublish) -> str:

@@ -19,6 +19,7 @@ from webhooks.admin.audited import Audited
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.forms.editing import Editing
+from webhooks.support import wording
 
 
 def _is_last_superuser(user: User | None) -> bool:
@@ -73,12 +74,12 @@ class UserAdmin(Audited, auth.UserAdmin):  # type: ignore[type-arg]
     @admin.display(description="Status")
     def standing(self, user: User) -> str:
         if not (user.is_active and user.is_staff):
-            return display.badge("Cannot log in")
-        return display.badge("Superuser" if user.is_superuser else "Active", "good")
+            return wording.badge("Cannot log in")
+        return wording.badge("Superuser" if user.is_superuser else "Active", "good")
 
     @admin.display(description="Last login", ordering="last_login")
     def last_seen(self, user: User) -> str:
-        return display.moment(user.last_login)
+        return wording.moment(user.last_login)
 
 
 def _installed(group: Group | None) -> bool:

@@ -1,7 +1,7 @@
 from django import template
 
 from webhooks.admin import changes, display, payloads
-from webhooks.support import explanations
+from webhooks.support import explanations, wording
 
 register = template.Library()
 
@@ -10,19 +10,19 @@ for show in (
     changes.detail_of,
     display.address,
     display.link,
-    display.moment,
+    wording.moment,
     display.name_of,
     display.rejected_link,
-    display.relative,
-    display.span,
-    display.status,
-    display.tone_of,
+    wording.relative,
+    wording.span,
+    wording.status,
+    wording.tone_of,
     display.url_of,
     display.delivery_badges,
     explanations.of_outcome,
     payloads.answered,
     payloads.headers,
     payloads.indented,
-    payloads.masked,
+    wording.masked,
 ):
     register.filter(show.__name__, show)

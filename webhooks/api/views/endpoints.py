@@ -40,9 +40,7 @@ class Endpoints(MerchantView):
         owned = Endpoint.objects.existing().filter(merchant_id=self.merchant_id)
         misses = Prefetch("misses", Miss.objects.order_by("-created_at")[:1], "prefetched_misses")
         whole = owned.select_related("state").prefetch_related("secrets", misses)
-        return paging.page(
-            request, self.query, serializers.Endpoint, lambda window: window.of(whole, "created_at")
-        )
+        return paging.page(request, self.query, serializers.Endpoint, whole)
 
 
 class OneEndpoint(MerchantView):

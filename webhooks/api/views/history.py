@@ -5,11 +5,11 @@ from uuid import UUID
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webhooks import history
 from webhooks.api import paging
 from webhooks.api.serializers import history as serializers
 from webhooks.api.views.base import MerchantView, operation
 from webhooks.catalogue import Catalogue
+from webhooks.history import lookups
 from webhooks.models import Event
 
 _PERIOD = frozenset(paging.Period().fields)
@@ -21,7 +21,7 @@ def _filters(query: dict[str, Any]) -> dict[str, Any]:
 
 def _payload_bytes(events: Sequence[Event]) -> list[int]:
     """The lowest version is shown twice: as `payload`, and among the `payloads`."""
-    sizes = history.body_sizes(events)
+    sizes = lookups.body_sizes(events)
     return [sizes[event.id][event.version] + sum(sizes[event.id].values()) for event in events]
 
 
@@ -41,10 +41,10 @@ class Events(MerchantView):
             request,
             self.query,
             serializers.Event,
-            lambda window: history.events(self.merchant_id, window, **_filters(self.query)),
+            lambda window: lookups.events(self.merchant_id, window, **_filters(self.query)),
             time="accepted_at",
             measure=_payload_bytes,
-            load=history.with_bodies,
+            load=lookups.with_bodies,
         )
 
 
@@ -52,7 +52,7 @@ class OneEvent(MerchantView):
     @operation("get_event", {200: serializers.Event})
     def get(self, request: Request, event_id: UUID) -> Response:
         """Read an event."""
-        return Response(serializers.Event(history.find_event(self.merchant_id, event_id)).data)
+        return Response(serializers.Event(lookups.find_event(self.merchant_id, event_id)).data)
 
 
 class Deliveries(MerchantView):
@@ -70,7 +70,7 @@ class Deliveries(MerchantView):
             request,
             self.query,
             serializers.Delivery,
-            lambda window: history.deliveries(self.merchant_id, window, **_filters(self.query)),
+            lambda window: lookups.deliveries(self.merchant_id, window, **_filters(self.query)),
         )
 
 
@@ -82,6 +82,6 @@ class OneDelivery(MerchantView):
         If its attempts would pass 8 MiB, the answer has the latest. The first one's `number` is
         then above 1, and `attempts_before` gives the rest.
         """
-        delivery = history.find_delivery(self.merchant_id, delivery_id)
-        attempts = history.latest_attempts(delivery, self.query.get("attempts_before"))
+        delivery = lookups.find_delivery(self.merchant_id, delivery_id)
+        attempts = lookups.latest_attempts(delivery, self.query.get("attempts_before"))
         return Response(serializers.DeliveryDetail(delivery, context={"attempts": attempts}).data)

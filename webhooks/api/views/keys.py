@@ -9,7 +9,7 @@ from webhooks.api import paging
 from webhooks.api.serializers import merchants as serializers
 from webhooks.api.views.base import PlatformView, operation
 from webhooks.api.views.merchants import find_merchant
-from webhooks.contract.refusals import NotFound
+from webhooks.models import finding
 
 KEY_PAGE = paging.page_of(serializers.Key)
 
@@ -19,15 +19,11 @@ class KeysView(PlatformView):
 
     def list_keys(self, owner: Merchant | None) -> Response:
         keys = ApiKey.objects.filter(merchant=owner)
-        return paging.page(
-            self.request, self.query, serializers.Key, lambda window: window.of(keys, "created_at")
-        )
+        return paging.page(self.request, self.query, serializers.Key, keys)
 
     def revoke(self, owner: Merchant | None, key_id: UUID) -> Response:
-        try:
-            api_keys.revoke(self.actor, ApiKey.objects.get(merchant=owner, id=key_id))
-        except ApiKey.DoesNotExist:
-            raise NotFound(f"There is no key {key_id}.") from None
+        key = finding.by_id(ApiKey.objects.filter(merchant=owner), key_id, "key")
+        api_keys.revoke(self.actor, key)
         return Response(status=204)
 
 

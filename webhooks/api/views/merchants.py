@@ -10,16 +10,14 @@ from webhooks.api import paging
 from webhooks.api.serializers import merchants as serializers
 from webhooks.api.views.base import MerchantView, PlatformView, operation
 from webhooks.contract import typed_input
-from webhooks.contract.refusals import Conflict, NotFound
+from webhooks.contract.refusals import Conflict
 from webhooks.messaging import notice_addresses
+from webhooks.models import finding
 from webhooks.support import leaving, merchant_export
 
 
 def find_merchant(merchant_id: str) -> Merchant:
-    try:
-        return Merchant.objects.existing().get(id=merchant_id)
-    except Merchant.DoesNotExist:
-        raise NotFound(f"There is no merchant {merchant_id!r}.") from None
+    return finding.by_id(Merchant.objects.existing(), merchant_id, "merchant")
 
 
 class Merchants(PlatformView):
@@ -44,11 +42,7 @@ class Merchants(PlatformView):
     def get(self, request: Request) -> Response:
         """List merchants."""
         return paging.page(
-            request,
-            self.query,
-            serializers.Merchant,
-            lambda window: window.of(Merchant.objects.existing(), "created_at"),
-            id_type=str,
+            request, self.query, serializers.Merchant, Merchant.objects.existing(), id_type=str
         )
 
 

@@ -8,16 +8,12 @@ from webhooks.api import paging
 from webhooks.api.serializers import outcomes as serializers
 from webhooks.api.views.base import PlatformView, operation
 from webhooks.api.views.merchants import find_merchant
-from webhooks.contract.refusals import NotFound
 from webhooks.history import dead_letters, event_erasure
-from webhooks.models import Endpoint, Event
+from webhooks.models import Endpoint, Event, finding
 
 
 def _find_event(event_id: UUID) -> Event:
-    try:
-        return Event.objects.get(id=event_id)
-    except Event.DoesNotExist:
-        raise NotFound(f"There is no event {event_id}.") from None
+    return finding.by_id(Event.objects.all(), event_id, "event")
 
 
 class OneEvent(PlatformView):
@@ -48,12 +44,7 @@ class FailingEndpoints(PlatformView):
         """List the endpoints that are suspended, or have failed since their last success."""
         unwell = Q(suspended_at__isnull=False) | Q(state__failing_since__isnull=False)
         failing = Endpoint.objects.existing().filter(unwell).select_related("state")
-        return paging.page(
-            request,
-            self.query,
-            serializers.FailingEndpoint,
-            lambda window: window.of(failing, "created_at"),
-        )
+        return paging.page(request, self.query, serializers.FailingEndpoint, failing)
 
 
 class DeadLetters(PlatformView):

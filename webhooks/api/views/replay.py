@@ -3,10 +3,10 @@ from uuid import UUID
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webhooks import endpoints, history
+from webhooks import endpoints
 from webhooks.api.serializers import replay as serializers
 from webhooks.api.views.base import MerchantView, SendingView, operation
-from webhooks.history import replay
+from webhooks.history import lookups, replay
 from webhooks.support import merchant_recovery
 
 
@@ -22,7 +22,7 @@ class Redeliver(SendingView):
 
         It is sent whatever happened before, with the same id and body and eight new attempts.
         """
-        event = history.find_event(self.merchant_id, event_id)
+        event = lookups.find_event(self.merchant_id, event_id)
         endpoint_id = self.body.get("endpoint_id")
         endpoint = endpoint_id and endpoints.find(self.merchant_id, endpoint_id, "endpoint_id")
         return Response({"delivery_ids": replay.redeliver(self.actor, event, endpoint)}, 202)

@@ -1,7 +1,6 @@
 """The filters above the lists."""
 
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
 from django import forms
@@ -9,14 +8,14 @@ from django.http import QueryDict
 
 from webhooks.catalogue import Catalogue
 from webhooks.contract.refusals import Invalid
-from webhooks.forms.fields import Moment, choice
-from webhooks.history.paging import read_cursor
+from webhooks.forms.fields import Moment, RangeForm, choice
+from webhooks.history.paging import Window, read_cursor
 from webhooks.models import Delivery, Endpoint
 from webhooks.portal.forms.base import Form
 from webhooks.support import wording
 
 
-class Search(Form):
+class Search(RangeForm, Form):
     q = forms.CharField(
         label="Search",
         required=False,
@@ -32,11 +31,9 @@ class Search(Form):
         except Invalid:
             raise forms.ValidationError("This link to older rows is not whole.") from None
 
-    def clean(self) -> dict[str, Any]:
-        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
-        if since and until and since >= until:
-            self.add_error("since", "This must be before the end of the range.")
-        return self.cleaned_data
+    def take_window(self, limit: int) -> Window:
+        """The rest of `cleaned_data` is then the list's own filters."""
+        return Window(limit, *map(self.cleaned_data.pop, ("cursor", "since", "until")))
 
 
 class DeliverySearch(Search):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from datetime import datetime
 
-import msgspec
 import pygments
 from django import template
 from django.utils.html import format_html, format_html_join
@@ -17,8 +16,6 @@ from webhooks.support import explanations, wording
 
 # Colouring takes time, and adds little to a long text.
 MOST_COLOURED = 32_768
-# Indenting deeply nested JSON can make it a thousand times longer.
-MOST_INDENTED = 1_000_000
 
 register = template.Library()
 
@@ -54,13 +51,8 @@ def text(raw: bytes | memoryview) -> str:
 
 @register.filter
 def body(raw: str) -> str:
-    """JSON is indented, and keeps its digits and key order. Anything else is shown as it is."""
     shown = wording.masked(raw)
-    try:
-        indented = msgspec.json.format(shown, indent=2)
-    except (msgspec.DecodeError, RecursionError):
-        return code(shown)
-    return code(indented if len(indented) <= MOST_INDENTED else shown, "json")
+    return code(as_json, "json") if (as_json := wording.indented(shown)) else code(shown)
 
 
 @register.filter

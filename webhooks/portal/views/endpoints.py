@@ -11,12 +11,12 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import urlencode
 
-from webhooks import endpoints, history
+from webhooks import endpoints
 from webhooks.endpoints import rotation
-from webhooks.history import replay
+from webhooks.history import delivery_log, lookups, replay
 from webhooks.history.paging import Window
 from webhooks.models import Endpoint
-from webhooks.portal import endpoint_summary, searching
+from webhooks.portal import endpoint_summary
 from webhooks.portal.forms.actions import RotationForm
 from webhooks.portal.forms.endpoint import EndpointForm
 from webhooks.portal.views.base import EndpointPage, Page
@@ -44,7 +44,7 @@ class Overview(EndpointPage):
         span = health_charts.chosen(request, trends.ENDPOINT_SPANS)
         log = f"{reverse('portal:deliveries')}?endpoint={endpoint_id}"
         window = Window(RECENT_DELIVERIES)
-        recent = history.deliveries(self.merchant_id, window, endpoint_id=endpoint_id)
+        recent = lookups.deliveries(self.merchant_id, window, endpoint_id=endpoint_id)
         return self.show(
             "endpoint",
             endpoint=self.endpoint,
@@ -61,7 +61,7 @@ class Overview(EndpointPage):
             ),
             spans=trends.ENDPOINT_SPANS,
             span=span,
-            rows=searching.with_last_attempts(recent),
+            rows=delivery_log.for_a_list(recent),
         )
 
 

@@ -1,16 +1,13 @@
 """Deliveries and events: the lists, and each one's page."""
 
-from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
 from uuid import UUID
 
-from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
-from webhooks import history
-from webhooks.history.paging import write_cursor
+from webhooks.history import delivery_log, lookups
+from webhooks.history.paging import next_cursor
 from webhooks.portal import searching
 from webhooks.portal.forms.searches import DeliverySearch, EventSearch
 from webhooks.portal.views.base import Page
@@ -28,11 +25,11 @@ class Deliveries(Page):
         form = DeliverySearch(self.merchant_id, request.GET)
         if form.is_valid():
             with form.showing_refusals():
-                found, total = searching.deliveries(self.merchant_id, ROWS + 1, **form.cleaned_data)
-                rows = searching.with_last_attempts(found[:ROWS])
-                return self.show(
-                    "deliveries", form=form, rows=rows, total=total, **_paging(found, "created_at")
-                )
+                window = form.take_window(ROWS + 1)
+                found, total = searching.deliveries(self.merchant_id, window, **form.cleaned_data)
+                rows = delivery_log.for_a_list(found[:ROWS])
+                older = next_cursor(found, ROWS, "created_at")
+                return self.show("deliveries", form=form, rows=rows, total=total, older=older)
         return self.show("deliveries", 400, form=form)
 
 
@@ -40,8 +37,8 @@ class OneDelivery(Page):
     section = "deliveries"
 
     def get(self, request: HttpRequest, delivery_id: UUID) -> HttpResponse:
-        delivery = history.find_delivery(self.merchant_id, delivery_id)
-        attempts = history.attempts_of(delivery)[::-1]
+        delivery = lookups.find_delivery(self.merchant_id, delivery_id)
+        attempts = lookups.attempts_of(delivery)[::-1]
         return self.show(
             "delivery",
             delivery=delivery,
@@ -60,11 +57,10 @@ class Events(Page):
         form = EventSearch(request.GET)
         if form.is_valid():
             with form.showing_refusals():
-                found, total = searching.events(self.merchant_id, ROWS + 1, **form.cleaned_data)
-                rows = searching.with_latest_deliveries(found[:ROWS])
-                return self.show(
-                    "events", form=form, rows=rows, total=total, **_paging(found, "accepted_at")
-                )
+                window = form.take_window(ROWS + 1)
+                found, total = searching.events(self.merchant_id, window, **form.cleaned_data)
+                older = next_cursor(found, ROWS, "accepted_at")
+                return self.show("events", form=form, rows=found[:ROWS], total=total, older=older)
         return self.show("events", 400, form=form)
 
 
@@ -72,12 +68,5 @@ class OneEvent(Page):
     section = "events"
 
     def get(self, request: HttpRequest, event_id: UUID) -> HttpResponse:
-        event = history.find_event(self.merchant_id, event_id)
+        event = lookups.find_event(self.merchant_id, event_id)
         return self.show("event", event=event, routes=explanations.routes(event))
-
-
-def _paging(found: Sequence[Model], time: str) -> dict[str, Any]:
-    """One row more than is shown tells whether another page follows."""
-    if len(found) <= ROWS:
-        return {}
-    return {"older": write_cursor(getattr(found[ROWS - 1], time), found[ROWS - 1].pk)}

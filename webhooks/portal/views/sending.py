@@ -6,9 +6,8 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from webhooks import history
 from webhooks.health import pings
-from webhooks.history import replay
+from webhooks.history import lookups, replay
 from webhooks.portal.forms.actions import SampleForm
 from webhooks.portal.views.base import EndpointPage
 
@@ -32,7 +31,7 @@ class Redeliver(EndpointPage):
     sends = True
 
     def post(self, request: HttpRequest, event_id: UUID, endpoint_id: UUID) -> HttpResponse:
-        event = history.find_event(self.merchant_id, event_id)
+        event = lookups.find_event(self.merchant_id, event_id)
         [delivery_id] = replay.redeliver(self.actor, event, self.endpoint)
         messages.success(request, "This is a new delivery, with the same event id and body.")
         return redirect("portal:delivery", delivery_id)

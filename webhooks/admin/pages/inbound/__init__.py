@@ -1,5 +1,3 @@
 """The pages for webhooks that providers send to us."""
 
-from webhooks.admin.pages.inbound import late_exceptions, provider, receipts
-
-__all__ = ["late_exceptions", "provider", "receipts"]
+from webhooks.admin.pages.inbound import late_exceptions, provider, receipts  # noqa: F401

@@ -1,16 +1,18 @@
+from typing import ClassVar
+
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern
 
 from merchants import audit
-from webhooks.admin import display, fields, form_pages
-from webhooks.admin.actions import Action, Done
+from webhooks.admin import fields, form_pages
+from webhooks.admin.actions import Action, Done, Page
 from webhooks.admin.pages.inbound.forms import ExceptionForm, ProviderChoice
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.inbound import review
 from webhooks.inbound.models import LateException
+from webhooks.support import wording
 
 PERMISSION = "inbound.add_lateexception"
 
@@ -28,7 +30,8 @@ class LateExceptionAdmin(RecordAdmin[LateException]):
         "those of its type wait for review instead."
     )
     filters = ExceptionFilters
-    list_display = ("exception", "state", "risk_owner", "remediation_owner", "expires_at")
+    list_display = ("__str__", "state", "risk_owner", "remediation_owner", "expires_at")
+    labels: ClassVar = {"__str__": "Exception"}
     fields = (
         "state",
         "provider",
@@ -40,15 +43,10 @@ class LateExceptionAdmin(RecordAdmin[LateException]):
         "expires_at",
     )
 
-    def get_urls(self) -> list[URLPattern]:
-        return [self.route("new/", self.new, "new", PERMISSION), *super().get_urls()]
-
-    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        return self.new_button(request, "Add an exception", PERMISSION)
-
     def get_queryset(self, request: HttpRequest) -> QuerySet[LateException]:
         return LateException.objects.select_related("provider")
 
+    @Page("new/", PERMISSION, "Add an exception…")
     def new(self, request: HttpRequest) -> HttpResponse:
         form, said = (
             ExceptionForm(form_pages.posted(request)),
@@ -74,9 +72,5 @@ class LateExceptionAdmin(RecordAdmin[LateException]):
         review.end_exception(exception, actor)
         return Done("The exception has ended.")
 
-    def exception(self, exception: LateException) -> str:
-        return display.link(exception)
-
-    @admin.display(description="Status")
     def state(self, exception: LateException) -> str:
-        return display.badge("In force", "warn") if exception.in_force else display.badge("Ended")
+        return wording.badge("In force", "warn") if exception.in_force else wording.badge("Ended")

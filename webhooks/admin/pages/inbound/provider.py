@@ -1,24 +1,22 @@
 import json
-from collections.abc import Callable
 from datetime import timedelta
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib import admin
 from django.db.models import F
-from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern
+from django.http import HttpRequest
 from django.utils.html import format_html
 
-from webhooks.admin import changes, display
-from webhooks.admin.pages.inbound import provider_forms
+from webhooks.admin import display
+from webhooks.admin.pages.inbound.provider_forms import ProviderForms
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.inbound import counts, keyring, monitoring
 from webhooks.inbound.models import Key, LateException, Provider, Receipt
 from webhooks.inbound.rejections import Reason
 from webhooks.models import Tally
+from webhooks.support import wording
 
-PERMISSION = "inbound.change_provider"
 KEYS_SHOWN = 10
 COUNTED = timedelta(hours=24)
 ADVICE: dict[str, str] = {
@@ -36,26 +34,19 @@ ADVICE: dict[str, str] = {
     Reason.MALFORMED_BODY: "The body is not JSON, or the paths find no id or type in it.",
     counts.FAILED: "It failed on our side, and the provider was told to retry. See the web log.",
 }
-_ACCEPTED, _REFUSED = display.badge("Accepted", "good"), display.badge("Refused", "bad")
-_FORMS: dict[str, Callable[..., HttpResponse]] = {
-    "new/": provider_forms.new,
-    "<int:id>/settings/": provider_forms.change_settings,
-    "<int:id>/keys/new/": provider_forms.add_key,
-    "<int:id>/keys/<int:key>/retire/": provider_forms.retire_key,
-    "<int:id>/rules/new/": provider_forms.add_rule,
-    "<int:id>/rules/<int:rule>/": provider_forms.change_rule,
-    "<int:id>/rules/<int:rule>/remove/": provider_forms.remove_rule,
-}
+_ACCEPTED, _REFUSED = wording.badge("Accepted", "good"), wording.badge("Refused", "bad")
 
 
 @admin.register(Provider, site=desk)
-class ProviderAdmin(RecordAdmin[Provider]):
+class ProviderAdmin(ProviderForms, RecordAdmin[Provider]):
     section = "Inbound"
     menu_order = 1
     intro = "Those who send webhooks to us. Each has its own address, keys and rules."
-    list_display = ("provider", "scheme", "state", "unfit", "waiting", "last_event")
+    list_display = ("__str__", "scheme", "state", "unfit", "waiting", "last_event")
+    labels: ClassVar = {"url": "Address"}
+    logged_as = "route"
     fields = (
-        "address",
+        "url",
         "scheme",
         "tolerance",
         "retry_horizon",
@@ -67,19 +58,10 @@ class ProviderAdmin(RecordAdmin[Provider]):
     )
     change_form_template = "desk/inbound/provider.html"
 
-    def get_urls(self) -> list[URLPattern]:
-        routes = (
-            self.route(path, view, view.__name__, PERMISSION) for path, view in _FORMS.items()
-        )
-        return [*routes, *super().get_urls()]
-
-    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        return self.new_button(request, "Add a provider", PERMISSION)
-
     def about(self, request: HttpRequest, provider: Provider) -> dict[str, Any]:
         keys = provider.keys.order_by(F("expires_at").desc(nulls_first=True))[:KEYS_SHOWN]
         rules = provider.rules.order_by("event_type")
-        return changes.of(request, provider.route) | {
+        return {
             "state": self.state(provider),
             "lack": _lack(provider),
             "waiting": self.waiting(provider, "waiting for review"),
@@ -92,20 +74,16 @@ class ProviderAdmin(RecordAdmin[Provider]):
             "exceptions_url": display.list_url(LateException, provider=provider.id),
         }
 
-    def provider(self, provider: Provider) -> str:
-        return display.link(provider)
-
-    @admin.display(description="Status")
     def state(self, provider: Provider) -> str:
         if not provider.enabled:
-            return display.badge("Disabled", "warn")
+            return wording.badge("Disabled", "warn")
         if _lack(provider):
-            return display.badge("Not ready", "warn")
+            return wording.badge("Not ready", "warn")
         if _latest_unfit(provider):
-            return display.badge("Events are failing", "bad")
+            return wording.badge("Events are failing", "bad")
         if {row[0] for row in _requests(provider)} == {_REFUSED}:
-            return display.badge("Refusing requests", "bad")
-        return display.badge("Receiving", "good")
+            return wording.badge("Refusing requests", "bad")
+        return wording.badge("Receiving", "good")
 
     @admin.display(description="Late deliveries")
     def waiting(self, provider: Provider, label: str = "in review") -> str:
@@ -119,9 +97,6 @@ class ProviderAdmin(RecordAdmin[Provider]):
         times = provider.receipts.values_list("received_at", flat=True)
         return times.order_by("-received_at").first()
 
-    def address(self, provider: Provider) -> str:
-        return provider.url
-
     def tolerance(self, provider: Provider) -> str:
         return f"{provider.tolerance_seconds:,} s"
 
@@ -130,8 +105,8 @@ class ProviderAdmin(RecordAdmin[Provider]):
 
     @admin.display(description="Receipts are kept")
     def retention(self, provider: Provider) -> str:
-        window = display.counted(provider.reversal_window_days, "day")
-        return f"{display.span(provider.retention)}, with a reversal window of {window}"
+        window = wording.counted(provider.reversal_window_days, "day")
+        return f"{wording.span(provider.retention)}, with a reversal window of {window}"
 
     def success_answer(self, provider: Provider) -> str:
         return f"{provider.success_status} {provider.success_body}"

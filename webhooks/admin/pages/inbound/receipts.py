@@ -1,29 +1,23 @@
-from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
-from django import forms
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.urls import URLPattern
-from django.utils import timezone
 from django.utils.html import format_html
 
 from merchants import audit
-from webhooks.admin import display, fields
-from webhooks.admin.actions import Action, Done, actor_of
-from webhooks.admin.form_pages import posted
+from webhooks.admin import display, fields, selections
+from webhooks.admin.actions import Action, Done, Page
+from webhooks.admin.fields import Reason
 from webhooks.admin.pages.inbound.forms import ProviderChoice
 from webhooks.admin.records import RecordAdmin
-from webhooks.admin.replayable import describe, selection_of
+from webhooks.admin.selections import selection_of
 from webhooks.admin.site import desk
 from webhooks.history.selections import Selection
 from webhooks.inbound import keyring, relay, reruns, review
 from webhooks.inbound.models import Receipt
 from webhooks.models import BulkJob, Event
-from webhooks.support import jobs
+from webhooks.support import wording
 
 Outcome = Receipt.Outcome
 REVIEW = "inbound.review_receipt"
@@ -53,19 +47,8 @@ class ReceiptFilters(fields.Filters):
         return wanted | ({"provider": wanted["provider"].name} if "provider" in wanted else {})
 
 
-class ReasonForm(forms.Form):
-    reason = fields.Line("Reason", required=True)
-
-
-class SelectionForm(forms.Form):
-    # Receipts that arrive while the question is on the screen were not in its count.
-    counted_at = forms.DateTimeField(
-        widget=forms.HiddenInput, initial=lambda: timezone.now().isoformat()
-    )
-
-
-class DismissSelectionForm(SelectionForm, ReasonForm):
-    pass
+def _counted(receipts: QuerySet[Receipt]) -> str:
+    return wording.counted(count, "event") if (count := receipts.count()) else ""
 
 
 def _can_run_again(receipt: Receipt) -> bool:
@@ -87,6 +70,7 @@ class ReceiptAdmin(RecordAdmin[Receipt]):
     newest_by = "received_at"
     filters = ReceiptFilters
     list_display = ("event", "provider", "state", "key", "timing", "received_at")
+    labels: ClassVar = {"state": "Outcome"}
     fields = (
         "provider",
         "event_id",
@@ -101,22 +85,6 @@ class ReceiptAdmin(RecordAdmin[Receipt]):
         "received_at",
     )
     change_form_template = "desk/inbound/receipt.html"
-    buttons_need_rows = True
-
-    def get_urls(self) -> list[URLPattern]:
-        return [
-            self.route("replay/", self.run_all, "replay"),
-            self.route("dismiss/", self.dismiss_all, "dismiss"),
-            *super().get_urls(),
-        ]
-
-    def list_buttons(self, request: HttpRequest) -> dict[str, str]:
-        if not request.user.has_perm(REVIEW):
-            return {}
-        return {
-            "Run all that match again": self.filtered_url(request, "replay"),
-            "Dismiss all that match": self.filtered_url(request, "dismiss"),
-        }
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Receipt]:
         return Receipt.objects.defer("body").prefetch_related("provider")
@@ -136,66 +104,31 @@ class ReceiptAdmin(RecordAdmin[Receipt]):
             "key_retired": not any(key.created_at <= receipt.received_at for key in keys),
         }
 
-    def run_all(self, request: HttpRequest) -> HttpResponse:
-        def start(selection: Selection) -> str:
-            return display.url_of(jobs.start(actor_of(request), BulkJob.Kind.RECEIPTS, selection))
+    @Page("replay/", REVIEW, "Run all that match again", on_rows=True)
+    def run_all(self, request: HttpRequest, wanted: dict[str, Any]) -> HttpResponse:
+        def question(selection: Selection) -> tuple[str, list[str]]:
+            return _counted(reruns.matching(selection)), [
+                "This covers the events that were not handled and whose body is kept.",
+                "The rule that matches each one now will run. This cannot be undone.",
+            ]
 
-        return self._confirm(
-            request,
-            SelectionForm(posted(request)),
-            reruns.matching,
-            start,
-            title="Run again",
-            note="This covers the events that were not handled and whose body is kept. "
-            "The rule that matches each one now will run. This cannot be undone.",
-        )
+        start = selections.start_job(BulkJob.Kind.RECEIPTS)
+        return selections.confirm(self, request, wanted, "Run", question=question, act=start)
 
-    def dismiss_all(self, request: HttpRequest) -> HttpResponse:
-        form = DismissSelectionForm(posted(request))
+    @Page("dismiss/", REVIEW, "Dismiss all that match", on_rows=True)
+    def dismiss_all(self, request: HttpRequest, wanted: dict[str, Any]) -> HttpResponse:
+        def question(selection: Selection) -> tuple[str, list[str]]:
+            return _counted(reruns.matching(selection).filter(outcome=Outcome.UNFIT)), [
+                "This covers the events that did not fit.",
+                "They will no longer raise an alert, and will be pruned like ignored events.",
+            ]
 
-        def dismiss(selection: Selection) -> str:
-            count = reruns.dismiss_all(selection, actor_of(request), form.cleaned_data["reason"])
-            messages.success(request, f"Dismissed {display.counted(count, 'event')}.")
-            return display.list_url(Receipt)
+        def dismiss(actor: audit.Actor, selection: Selection, reason: str) -> Done:
+            count = reruns.dismiss_all(selection, actor, reason)
+            return Done(f"Dismissed {wording.counted(count, 'event')}.")
 
-        return self._confirm(
-            request,
-            form,
-            lambda selection: reruns.matching(selection).filter(outcome=Outcome.UNFIT),
-            dismiss,
-            title="Dismiss",
-            note="This covers the events that did not fit. They will no longer raise an alert, "
-            "and will be pruned like ignored events.",
-        )
-
-    def _confirm(
-        self,
-        request: HttpRequest,
-        form: SelectionForm,
-        covered: Callable[[Selection], QuerySet[Receipt]],
-        act: Callable[[Selection], str],
-        **context: str,
-    ) -> HttpResponse:
-        """Ask about the receipts that match the list's filters. `act` returns the next URL."""
-        if not request.user.has_perm(REVIEW):
-            raise PermissionDenied
-        filters = self.filters(request.GET)
-        if not filters.is_valid():
-            return self.changelist_view(request)
-        wanted = filters.wanted
-        if form.is_valid():
-            counted_at = form.cleaned_data["counted_at"]
-            until = min(wanted.get("until", counted_at), counted_at)
-            return redirect(act(selection_of(wanted | {"until": until})))
-        selection = selection_of(wanted)
-        count = covered(selection).count()
-        return self.render(
-            request,
-            "desk/inbound/confirm_selection.html",
-            form=form,
-            selection=describe(selection),
-            count=count and display.counted(count, "event"),
-            **context,
+        return selections.confirm(
+            self, request, wanted, "Dismiss", question=question, act=dismiss, form=Reason
         )
 
     @Action(
@@ -216,7 +149,7 @@ class ReceiptAdmin(RecordAdmin[Receipt]):
         when=_waits,
         question="Its body will be erased, and any further copy will be a duplicate. "
         "This cannot be undone.",
-        form=ReasonForm,
+        form=Reason,
         dangerous=True,
     )
     def reject(self, actor: audit.Actor, receipt: Receipt, reason: str) -> Done:
@@ -239,7 +172,7 @@ class ReceiptAdmin(RecordAdmin[Receipt]):
         REVIEW,
         when=lambda receipt: receipt.outcome == Outcome.UNFIT,
         question="It will no longer raise an alert, and will be pruned like an ignored event.",
-        form=ReasonForm,
+        form=Reason,
     )
     def dismiss(self, actor: audit.Actor, receipt: Receipt, reason: str) -> Done:
         reruns.dismiss(receipt, actor, reason)
@@ -259,9 +192,8 @@ class ReceiptAdmin(RecordAdmin[Receipt]):
         kind = f"{receipt.event_type}, a test" if receipt.test else receipt.event_type
         return format_html("{}<small>{}</small>", display.link(receipt), kind)
 
-    @admin.display(description="Outcome")
     def state(self, receipt: Receipt) -> str:
-        return display.badge(receipt.get_outcome_display(), _TONES.get(receipt.outcome, ""))
+        return wording.badge(receipt.get_outcome_display(), _TONES.get(receipt.outcome, ""))
 
     @admin.display(description="Signature")
     def key(self, receipt: Receipt) -> str:
@@ -271,7 +203,7 @@ class ReceiptAdmin(RecordAdmin[Receipt]):
     def timing(self, receipt: Receipt) -> str:
         if receipt.freshness == Receipt.Freshness.FRESH:
             return "Fresh"
-        return f"Late, {display.span(receipt.received_at - receipt.signed_at)} old"
+        return f"Late, {wording.span(receipt.received_at - receipt.signed_at)} old"
 
     def business_object(self, receipt: Receipt) -> str:
         url = display.list_url(Receipt, q=receipt.object_id)
