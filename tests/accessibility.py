@@ -16,29 +16,36 @@ _RULES = {
     "resultTypes": ["violations"],
     "preload": False,
 }
+_AXE = Axe().axe_script
+_VIOLATIONS = """async (rules) => {
+    // A colour that is still changing to the other scheme's would fail the contrast rule.
+    document.getAnimations().forEach((each) => each.cancel());
+    return (await axe.run(rules)).violations.flatMap(({ id, nodes }) =>
+        nodes.slice(0, 2).map((node) => `${id}: ${node.html.slice(0, 160)}`));
+}"""
 _OFF_SCREEN = """() => [...document.querySelectorAll("main :is(.badge, .press, .button, button)")]
     .filter((each) => each.checkVisibility() && each.getBoundingClientRect().right > innerWidth)
     .map((each) => each.textContent.trim())"""
 
 
-def switch_to(page, view):
-    size, scheme = VIEWS[view]
-    page.set_viewport_size(size)
-    page.emulate_media(color_scheme=scheme)
-
-
 def faults(page):
-    """With SCREENSHOTS set to a folder, it also saves the page there."""
-    path, width = urlsplit(page.url).path, page.viewport_size["width"]
-    found = [
-        f"{violation['id']}: {node['html'][:160]}"
-        for violation in Axe().run(page, options=_RULES).response["violations"]
-        for node in violation["nodes"][:2]
-    ]
+    """In each view, ending on the phone. With SCREENSHOTS set to a folder, it also saves each."""
+    page.evaluate(_AXE)
+    found = []
+    for view, (size, scheme) in VIEWS.items():
+        page.set_viewport_size(size)
+        page.emulate_media(color_scheme=scheme)
+        found += [f"{urlsplit(page.url).path}, {view}: {fault}" for fault in _faults(page)]
+    return found
+
+
+def _faults(page):
+    width = page.viewport_size["width"]
+    found = page.evaluate(_VIOLATIONS, _RULES)
     found += [f"“{text}” is off the screen" for text in page.evaluate(_OFF_SCREEN)]
     if page.evaluate("document.documentElement.scrollWidth") > width:
         found.append("it scrolls sideways")
     if folder := os.environ.get("SCREENSHOTS"):
-        name = re.sub(r"\W+", "-", path)[:150]
+        name = re.sub(r"\W+", "-", urlsplit(page.url).path)[:150]
         page.screenshot(path=Path(folder, f"{width}{name}.png"), full_page=True)
-    return [f"{path}: {fault}" for fault in found]
+    return found

@@ -38,9 +38,12 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "acceptance: real processes; runs with --postgresql")
 
 
-@pytest.hookimpl(tryfirst=True)  # before `-m` looks at the markers
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
+        # A group runs in one of xdist's workers, so its tests can share what its fixtures start.
+        group = "shared stack" if _shares_the_stack(item) else str(item.path.relative_to(TESTS))
+        item.add_marker(pytest.mark.xdist_group(group))
         if item.path.is_relative_to(TESTS / "acceptance"):
             item.add_marker("acceptance")
     if config.getoption("--postgresql"):
@@ -49,6 +52,17 @@ def pytest_collection_modifyitems(config, items):
         kept = [item for item in items if not _needs_postgresql(item)]
     config.hook.pytest_deselected(items=list(set(items) - set(kept)))
     items[:] = kept
+    yield
+    # The long tests go first, so that the short ones keep every worker busy to the end.
+    items.sort(key=lambda item: (not _shares_the_stack(item), not _starts_processes(item)))
+
+
+def _shares_the_stack(item):
+    return "shared_stack" in item.fixturenames
+
+
+def _starts_processes(item):
+    return bool(item.get_closest_marker("acceptance"))
 
 
 def _uses_the_database(item):

@@ -7,8 +7,8 @@ from collections import Counter
 from django.utils import timezone
 
 from merchants import audit
-from webhooks import endpoints, history, publishing
-from webhooks.history import replay
+from webhooks import endpoints, publishing
+from webhooks.history import lookups, replay
 from webhooks.models import Delivery
 from webhooks.support import jobs
 
@@ -47,7 +47,7 @@ def statuses(**where):
 
 def attempts(**where):
     """Those of the matching deliveries, oldest first, wherever they are stored."""
-    found = [a for each in Delivery.objects.filter(**where) for a in history.attempts_of(each)]
+    found = [a for each in Delivery.objects.filter(**where) for a in lookups.attempts_of(each)]
     return sorted(found, key=lambda attempt: attempt.finished_at)
 
 

@@ -50,7 +50,7 @@ def mail_server():
 
 
 @pytest.fixture(scope="package")
-def stack(open_stack, broker, mail_server):
+def shared_stack(open_stack, broker, mail_server):
     """Every line of the Procfile, with short waits between attempts."""
     with open_stack(
         broker,
@@ -60,6 +60,12 @@ def stack(open_stack, broker, mail_server):
     ) as stack:
         stack.start(release=False)
         yield stack
+
+
+@pytest.fixture(scope="package")
+def stack(shared_stack):
+    """A module that needs a stack of its own overrides this."""
+    return shared_stack
 
 
 @pytest.fixture

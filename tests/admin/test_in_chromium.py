@@ -255,12 +255,10 @@ def test_an_email_that_cannot_be_sent_is_shown_as_waiting(page, stack, shop, rec
 @pytest.mark.parametrize(
     "stack", [pytest.param("postgresql", marks=pytest.mark.acceptance)], indirect=True
 )
-@pytest.mark.parametrize("view", accessibility.VIEWS)
 @pytest.mark.timeout(900)  # It loads over 60 pages, while the other suites share the cores.
-def test_every_page_fits_the_screen_and_passes_axe(page, stack, shop, lose_order, view):
+def test_every_page_fits_the_screen_and_passes_axe(page, stack, shop, lose_order):
     *_, number = map(lose_order, (200, 404, 503))
     stack.manage("shell", "--command", FURNISH.format(shop.id))
-    accessibility.switch_to(page, view)
     page.goto(f"{stack.url}/admin/login/")
     faults = accessibility.faults(page)
     log_in(page, stack, "root")
