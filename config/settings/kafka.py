@@ -4,7 +4,6 @@ from config.settings.environment import each, one_of, read
 
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 
-
 KAFKA_BOOTSTRAP_SERVERS = read("KAFKA_BOOTSTRAP_SERVERS", each(str))
 KAFKA_TOPICS = read("KAFKA_TOPICS", each(str))
 KAFKA_GROUP_ID = read("KAFKA_GROUP_ID", str, "payment-webhooks")
