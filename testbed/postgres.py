@@ -12,6 +12,7 @@ from typing import Any
 
 import psycopg2
 
+from testbed import conda
 from testbed.ports import free_port
 from testbed.process import Process
 from testbed.programs import find_program
@@ -23,6 +24,7 @@ class Postgres(Throwaway):
     """Stock settings, fsync included, apart from `settings`. User `postgres`, no password.
 
     It starts empty, as a standby of another server, or from a folder that `stop_and_copy` wrote.
+    `version` is a major version, such as 18. Without one it is the machine's own PostgreSQL.
     """
 
     process: Process
@@ -32,8 +34,10 @@ class Postgres(Throwaway):
         settings: Mapping[str, object] | None = None,
         standby_of: "Postgres | None" = None,
         copy_of: Path | None = None,
+        version: int | None = None,
     ) -> None:
         super().__init__()
+        self._version = version
         self._primary, self._original = standby_of, copy_of
         self.port = free_port()
         self._settings = {
@@ -99,9 +103,7 @@ class Postgres(Throwaway):
         self.start()
 
     def _open(self) -> None:
-        # Debian keeps the server's programs off PATH.
-        versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-        self._programs = find_program("initdb", "postgresql", versions).resolve().parent
+        self.programs = _programs(self._version)
         self.folder = self._make_folder()
         self._owner = unprivileged(self.folder)
         self._cleanup.callback(self._discard)
@@ -131,12 +133,20 @@ class Postgres(Throwaway):
     def _run(self, program: str, *options: str) -> Process:
         return Process(
             program,
-            [self._programs / program, "-D", self.folder / "data", *options],
+            [self.programs / program, "-D", self.folder / "data", *options],
             self.folder / "postgres.log",
             cwd=self.folder,
             env={"LC_ALL": "C.UTF-8", "TZ": "UTC"},
             **self._owner,
         )
+
+
+def _programs(version: int | None) -> Path:
+    if version:
+        return conda.fetch(f"postgresql={version}")
+    # Debian keeps the server's programs off PATH.
+    installed = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    return find_program("initdb", "postgresql", installed).resolve().parent
 
 
 def _copy(source: Path, target: Path) -> None:

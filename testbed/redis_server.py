@@ -6,6 +6,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from testbed import conda
 from testbed.ports import free_port
 from testbed.process import Process
 from testbed.programs import find_program
@@ -17,9 +18,13 @@ class Redis(Throwaway):
 
     process: Process
 
-    def __init__(self, *options: object) -> None:
-        """`options` are further arguments of `redis-server`."""
+    def __init__(self, *options: object, package: str | None = None) -> None:
+        """`options` are further arguments of `redis-server`.
+
+        `package` is like `redis-server=6.2` or `valkey-server=9`. By default it is the machine's.
+        """
         super().__init__()
+        self._package = package
         self.port, self._options = free_port(), [*map(str, options)]
 
     def url(self, database: int = 0) -> str:
@@ -70,7 +75,10 @@ class Redis(Throwaway):
         return ["--save", "", "--repl-diskless-sync-delay", "0", *self._options]
 
     def _open(self) -> None:
-        self._program = find_program("redis-server", "redis-server")
+        if self._package:
+            self._program = conda.fetch(self._package) / self._package.partition("=")[0]
+        else:
+            self._program = find_program("redis-server", "redis-server")
         self.folder = self._make_folder()
         self.start()
 
