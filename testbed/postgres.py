@@ -24,7 +24,8 @@ class Postgres(Throwaway):
     """Stock settings, fsync included, apart from `settings`. User `postgres`, no password.
 
     It starts empty, as a standby of another server, or from a folder that `stop_and_copy` wrote.
-    `version` is a major version, such as 18. Without one it is the machine's own PostgreSQL.
+    `version` is a major version, such as 18. By default it is the one in the variable
+    TESTBED_POSTGRESQL, or else the machine's own.
     """
 
     process: Process
@@ -103,7 +104,7 @@ class Postgres(Throwaway):
         self.start()
 
     def _open(self) -> None:
-        self.programs = _programs(self._version)
+        self.programs = programs(self._version)
         self.folder = self._make_folder()
         self._owner = unprivileged(self.folder)
         self._cleanup.callback(self._discard)
@@ -141,9 +142,10 @@ class Postgres(Throwaway):
         )
 
 
-def _programs(version: int | None) -> Path:
-    if version:
-        return conda.fetch(f"postgresql={version}")
+def programs(version: int | None = None) -> Path:
+    """The folder that holds `postgres`, `pg_dump` and the others of a major version."""
+    if wanted := version or os.environ.get("TESTBED_POSTGRESQL"):
+        return conda.fetch(f"postgresql={wanted}")
     # Debian keeps the server's programs off PATH.
     installed = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     return find_program("initdb", "postgresql", installed).resolve().parent

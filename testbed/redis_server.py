@@ -1,5 +1,6 @@
 """A throwaway Redis server."""
 
+import os
 from typing import Any
 
 import redis
@@ -21,10 +22,11 @@ class Redis(Throwaway):
     def __init__(self, *options: object, package: str | None = None) -> None:
         """`options` are further arguments of `redis-server`.
 
-        `package` is like `redis-server=6.2` or `valkey-server=9`. By default it is the machine's.
+        `package` is like `redis-server=6.2` or `valkey-server=9`. By default it is the one in the
+        variable TESTBED_REDIS, or else the machine's own.
         """
         super().__init__()
-        self._package = package
+        self._package = package or os.environ.get("TESTBED_REDIS")
         self.port, self._options = free_port(), [*map(str, options)]
 
     def url(self, database: int = 0) -> str:
