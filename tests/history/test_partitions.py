@@ -155,3 +155,43 @@ def test_analyze_takes_no_samples_of_a_days_bodies_or_answers(today, endpoint, p
         sampled = {name for (name,) in cursor.fetchall()}
 
     assert sampled & {"type", "status", "body", "first_success"} == {"type", "status"}
+
+
+def test_a_partition_that_cannot_be_made_is_a_fault_until_it_is(clock, today):
+    day = today + timedelta(days=3)
+    with connection.cursor() as cursor:
+        cursor.execute(f"CREATE TABLE webhooks_miss_{day:%Y%m%d} (in_the_way int)")
+        clock.shift(DAY)
+
+        retention.prune_events()
+        assert retention.partition_faults() == {
+            str(day): f"A partition for {day} has not been made."
+        }
+
+        cursor.execute(f"DROP TABLE webhooks_miss_{day:%Y%m%d}")
+    retention.prune_events()
+    assert retention.partition_faults() == {}
+
+
+def test_the_job_has_some_minutes_after_midnight_to_make_the_next_day(clock, today):
+    clock.move_to(timezone.now().replace(hour=0, minute=1) + timedelta(days=1), tick=True)
+    assert retention.partition_faults() == {}
+
+    clock.shift(600)
+    assert list(retention.partition_faults()) == [str(today + timedelta(days=3))]
+
+
+def test_a_day_that_cannot_be_dropped_becomes_a_fault(clock, today):
+    with connection.cursor() as cursor:
+        cursor.execute(f"CREATE VIEW report AS SELECT id FROM webhooks_event_{today:%Y%m%d}")
+        clock.shift(31 * DAY)
+        retention.prune_events()
+        assert retention.partition_faults() == {}
+
+        clock.shift(DAY)
+        retention.prune_events()
+        assert list(retention.partition_faults()) == [str(today)]
+
+        cursor.execute("DROP VIEW report")
+    retention.prune_events()
+    assert retention.partition_faults() == {}

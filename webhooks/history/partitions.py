@@ -9,7 +9,7 @@ import logging
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from itertools import product
 
 import msgspec
@@ -34,6 +34,8 @@ DAYS_AHEAD = 2
 # How long making or dropping a partition waits for other transactions, before it leaves the work
 # to the next run. Publishing and sending do not queue behind either.
 WAIT_SECONDS = 2
+# At midnight one more day is wanted. The job has this long to make it before it counts as missing.
+TIME_TO_MAKE = timedelta(minutes=10)
 
 logger = logging.getLogger(__name__)
 
@@ -72,24 +74,23 @@ def days() -> list[date]:
 
 def make_ahead(kept_from: date) -> None:
     """Make the coming days' partitions, and any that is missing from a day that is still kept."""
-    today = timezone.now().date()
-    coming = {today + timedelta(days=ahead) for ahead in range(DAYS_AHEAD + 1)}
-    make(coming | {day for day in days() if day >= kept_from})
+    make(_coming_days(timezone.now()) | {day for day in days() if day >= kept_from})
+
+
+def missing_days() -> list[date]:
+    """The days from today on that should have all their partitions by now, and do not."""
+    now = timezone.now()
+    due = _coming_days(now) & _coming_days(now - TIME_TO_MAKE)
+    return sorted({day for day, _ in _unattached(due)})
 
 
 def make(wanted: Iterable[date]) -> None:
-    if connection.vendor != "postgresql":
-        return
-    existing = _existing()
-    for day, table in product(sorted(wanted), TABLES):
+    for day, table in _unattached(wanted):
         name = _name(table, day)
-        if name not in existing or not existing[name].attached:
-            # Unlike `PARTITION OF`, attaching takes no lock that readers or writers wait for.
-            with _briefly(name) as cursor, transaction.atomic():
-                _create(cursor, name, like=f"{table}_undated")
-                cursor.execute(
-                    f"ALTER TABLE {table} ATTACH PARTITION {name} FOR VALUES IN ('{day}')"
-                )
+        # Unlike `PARTITION OF`, attaching takes no lock that readers or writers wait for.
+        with _briefly(name) as cursor, transaction.atomic():
+            _create(cursor, name, like=f"{table}_undated")
+            cursor.execute(f"ALTER TABLE {table} ATTACH PARTITION {name} FOR VALUES IN ('{day}')")
 
 
 def drop(day: date) -> bool:
@@ -107,8 +108,23 @@ def drop(day: date) -> bool:
     return True
 
 
+def _coming_days(now: datetime) -> set[date]:
+    return {now.date() + timedelta(days=ahead) for ahead in range(DAYS_AHEAD + 1)}
+
+
+def _unattached(wanted: Iterable[date]) -> list[tuple[date, str]]:
+    """Each of these days with each table that has no partition for it."""
+    if connection.vendor != "postgresql":
+        return []
+    attached = {name for name, partition in _existing().items() if partition.attached}
+    pairs = product(sorted(wanted), TABLES)
+    return [(day, table) for day, table in pairs if _name(table, day) not in attached]
+
+
 def _create(cursor: CursorWrapper, name: str, like: str) -> None:
-    cursor.execute(f"CREATE TABLE IF NOT EXISTS {name} (LIKE {like} INCLUDING ALL)")
+    # Ids come from the parent. From PostgreSQL 17, a table with its own cannot be attached.
+    copied = f"LIKE {like} INCLUDING ALL EXCLUDING IDENTITY"
+    cursor.execute(f"CREATE TABLE IF NOT EXISTS {name} ({copied})")
     # `LIKE` does not copy which columns ANALYZE leaves out.
     for column in sql.fetch("history/unanalysed_columns", _Column, table=like):
         cursor.execute(f"ALTER TABLE {name} ALTER {column.name} SET STATISTICS 0")
@@ -133,7 +149,7 @@ def _briefly(name: str) -> Iterator[CursorWrapper]:
         timer.start()
         try:
             yield cursor
-        except (db.OperationalError, db.ProgrammingError, db.IntegrityError) as error:
+        except db.DatabaseError as error:
             reason = str(error).partition("\n")[0]
             logger.warning("The partition %s is left for the next run: %s", name, reason)
         finally:

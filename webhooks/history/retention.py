@@ -37,6 +37,8 @@ REPLAY_MARGIN = timedelta(minutes=10)
 DEAD_LETTERS_STAY = timedelta(days=7)
 # Events that had to stay are looked at again this often, and cost nothing in between.
 ROUND = timedelta(minutes=15)
+# A dump can keep a day from being dropped for hours, so only a longer delay is a fault.
+TIME_TO_DROP = timedelta(days=1)
 
 
 class _Gone(msgspec.Struct):
@@ -63,6 +65,19 @@ def prune_events() -> int:
 
 def make_partitions() -> None:
     partitions.make_ahead(kept_from=_cutoff().date())
+
+
+def partition_faults() -> dict[str, str]:
+    """A sentence for each day whose partitions should have been made or dropped, by its date."""
+    expired_before = (_cutoff() - TIME_TO_DROP).date()
+    undropped = {
+        str(day): f"The partitions for {day} are past the retention period and still there."
+        for day in partitions.days()
+        if day < expired_before
+    }
+    return undropped | {
+        str(day): f"A partition for {day} has not been made." for day in partitions.missing_days()
+    }
 
 
 def _cutoff() -> datetime:
