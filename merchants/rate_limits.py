@@ -63,7 +63,7 @@ class Counters:
         self._windows: dict[str, tuple[int, float]] = {}
 
     def spend(self, caller: str, limit: Limit) -> None:
-        key = f"webhooks:rate:{limit.name}:{caller}"
+        key = redis_url.key(f"webhooks:rate:{limit.name}:{caller}")
         count, seconds_left = self._shared(key, limit.seconds) or self._local(key, limit.seconds)
         if count > limit.most:
             raise RateLimited(limit, seconds_left)
@@ -80,7 +80,8 @@ class Counters:
             _, count, milliseconds_left = steps.execute()
         except redis.RedisError as error:
             # After a fail-over the old server still answers, so the next call connects anew.
-            self._redis = None
+            if self._redis:
+                self._redis.connection_pool.disconnect(inuse_connections=False)
             self._skip_redis_until = time.monotonic() + BREAK_SECONDS
             logger.warning("Counting API calls in this process, since Redis failed: %s", error)
             return None

@@ -1,6 +1,7 @@
 """What `REDIS_URL` means. Celery and our own clients all connect through kombu in this way."""
 
 import ssl
+from contextlib import closing
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
@@ -10,6 +11,7 @@ from kombu.utils.url import parse_url
 from redis import Redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
+from redis.sentinel import SentinelConnectionPool
 
 _PLAIN = {"rediss": "redis", "sentinels": "sentinel"}
 _SCHEMES = ("redis", "redis+socket", "sentinel", *_PLAIN)
@@ -20,6 +22,15 @@ class Broker(NamedTuple):
     url: str
     ssl: dict[str, Any] | None
     options: dict[str, Any]
+
+
+class _Client(Redis):
+    def close(self) -> None:
+        """redis-py would leave its connections to the Sentinels open."""
+        super().close()
+        if isinstance(self.connection_pool, SentinelConnectionPool):
+            for sentinel in self.connection_pool.sentinel_manager.sentinels:
+                sentinel.close()
 
 
 def read(url: str, ca_bundle: str, master: str, sentinel_password: str, timeout: float) -> Broker:
@@ -48,6 +59,11 @@ def read(url: str, ca_bundle: str, master: str, sentinel_password: str, timeout:
     return Broker(";".join(addresses), tls, options)
 
 
+def key(name: str) -> str:
+    """The full name of one of our keys or channels."""
+    return f"{settings.REDIS_KEY_PREFIX}{name}"
+
+
 def connect(url: str, timeout: float) -> Redis:
     """Raises `RedisError` if the server does not answer. A command is never tried twice."""
     broker = read(
@@ -60,4 +76,6 @@ def connect(url: str, timeout: float) -> Redis:
     connection: Any = Connection(
         broker.url, ssl=broker.ssl or False, transport_options=broker.options
     )
-    return Redis.from_pool(connection.transport.create_channel(connection.transport).pool)
+    # The channel has a connection of its own, which would stay open until it is collected.
+    with closing(connection.transport.create_channel(connection.transport)) as channel:
+        return _Client.from_pool(channel.pool)

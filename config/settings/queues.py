@@ -9,6 +9,8 @@ from merchants import redis_url
 
 REDIS_URL = read("REDIS_URL", str)
 REDIS_CA_BUNDLE = read("REDIS_CA_BUNDLE", str)
+# It starts the name of each of our keys in Redis, as Celery's `global_keyprefix` does.
+REDIS_KEY_PREFIX = read("REDIS_KEY_PREFIX", str)
 REDIS_SENTINEL_MASTER = read("REDIS_SENTINEL_MASTER", str, "mymaster")
 REDIS_SENTINEL_PASSWORD = read("REDIS_SENTINEL_PASSWORD", str)
 
@@ -23,6 +25,7 @@ if REDIS_URL:
         "REDIS_URL", server_url(_broker, "redis://:password@host:6379/0")
     )
     CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "global_keyprefix": REDIS_KEY_PREFIX,
         # Under the default keys, every Celery app on this Redis keeps its unacknowledged messages
         # together, and our short time-out would hand the others' out again while they wait or run.
         "unacked_key": "webhooks:unacked",

@@ -17,6 +17,7 @@ from django.conf import settings
 from django.core.mail import EmailMessage
 from django.utils import timezone
 
+from merchants import redis_url
 from webhooks.operations import alerts, incidents, redis_client
 
 _KEY = "webhooks:storage-incident"
@@ -52,7 +53,7 @@ class StorageAlarm:
             self._unsent = incidents.email(alerts.STORAGE, since, [fault])
         elif settings.REDIS_URL:
             with suppress(redis.RedisError), redis_client.connect() as client:
-                client.set(_KEY, "", ex=incidents.OVER_AFTER)
+                client.set(redis_url.key(_KEY), "", ex=incidents.OVER_AFTER)
         self._reporting_at = time.monotonic()
 
     def _end_if_over(self) -> None:
@@ -74,7 +75,7 @@ class StorageAlarm:
     def _claim_in_redis(self) -> bool:
         try:
             with redis_client.connect() as client:
-                return bool(client.set(_KEY, "", ex=incidents.OVER_AFTER, nx=True))
+                return bool(client.set(redis_url.key(_KEY), "", ex=incidents.OVER_AFTER, nx=True))
         except redis.RedisError:
             return True
 

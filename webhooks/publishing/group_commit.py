@@ -66,14 +66,17 @@ class GroupCommit:
         """False from half of the limits, so that a reader of a queue can stop before them."""
         return self._events < MOST_EVENTS / 2 and self._bytes < MOST_BYTES / 2
 
-    def submit(self, submission: Submission) -> None:
-        """Returns at once. Raises `Overloaded`, or else calls the submission's `on_done` later."""
+    def submit(self, submission: Submission, *, alone: bool = False) -> None:
+        """Returns at once. Raises `Overloaded`, or else calls the submission's `on_done` later.
+
+        Submit what has failed before `alone`, so that it cannot make a group fail.
+        """
         with self._lock:
             if self._events >= MOST_EVENTS or self._bytes >= MOST_BYTES:
                 raise Overloaded("We are taking in all that we can. Try again with the same key.")
             self._events += len(submission.events)
             self._bytes += submission.size
-            if submission.size <= GROUP_BYTES:
+            if submission.size <= GROUP_BYTES and not alone:
                 self._waiting.append(submission)
                 self._arrived.notify()
                 return
