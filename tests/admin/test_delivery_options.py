@@ -105,3 +105,12 @@ def test_only_operations_see_the_keys_and_only_their_public_halves(operations, s
     assert jwt_key.public["x"] in page
     assert jwt_key.sealed not in page.html
     assert support.open(TokenKey).status == support.press(jwt_key, "rotate").status == 403
+
+
+def test_what_an_oauth_client_asks_for_is_shown_without_its_secret(viewer, make_endpoint):
+    client = {"token_url": "https://login.test/", "client_id": "a", "client_secret": "their-secret"}
+
+    page = viewer.open(make_endpoint(oauth=client | {"scope": "hooks", "resource": "urn:shop"}))
+
+    assert "OAuth2 scope hooks OAuth2 resource urn:shop Custom headers" in page
+    assert "their-secret" not in page

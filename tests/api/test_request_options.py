@@ -113,3 +113,12 @@ def test_the_source_addresses_are_published(shop, settings):
     settings.WEBHOOKS_SOURCE_ADDRESSES = [ip_network("203.0.113.16/29")]
 
     assert answer(shop.get("/source-addresses")) == {"addresses": ["203.0.113.16/29"]}
+
+
+def test_an_oauth_client_can_name_a_resource(shop):
+    client = {"token_url": "https://login.test/", "client_id": "a", "client_secret": "b"}
+    created = answer(shop.post("/endpoints", url=URL, oauth=client), 201)
+
+    changed = shop.patch(f"/endpoints/{created['id']}", oauth=client | {"resource": "urn:shop"})
+
+    assert (created["oauth"]["resource"], answer(changed)["oauth"]["resource"]) == ("", "urn:shop")

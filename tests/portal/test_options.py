@@ -55,12 +55,13 @@ def test_an_endpoint_is_added_with_its_options_and_keeps_its_client_secret(owner
 
     added = owner.post("add", **form, oauth_client_secret="their-secret", for_tests="on")
     endpoint = Endpoint.objects.get()
-    edited = owner.post("edit", endpoint, **form, oauth_scope="hooks")
+    edited = owner.post("edit", endpoint, **form, oauth_scope="hooks", oauth_resource="urn:shop")
 
     assert endpoint.public_key in added
     assert all(text in edited for text in ("Test mode", "Tokens for payments", endpoint.public_key))
     assert "their-secret" not in owner.open("edit", endpoint).html
     assert (Endpoint.objects.get().oauth["scope"], endpoint.credentials.count()) == ("hooks", 1)
+    assert 'value="urn:shop"' in owner.open("edit", endpoint).html
     owner.post("edit", endpoint, **form | {"oauth_token_url": ""})
     assert (Endpoint.objects.get().oauth, endpoint.credentials.count()) == (None, 0)
 

@@ -2,7 +2,9 @@
 
 import base64
 import json
+import queue
 import threading
+from contextlib import closing
 from ipaddress import ip_address, ip_network
 from itertools import count
 from urllib.parse import parse_qsl
@@ -11,11 +13,15 @@ import pytest
 
 from testbed import Answer
 from tests.steps import OWNER, attempts, publish_many, statuses
+from tests.transport.calls import MESSAGE
 from webhooks import endpoints
 from webhooks.contract.refusals import Invalid
+from webhooks.endpoints.targets import target_of
 from webhooks.health import pings
 from webhooks.models import Endpoint
 from webhooks.transport import resolver
+from webhooks.transport.authorizing import AuthorizingSender
+from webhooks.transport.exchange import Request
 
 SECRET = "the client's secret"
 # Real ones are often longer than what we keep of an endpoint's answer.
@@ -186,3 +192,87 @@ def test_the_secret_must_be_given_again_when_either_host_changes(make_endpoint, 
         endpoints.update(OWNER, endpoint, jwt=True)
     endpoints.update(OWNER, endpoint, url="https://elsewhere.example", oauth=None)
     assert not Endpoint.objects.get().credentials.exists()
+
+
+@pytest.mark.parametrize(
+    ("token_type", "outcome"),
+    [("BearerToken", "delivered"), (None, "delivered"), ("DPoP", "no_token"), ("mac", "no_token")],
+)
+def test_every_name_for_a_bearer_token_is_taken_and_no_other_type(
+    make_endpoint, receiver, server, client, publish, dispatch, token_type, outcome
+):
+    token = {"access_token": "7", "token_type": token_type, "expires_in": "1799"}
+    server.answer(Answer(body=json.dumps(token).encode()))
+    make_endpoint(oauth=client)
+    publish()
+
+    dispatch()
+
+    assert attempts()[0].outcome == outcome
+    assert tokens(receiver) == ([7] if outcome == "delivered" else [])
+
+
+def test_a_resource_is_asked_for_until_it_is_removed(make_endpoint, server, client):
+    resource = "https://hooks.shop.example/?tenant=a&b"
+    endpoint = make_endpoint(oauth=client | {"resource": f" {resource} "})
+    pings.verify(OWNER, endpoint)
+    endpoints.update(OWNER, endpoint, oauth=client)
+    pings.verify(OWNER, Endpoint.objects.get())
+
+    forms = [dict(parse_qsl(r.body.decode(), keep_blank_values=True)) for r in server.requests]
+    assert [form.get("resource") for form in forms] == [resource, None]
+    # The previous release, which runs beside this one in an upgrade, refuses a key that is new.
+    assert "resource" not in Endpoint.objects.get().oauth
+
+
+@pytest.mark.parametrize(
+    ("status", "second"), [(403, 2), (302, 2), (498, 2), (400, 1), (429, 1), (500, 1), (503, 1)]
+)
+def test_a_retry_has_a_new_token_if_the_status_casts_doubt_on_the_old(
+    make_endpoint, receiver, client, publish, dispatch, clock, status, second
+):
+    make_endpoint(oauth=client)
+    receiver.answer(status, 200)
+    publish()
+    dispatch()
+    clock.shift(16)
+
+    dispatch()
+
+    assert tokens(receiver) == [1, second]
+    assert [attempt.status_code for attempt in attempts()] == [status, 200]
+
+
+def test_a_token_that_got_the_final_401_is_not_used_again(
+    make_endpoint, receiver, client, publish, dispatch
+):
+    make_endpoint(oauth=client)
+    receiver.answer(401, 401, 200)
+    for _ in range(2):
+        publish()
+        dispatch()
+
+    assert tokens(receiver) == [1, 2, 3]
+
+
+def test_a_late_403_does_not_cost_the_token_that_has_replaced_its_own(
+    make_endpoint, receiver, client, publish, dispatch
+):
+    """The first 403 is sent only once another request has been given the new token."""
+    endpoint, gate = make_endpoint(oauth=client), threading.Event()
+    receiver.answer(Answer(403, gate=gate), 403, 200)
+    answers = queue.SimpleQueue()
+    request = Request(target_of(endpoint), MESSAGE, answers.put)
+
+    with closing(AuthorizingSender(4)) as sender:
+        sender.send([request])
+        receiver.wait_for(1)
+        for _ in range(2):
+            sender.send([request])
+            answers.get(timeout=5)
+        gate.set()
+        assert answers.get(timeout=5).status_code == 403
+        sender.send([request])
+        answers.get(timeout=5)
+
+    assert tokens(receiver) == [1, 1, 2, 2]

@@ -4,7 +4,6 @@ import gc
 import threading
 import time
 import weakref
-from contextlib import closing
 from dataclasses import replace
 from itertools import count
 
@@ -13,22 +12,13 @@ import pytest
 
 from merchants import audit
 from testbed import Hang, wait_until
-from webhooks.contract.message import Message
+from tests.transport.calls import MESSAGE
 from webhooks.contract.refusals import Busy
 from webhooks.endpoints.targets import target_of
 from webhooks.health import pings
 from webhooks.transport import resolver
 from webhooks.transport.exchange import Request
-from webhooks.transport.sender import Sender
 from webhooks.transport.transfer import Transfer
-
-MESSAGE = Message("6f1c2a9e-3b4d-4c5e-8f70-1a2b3c4d5e6f", "payment.captured", 1, b"{}")
-
-
-@pytest.fixture
-def sender():
-    with closing(Sender(8)) as sender:
-        yield sender
 
 
 @pytest.fixture

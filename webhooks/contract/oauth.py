@@ -17,6 +17,8 @@ USUAL_SECONDS = 3600.0
 LONGEST_SECONDS = 86400.0
 # A token is replaced before it ends, so that it does not end on its way to the endpoint.
 USED_SHARE = 0.9
+# The values of `token_type` that mean a bearer token, in lower case. The second is Apigee's.
+_BEARER_TYPES = ("bearer", "bearertoken")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Client:
     client_secret: str = field(repr=False)
     scope: str = ""
     audience: str = ""
+    # The API that the token is for, as in RFC 8707.
+    resource: str = ""
     credentials_in: str = "header"
 
     @property
@@ -37,7 +41,12 @@ class Client:
 
     @property
     def request(self) -> "TokenRequest":
-        form = {"grant_type": "client_credentials", "scope": self.scope, "audience": self.audience}
+        form = {
+            "grant_type": "client_credentials",
+            "scope": self.scope,
+            "audience": self.audience,
+            "resource": self.resource,
+        }
         if self.credentials_in == "body":
             form |= {"client_id": self.client_id, "client_secret": self.client_secret}
         return TokenRequest(urlencode({name: v for name, v in form.items() if v}).encode())
@@ -62,7 +71,7 @@ class TokenRequest:
 
 class Token(msgspec.Struct):
     access_token: str
-    token_type: str = "Bearer"  # noqa: S105
+    token_type: str | None = None
     expires_in: float | None = None
 
     @property
@@ -78,7 +87,8 @@ def read_token(body: bytes) -> Token | None:
     with suppress(msgspec.DecodeError, ValueError, RecursionError):
         # Not strict, since some servers give `expires_in` as text.
         token = msgspec.json.decode(body, type=Token, strict=False)
-        if token.token_type.lower() == "bearer" and re.fullmatch(r"[!-~]+", token.access_token):
+        bearer = not token.token_type or token.token_type.lower() in _BEARER_TYPES
+        if bearer and re.fullmatch(r"[!-~]+", token.access_token):
             return token
     return None
 

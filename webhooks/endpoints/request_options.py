@@ -166,6 +166,9 @@ def _take_oauth(change: Change, given: Mapping[str, str] | None) -> None:
         raise Invalid(f"must be {' or '.join(oauth.PLACES)}.", "oauth.credentials_in")
     if secret := values.pop("client_secret"):
         change.secrets[Credential.Kind.CLIENT_SECRET] = secret
+    if not values["resource"]:
+        # Format 2's processes run beside ours during an upgrade, and fail on a key that is new.
+        del values["resource"]
     change.fields["oauth"] = values
 
 

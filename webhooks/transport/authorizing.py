@@ -19,6 +19,10 @@ from webhooks.contract.outcomes import Outcome
 from webhooks.transport.exchange import Exchange, Request, TokenSource
 from webhooks.transport.sender import Sender
 
+# After one of these statuses the token is not used again, since it may have been revoked. Gateways
+# also refuse a token with 403, with a redirect to their login page, or with 498 (Invalid Token).
+_TOKEN_IN_DOUBT = frozenset({302, 303, 307, 401, 403, 498})
+
 
 class _Token(NamedTuple):
     value: str
@@ -58,10 +62,10 @@ class AuthorizingSender:
         if self._fetcher:
             self._fetcher.close()
 
-    def _authorize(self, source: TokenSource, each: _Waiting, refused: str | None = None) -> None:
+    def _authorize(self, source: TokenSource, each: _Waiting) -> None:
         with self._lock:
             token = self._tokens.get(source)
-            if not token or token.value == refused or token.used_until <= time.monotonic():
+            if not token or token.used_until <= time.monotonic():
                 self._tokens.pop(source, None)
                 if source not in self._waiting:
                     self._fetcher = self._fetcher or Sender(self._connections)
@@ -88,10 +92,18 @@ class AuthorizingSender:
             else:
                 each.request.done(_failure(each.request, answer))
 
+    def _discard(self, source: TokenSource, token: str) -> None:
+        """An answer that comes late must not cost the token that has replaced its own."""
+        with self._lock:
+            if (kept := self._tokens.get(source)) and kept.value == token:
+                del self._tokens[source]
+
     def _send_with(self, token: str, source: TokenSource, each: _Waiting) -> None:
         def done(exchange: Exchange) -> None:
+            if exchange.status_code in _TOKEN_IN_DOUBT:
+                self._discard(source, token)
             if exchange.status_code == 401 and not each.renewed:
-                self._authorize(source, _Waiting(each.request, renewed=True), refused=token)
+                self._authorize(source, _Waiting(each.request, renewed=True))
             else:
                 each.request.done(exchange)
 

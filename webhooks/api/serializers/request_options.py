@@ -25,6 +25,9 @@ class OAuthClient(Output):
     client_id = serializers.CharField()
     scope = serializers.CharField(required=False)
     audience = serializers.CharField(required=False)
+    resource = serializers.CharField(
+        default="", help_text="The API that the token is for, as in RFC 8707."
+    )
     credentials_in = serializers.ChoiceField(
         oauth.PLACES, required=False, help_text="Default: `header`, as HTTP Basic."
     )

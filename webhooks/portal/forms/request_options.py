@@ -51,6 +51,7 @@ class RequestOptions(Form):
     )
     oauth_scope = forms.CharField(label="OAuth2 scope", required=False)
     oauth_audience = forms.CharField(label="OAuth2 audience", required=False)
+    oauth_resource = forms.CharField(label="OAuth2 resource", required=False)
     oauth_credentials_in = forms.ChoiceField(
         label="Send the client's credentials",
         required=False,
