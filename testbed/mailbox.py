@@ -18,6 +18,8 @@ class Mailbox(Throwaway):
         super().__init__()
         self.port = free_port()
         self.url = f"smtp://127.0.0.1:{self.port}"
+        # The SMTP reply with which to refuse an address.
+        self.refusals: dict[str, str] = {}
         self._mail: list[tuple[list[str], EmailMessage]] = []
         self._server: Controller | None = None
 
@@ -36,6 +38,14 @@ class Mailbox(Throwaway):
         if self._server is not None:
             self._server.stop()
             self._server = None
+
+    async def handle_RCPT(  # noqa: N802
+        self, _server: object, _session: object, envelope: Envelope, address: str, _options: object
+    ) -> str:
+        if address in self.refusals:
+            return self.refusals[address]
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, _server: object, _session: object, envelope: Envelope) -> str:  # noqa: N802
         message = email.message_from_bytes(

@@ -14,7 +14,7 @@ from webhooks.admin.models import DeadLetter
 from webhooks.history import delivery_log
 from webhooks.history.paging import Window
 from webhooks.inbound.models import Receipt
-from webhooks.models import Attempt, Delivery, Endpoint, Heartbeat, Outage, RejectedPublish
+from webhooks.models import Attempt, Delivery, Endpoint, Heartbeat, Notice, Outage, RejectedPublish
 from webhooks.models.attempt_count import period_of
 from webhooks.operations import alerts, beat_jobs, service_status
 from webhooks.reporting import key_faults, trends
@@ -26,6 +26,8 @@ PERMISSIONS = ("webhooks.view_delivery", "webhooks.view_endpoint")
 LISTED = 6
 # The service level is a first attempt within a minute.
 LATE = timedelta(minutes=1)
+# An email that reached nobody has a line on the page for this long.
+UNSENT_WITHIN = timedelta(days=1)
 
 Status = Delivery.Status
 SUSPENDED = Endpoint.Status.SUSPENDED_UNHEALTHY
@@ -38,6 +40,11 @@ _WITHOUT = {
 }
 # These alerts get a line on the page, because none of its figures would show them.
 _SHOWN_AS_LINES = ("WebhooksVersionMissed", "WebhooksAttemptsReduced")
+# The setting for lack of which an email has each of these outcomes.
+_UNSENT_WITHOUT = {
+    Notice.Outcome.NO_ADDRESS: "WEBHOOKS_OPS_EMAILS",
+    Notice.Outcome.NO_MAIL_SERVER: "EMAIL_URL",
+}
 # Receipts that wait for a person, with the label and tone of their figure.
 _INBOUND = {
     Receipt.Outcome.IN_REVIEW: ("In review", "warn"),
@@ -104,6 +111,11 @@ def _other_warnings() -> list[str]:
             f"Most merchants have not answered since {outage.started_at:%H:%M} UTC, so the fault "
             "is probably in our own network. Nothing is lost, and nobody is suspended for it."
         )
+    recent = Notice.objects.filter(created_at__gte=timezone.now() - UNSENT_WITHIN)
+    for outcome, setting in _UNSENT_WITHOUT.items():
+        if count := recent.filter(outcome=outcome).count():
+            emails = wording.counted(count, "email")
+            warnings.append(f"In the last day, {emails} went to nobody, for lack of {setting}.")
     return warnings + [
         f"{alert.summary}."
         for alert in alerts.ALERTS

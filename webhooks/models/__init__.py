@@ -7,6 +7,7 @@ from webhooks.models.credential import Credential
 from webhooks.models.data_key import DataKey
 from webhooks.models.delivery import Delivery
 from webhooks.models.endpoint import Endpoint
+from webhooks.models.endpoint_report import EndpointReport
 from webhooks.models.endpoint_state import EndpointState
 from webhooks.models.event import Event
 from webhooks.models.event_body import EventBody
@@ -38,6 +39,7 @@ __all__ = [
     "DataKey",
     "Delivery",
     "Endpoint",
+    "EndpointReport",
     "EndpointState",
     "Event",
     "EventBody",

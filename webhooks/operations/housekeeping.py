@@ -1,10 +1,15 @@
-"""Deleting or merging everything that ages, apart from events. The audit log is kept for ever."""
+"""The job that runs every five minutes.
+
+It deletes or merges everything that ages, apart from events and the audit log, which is kept for
+ever. It also warns merchants of trouble that builds up slowly.
+"""
 
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from webhooks.contract.clocks import deadline_check
 from webhooks.endpoints import sunsets
+from webhooks.health import endpoint_notices
 from webhooks.history import held_expiry, replay
 from webhooks.history.retention import delete_in_steps
 from webhooks.http import stored_answers
@@ -14,6 +19,8 @@ from webhooks.support import leaving
 
 
 def tidy() -> None:
+    endpoint_notices.report_failing()
+    endpoint_notices.report_backlogs()
     held_expiry.warn()
     held_expiry.expire(deadline_check())
     counters.coarsen(deadline_check())

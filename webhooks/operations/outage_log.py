@@ -69,7 +69,7 @@ def _mail_is_back() -> bool:
     # Logging is set up, and this module imported, before the models can be.
     notices = apps.get_model("webhooks", "Notice").objects
     try:
-        return bool(notices.filter(sent_at__gt=_mail.away_since).exists())
+        return bool(notices.filter(sent_at__gt=_mail.away_since).exclude(sent_to=[]).exists())
     except db.Error:
         return False
     finally:

@@ -26,7 +26,7 @@ _FIELDS = {
     "delivery": "id event_id endpoint_id version status trigger reason created_at settled_at",
     "attempt": "number outcome status_code error url started_at finished_at sent_headers "
     "received_headers response_excerpt",
-    "notice": "subject body created_at sent_at",
+    "notice": "subject body created_at sent_at outcome sent_to",
     "rejected_publish": "payload reason created_at replayed_as dismissed_at",
     "audit_entry": "created_at actor_kind actor action target detail",
 }

@@ -4,11 +4,21 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from webhooks.admin import fields, payloads
+from webhooks.admin import display, fields, payloads
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.models import Notice
 from webhooks.support import wording
+
+Outcome = Notice.Outcome
+
+# The tone of each outcome's badge, and what staff are told about it.
+_OUTCOMES = {
+    Outcome.SENT: ("good", "The mail server took it."),
+    Outcome.PARTLY_SENT: ("warn", "The mail server refused some of its addresses."),
+    Outcome.NO_ADDRESS: ("bad", "WEBHOOKS_OPS_EMAILS was not set, so it had no address."),
+    Outcome.NO_MAIL_SERVER: ("bad", "EMAIL_URL named no mail server, so nobody received it."),
+}
 
 
 class NoticeFilters(fields.Filters):
@@ -22,8 +32,17 @@ class NoticeAdmin(RecordAdmin[Notice]):
     intro = "What we have written to merchants and operators."
     filters = NoticeFilters
     list_display = ("__str__", "to", "state", "created_at")
-    labels: ClassVar = {"__str__": "Email"}
-    fields = ("to", "state", "created_at", "sent_at", "last_error", "text")
+    labels: ClassVar = {"__str__": "Email", "to": "For", "addresses": "Sent to", "sent": "Sent at"}
+    fields = (
+        "to",
+        "state",
+        "what_happened",
+        "addresses",
+        "created_at",
+        "sent",
+        "last_error",
+        "text",
+    )
     payload_fields = ("text",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Notice]:
@@ -33,7 +52,23 @@ class NoticeAdmin(RecordAdmin[Notice]):
         return notice.merchant or "Operators"
 
     def state(self, notice: Notice) -> str:
-        return wording.badge("Sent", "good") if notice.sent_at else wording.badge("Waiting", "busy")
+        if notice.outcome:
+            outcome = Outcome(notice.outcome)
+            return wording.badge(outcome.label, _OUTCOMES[outcome][0])
+        return wording.badge("Not recorded") if notice.sent_at else wording.badge("Waiting", "busy")
+
+    def what_happened(self, notice: Notice) -> str:
+        if notice.outcome:
+            return _OUTCOMES[Outcome(notice.outcome)][1]
+        if notice.sent_at:
+            return "An earlier release handled it, and did not record whether anyone got it."
+        return "It is tried until a mail server takes it."
+
+    def addresses(self, notice: Notice) -> str:
+        return display.lines(notice.sent_to)
+
+    def sent(self, notice: Notice) -> str:
+        return wording.moment(notice.sent_at if notice.sent_to else None)
 
     def text(self, notice: Notice) -> str:
         return payloads.block(payloads.answered(notice.body))
