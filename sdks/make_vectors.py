@@ -100,6 +100,7 @@ def case(name: str, error: str | None, *, body: str = BODY, at: int = NOW, **cha
     }
 
 
+UNPREFIXED = NEW.removeprefix("whsec_")
 T = f"t={NOW}"
 GOOD = f"{T},{v1()}"
 BOTH = f"{GOOD},{v1(OLD)}"
@@ -114,6 +115,7 @@ SIGNING = [
     signing("text outside ASCII", [NEW], UNICODE),
     signing("numbers that a float would change", [OLD], NUMBERS),
     signing("a time after 2038", [NEW], BODY, 4102444800),
+    signing("a base64 secret from another system", [UNPREFIXED], BODY),
 ]
 
 GOOD_CASES = [
@@ -130,6 +132,12 @@ GOOD_CASES = [
     case("junk beside a good v1", None, signature=f"{T},v1=bad,v1=,v1=é,x,{v1()}"),
     case("a header of 4096 characters", None, signature=f"{GOOD},x=".ljust(4096, "x")),
     case("a secret read with its line break", None, secrets=[secret(f" {NEW}\r\n")]),
+    case(
+        "a base64 secret from another system is not decoded",
+        None,
+        secrets=[secret(UNPREFIXED)],
+        signature=f"{T},{v1(UNPREFIXED)}",
+    ),
     case("300 s old", None, at=NOW - 300),
     case("300 s ahead", None, at=NOW + 300),
 ]

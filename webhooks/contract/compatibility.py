@@ -25,7 +25,7 @@ MEANINGS = {
     "secret signs until it expires.",
     "hash": "sha256, sha1 or sha512.",
     "encoding": "Of the signature: hex or base64.",
-    "key": "text keys the HMAC with the whole secret, and base64 with the bytes after whsec_.",
+    "key": "text keys the HMAC with the whole secret, and base64 with its decoded bytes.",
     "body": "envelope is our whole event, and data is its data alone.",
     "id_header": "A header for the event's id. It is required with data alone.",
     "timestamp_header": "A header for the timestamp, if any.",

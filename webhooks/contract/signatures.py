@@ -5,7 +5,6 @@ import hmac
 import re
 import secrets
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -29,11 +28,16 @@ class SigningKey:
 
     @cached_property
     def decoded(self) -> bytes:
-        """The key of the Standard Webhooks signature."""
-        if self.secret.startswith(PREFIX):
-            with suppress(ValueError):
-                return base64.b64decode(self.secret.removeprefix(PREFIX), validate=True)
-        return self.secret.encode()
+        """The key of the Standard Webhooks signature.
+
+        Its libraries decode a secret whether or not it has the prefix, and some of them whether or
+        not it is padded. A secret that is not base64 is its own key.
+        """
+        encoded = self.secret.removeprefix(PREFIX)
+        try:
+            return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+        except ValueError:
+            return self.secret.encode()
 
     def signs_at(self, timestamp: float) -> bool:
         return self.expires_at is None or timestamp < self.expires_at.timestamp()

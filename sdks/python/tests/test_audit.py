@@ -1,5 +1,6 @@
 """`audit` against receivers that each have one flaw."""
 
+import base64
 import hmac
 import json
 import threading
@@ -129,9 +130,32 @@ def test_a_dripping_answer_is_cut_off(serve, monkeypatch):
         done.set()
 
 
-@pytest.mark.parametrize("secret", [SECRET[6:], SECRET[:-1], "whsec_", "whsec_é"])
-def test_a_partial_secret_is_refused_before_anything_is_sent(serve, secret):
+@pytest.mark.parametrize("secret", ["whsec_", "whsec_é", "whmk_an_api_key"])
+def test_what_cannot_be_a_secret_is_refused_before_anything_is_sent(serve, secret):
     receiver = Receiver()
 
     assert run(serve(receiver), secret=secret).exit_code == 2
     assert not receiver.events
+
+
+@pytest.mark.parametrize(
+    ("secret", "key"),
+    [
+        (SECRET[6:], bytes(range(32))),
+        (SECRET[:-1], bytes(range(32))),
+        ("the-secret-that-they-have", b"the-secret-that-they-have"),
+    ],
+)
+def test_a_secret_from_another_system_signs_as_the_service_does(serve, secret, key):
+    signatures = []
+
+    def receiver(request, body):
+        signed = "{webhook-id}.{webhook-timestamp}.".format_map(request.headers).encode() + body
+        expected = base64.b64encode(hmac.digest(key, signed, "sha256")).decode()
+        signatures.append((request.headers["webhook-signature"], f"v1,{expected}"))
+        return 204
+
+    run(serve(receiver), secret=secret)
+
+    sent, expected = signatures[0]
+    assert sent == expected

@@ -60,12 +60,11 @@ def audit(url: str, secret: tuple[str, ...], ca_bundle: str | None, as_json: boo
 
 def _usable(secret: str) -> str:
     secret = secret.strip()
-    try:
-        if secret.startswith(courier.PREFIX) and courier.key_in(secret):
-            return secret
-    except ValueError:
-        pass
-    raise Stop("The secret must be whole: whsec_ and then base64, with any final =.", Exit.USAGE)
+    # A secret that was brought from another system need not start with whsec_, or be base64.
+    is_text = secret.isascii() and secret.isprintable()
+    if not is_text or secret == courier.PREFIX or secret.startswith(("whmk_", "whpk_")):
+        raise Stop("The secret must be the endpoint's whole signing secret.", Exit.USAGE)
+    return secret
 
 
 def _run(url: str, secret: str, ca_bundle: str | None) -> list[Result]:

@@ -46,8 +46,12 @@ def secret_from(key: bytes) -> str:
 
 
 def key_in(secret: str) -> bytes:
-    """What Standard Webhooks signs with. Raises ValueError unless the secret is base64."""
-    return base64.b64decode(secret.removeprefix(PREFIX), validate=True)
+    """What Standard Webhooks signs with: the secret decoded or, if it is not base64, its text."""
+    encoded = secret.removeprefix(PREFIX)
+    try:
+        return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        return secret.encode()
 
 
 def headers_for(body: bytes, secrets: Sequence[str], timestamp: int) -> dict[str, str]:
@@ -106,7 +110,7 @@ def advice(answer: Answer) -> str:
         case None:
             return f"The request failed: {answer.error}. Is your receiver running there?"
         case 400:
-            return "If it refused the signature, check that it has this secret."
+            return "If it refused the signature, check that it has exactly this secret."
         case 401:
             return "A 401 ends the retries. Exempt the route from login; refuse forgeries with 400."
         case 403:

@@ -123,7 +123,8 @@ def wrong_keys(secret: bytes) -> Iterator[Variant]:
     for stripped in (bare, secret.rstrip(b"="), bare.rstrip(b"=")):
         yield stripped, ("stripped_secret",)
     with contextlib.suppress(ValueError):
-        yield courier.key_in(secret.decode()), ("decoded_secret",)
+        if (decoded := courier.key_in(secret.decode())) != secret:
+            yield decoded, ("decoded_secret",)
     for ending in (b"\n", b"\r\n", b"\r", b" "):
         yield secret + ending, ("secret_newline",)
     for quote in (b'"', b"'"):
