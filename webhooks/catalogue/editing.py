@@ -4,16 +4,15 @@ import copy
 import json
 import re
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import jsonschema_rs
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
 from merchants import audit
-from webhooks.catalogue import snapshot
+from webhooks.catalogue import snapshot, sunset_dates
 from webhooks.contract import payloads, schema_changes, schema_fields, schema_narrowing, typed_input
 from webhooks.contract.predicates import Predicate
 from webhooks.contract.refusals import Conflict, Invalid, NotFound
@@ -22,8 +21,6 @@ from webhooks.models import Endpoint, EventType
 MAX_NAME = 80
 MAX_DESCRIPTION = 1000
 MOST_LOOKUP_FIELDS = 5
-# So that today's date can be the deprecation's, in any time zone and at any hour.
-BACKDATING = timedelta(days=1)
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*(\.[A-Za-z0-9_-]+)*")
 _BREAKS_NAMED = 10
@@ -75,7 +72,7 @@ def put(
         announced = type_version.announced_at or timezone.now()
         type_version.announced_at = announced if type_version.deprecated_at else None
     if changed.keys() & {"deprecated_at", "sunset_at"}:
-        _check_dates(type_version, list(others.values()), moved="sunset_at" in changed)
+        sunset_dates.check(type_version, former, list(others.values()))
     if changed:
         type_version.revision += 1
         type_version.save()
@@ -228,29 +225,4 @@ def _check_compatible(former: EventType, type_version: EventType, advice: str) -
         raise Conflict(
             f"could refuse what publishers send as {type_version}: {'; '.join(stricter)}. {advice}",
             "schema",
-        )
-
-
-def _check_dates(type_version: EventType, others: list[EventType], *, moved: bool) -> None:
-    if type_version.deprecated_at and not type_version.live:
-        raise Invalid("is for live versions, and this is a draft.", "deprecated_at")
-    if type_version.sunset_at is None:
-        return
-    if type_version.deprecated_at is None or type_version.announced_at is None:
-        raise Invalid("is required beside sunset_at.", "deprecated_at")
-    days = settings.WEBHOOKS_SUNSET_NOTICE_DAYS
-    # Merchants' notice starts when they are told, however far back the deprecation is dated.
-    told = max(type_version.deprecated_at, type_version.announced_at - BACKDATING)
-    if type_version.sunset_at - told < timedelta(days=days):
-        raise Invalid(
-            f"must give merchants {days:g} days' notice, counted from {told:%Y-%m-%dT%H:%M:%SZ}.",
-            "sunset_at",
-        )
-    if moved and type_version.sunset_at < timezone.now():
-        raise Invalid("is in the past.", "sunset_at")
-    if not any(other.live and other.sunset_at is None for other in others):
-        raise Conflict(
-            f"would leave endpoints no version of {type_version.name} to move to. "
-            "Make another live first.",
-            "sunset_at",
         )

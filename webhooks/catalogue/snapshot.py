@@ -154,9 +154,12 @@ class Catalogue:
         self.load(names)
         return [self.type(name) for name in names]
 
+    def has_match(self, pattern: str) -> bool:
+        return any(event_filters.matches([pattern], name) for name in self.names)
+
     def check_pattern(self, pattern: str, field: str = "events") -> None:
         """Refuse a subscription that matches nothing, since it is almost always a typing slip."""
-        if not any(event_filters.matches([pattern], name) for name in self.names):
+        if not self.has_match(pattern):
             raise self._unknown(pattern, field)
 
     def _rows(self, names: set[str]) -> list[_Row]:

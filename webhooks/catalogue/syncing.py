@@ -2,6 +2,8 @@
 
 import difflib
 import json
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -38,6 +40,8 @@ class Report:
     refusals: list[str] = field(default_factory=list)
     # The versions that have no file and were left in the catalogue.
     without_file: list[str] = field(default_factory=list)
+    # The files that were not read, because their names do not end in .json.
+    other_files: list[Path] = field(default_factory=list)
 
 
 @transaction.atomic
@@ -53,7 +57,7 @@ def sync(actor: audit.Actor, folder: Path, *, check: bool, replace: bool, prune:
         except Refusal as refusal:
             report.refusals.append(f"{path}: {refusal}")
     # A sunset needs a live version to move to, which may be in a later file.
-    for path, file in [] if report.refusals else files.values():
+    for _, (path, file) in [] if report.refusals else sorted(files.items()):
         try:
             report.changes += _apply(actor, file, replace=replace, dated=True)
         except Refusal as refusal:
@@ -64,7 +68,10 @@ def sync(actor: audit.Actor, folder: Path, *, check: bool, replace: bool, prune:
 
 def _read(folder: Path, report: Report) -> dict[tuple[str, int], tuple[Path, _File]]:
     files: dict[tuple[str, int], tuple[Path, _File]] = {}
-    for path in sorted(folder.rglob("*.json")):
+    for path in _paths_in(folder, report):
+        if path.suffix.lower() != ".json":
+            report.other_files.append(path)
+            continue
         try:
             file = msgspec.convert(payloads.read(path.read_bytes(), "file").value, _File)
             if (key := (file.type.strip(), file.version)) in files:
@@ -75,6 +82,28 @@ def _read(folder: Path, report: Report) -> dict[tuple[str, int], tuple[Path, _Fi
     if not files and not report.refusals:
         report.refusals.append(f"{folder} has no .json files.")
     return files
+
+
+def _paths_in(folder: Path, report: Report) -> Iterator[Path]:
+    """Each file below it once, however many links lead there.
+
+    Names that start with a dot are left out. Kubernetes keeps a ConfigMap's files under such names,
+    for a moment in both their old and new states, and git, editors and macOS keep their own there.
+    """
+    seen: set[str] = set()
+
+    def unseen(parent: str, names: list[str]) -> Iterator[str]:
+        for name in sorted(name for name in names if not name.startswith(".")):
+            if (target := os.path.realpath(Path(parent, name))) not in seen:
+                seen.add(target)
+                yield name
+
+    def refuse(error: OSError) -> None:
+        report.refusals.append(f"{error.filename}: {error.strerror}.")
+
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        folders[:] = unseen(parent, folders)
+        yield from (Path(parent, name) for name in unseen(parent, files))
 
 
 def _remove_others(

@@ -24,6 +24,10 @@ class Command(BaseCommand):
         report = syncing.sync(audit.COMMAND_LINE, folder, **flags)
         for line in report.changes:
             self.stdout.write(line)
+        if report.other_files:
+            self.stdout.write(
+                f"Not read, since not .json: {', '.join(map(str, report.other_files))}"
+            )
         if report.without_file:
             self.stdout.write(f"Left, although it has no file: {', '.join(report.without_file)}")
         if report.refusals:
