@@ -3,31 +3,31 @@
 It only ever adds. Whatever exists already is left as it is, so a file can be imported again.
 """
 
-import re
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.views.decorators.debug import sensitive_variables
 
 from merchants import audit
 from merchants.models import AuditEntry, Merchant
 from webhooks.catalogue import Catalogue
-from webhooks.contract import typed_input
-from webhooks.contract.refusals import Conflict, Invalid, Refusal
+from webhooks.contract import event_filters
+from webhooks.contract.refusals import Conflict, Refusal
 from webhooks.contract.signatures import SigningKey
 from webhooks.endpoints import registration
+from webhooks.endpoints.import_listings import Listing, Listings, Place
 from webhooks.endpoints.registration import Draft
 from webhooks.endpoints.spreadsheet import Row
-from webhooks.keys import signing
+from webhooks.keys import credentials, signing
 from webhooks.models import Endpoint
 
-# A spreadsheet writes a long number like this, and its last digits are lost.
-_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+_SHARED = (
+    "secret: is also another merchant's, so either could forge webhooks to the other. "
+    "Pass --allow-shared-secrets to import it anyway."
+)
 
 
 @dataclass
@@ -35,32 +35,45 @@ class Plan:
     merchants: list[Merchant] = field(default_factory=list)
     drafts: list[Draft] = field(default_factory=list)
     unchanged: int = 0
+    # How many rows only added event types to the endpoint of an earlier row.
+    merged: int = 0
     # Why each bad row was refused, by its line.
     refused: dict[int, str] = field(default_factory=dict)
+    # The lines that give an existing merchant another name or email, which is not taken.
+    renaming: list[int] = field(default_factory=list)
 
 
 def plan(actor: audit.Actor, rows: Iterable[Row], profile: str, *, allow_shared: bool) -> Plan:
     """Check every row, and store nothing. `profile` is for the rows that name none."""
-    checker, result = _Checker(actor, profile), Plan()
-    drafts: dict[int, Draft] = {}
+    catalogue = Catalogue()
+    listings = Listings(profile, catalogue)
     for row in rows:
+        listings.add(row)
+    checker = _Checker(actor, catalogue, listings.by_place)
+    result = Plan(refused=listings.refused, renaming=listings.renaming)
+    drafts: list[tuple[Listing, Draft]] = []
+
+    def refuse(listing: Listing, reason: str) -> None:
+        result.refused |= {row.line: reason for row in listing.rows}
+
+    for place, listing in listings.by_place.items():
+        if not listing.rows:
+            continue
         try:
-            if draft := checker.check(row):
-                drafts[row.line] = draft
+            if draft := checker.check(place, listing):
+                drafts.append((listing, draft))
             else:
                 result.unchanged += 1
         except Refusal as refusal:
-            result.refused[row.line] = str(refusal)
-    for line, draft in drafts.items():
+            refuse(listing, str(refusal))
+    for listing, draft in drafts:
         if checker.is_shared(draft) and not allow_shared:
-            result.refused[line] = (
-                "secret: is also another merchant's, so either could forge webhooks to the other. "
-                "Pass --allow-shared-secrets to import it anyway."
-            )
+            refuse(listing, _SHARED)
         else:
             result.drafts.append(draft)
+            result.merged += len(listing.rows) - 1
     owners = dict.fromkeys(draft.endpoint.merchant_id for draft in result.drafts)
-    result.merchants = [new for id in owners if (new := checker.merchants[id])._state.adding]
+    result.merchants = [new for id in owners if (new := listings.merchants[id])._state.adding]
     return result
 
 
@@ -76,99 +89,103 @@ def apply(actor: audit.Actor, plan: Plan) -> None:
 
 
 class _Checker:
-    """Knows what is stored, and what the rows so far will add."""
+    """Knows what is stored, and what the endpoints so far will add."""
 
     @sensitive_variables()
-    def __init__(self, actor: audit.Actor, profile: str) -> None:
-        self._actor, self._profile, self._catalogue = actor, profile, Catalogue()
-        self.merchants = Merchant.objects.in_bulk()
+    def __init__(self, actor: audit.Actor, catalogue: Catalogue, listed: Collection[Place]) -> None:
+        self._actor, self._catalogue, self._listed = actor, catalogue, listed
         self._counts: Counter[str] = Counter()
-        # By the id that importing gives, which an endpoint keeps if its URL changes later.
-        self._secrets: dict[uuid.UUID, set[str] | None] = {}
         self._holders: dict[bytes, set[str]] = defaultdict(set)
+        self._deleted: set[uuid.UUID] = set()
+        # Each endpoint and its secrets, both by its own id and by the id that importing it would
+        # give today. So it is found whether it was registered by hand or has changed its URL since.
+        self._stored: dict[uuid.UUID, list[tuple[Endpoint, set[str]]]] = defaultdict(list)
         for endpoint in Endpoint.objects.prefetch_related("secrets"):
             if endpoint.deleted_at:
-                self._secrets.setdefault(endpoint.id, None)
-            else:
-                self._note(endpoint, {key.secret for key in signing.keys_of(endpoint)})
+                self._deleted.add(endpoint.id)
+                continue
+            secrets = {key.secret for key in signing.keys_of(endpoint)}
+            self._note(endpoint.merchant_id, secrets)
+            place = Place(endpoint.merchant_id, endpoint.url, endpoint.mode)
+            for id in {endpoint.id, _id_of(place)}:
+                self._stored[id].append((endpoint, secrets))
 
     @sensitive_variables()
-    def check(self, row: Row) -> Draft | None:
-        """None if the row's endpoint exists already."""
-        if row.overlong:
-            raise Invalid("It has more cells than the header. Put quotes around a list of events.")
-        merchant, draft = self._merchant(row.cells), self._draft(row.cells)
-        endpoint = draft.endpoint
-        endpoint.merchant_id = merchant.id
-        endpoint.id = _id_of(endpoint)
-        if endpoint.id in self._secrets:
-            if (known := self._secrets[endpoint.id]) is not None and draft.secret not in known:
-                reason = "differs from the one that this endpoint has, which was left as it is."
-                raise Conflict(reason, "secret")
+    def check(self, place: Place, listing: Listing) -> Draft | None:
+        """None if the endpoint exists already."""
+        if listing.bad_line:
+            # Once the endpoint exists, the mended row could no longer add its event types.
+            raise Conflict(f"It waits for line {listing.bad_line}, which is the same endpoint.")
+        draft = registration.draft(self._actor, place.merchant_id, self._catalogue, **listing.given)
+        draft.endpoint.id = _id_of(place)
+        if self._exists(place, listing):
             return None
-        if self._counts[merchant.id] >= registration.MAX_PER_MERCHANT:
+        if self._counts[place.merchant_id] >= registration.MAX_PER_MERCHANT:
             raise Conflict(registration.TOO_MANY)
-        self.merchants[merchant.id] = merchant
-        self._note(endpoint, {row.cells["secret"]})
+        self._note(place.merchant_id, {listing.given["secret"]})
         return draft
 
     def is_shared(self, draft: Draft) -> bool:
-        return len(self._holders[_key_of(str(draft.secret))]) > 1
+        return any(len(self._holders[key]) > 1 for key in _keys_of(str(draft.secret)))
 
-    def _note(self, endpoint: Endpoint, secrets: set[str]) -> None:
-        self._counts[endpoint.merchant_id] += 1
-        for id in (endpoint.id, _id_of(endpoint)):
-            self._secrets[id] = secrets | (self._secrets.get(id) or set())
+    def _note(self, merchant_id: str, secrets: set[str]) -> None:
+        self._counts[merchant_id] += 1
         for secret in secrets:
-            self._holders[_key_of(secret)].add(endpoint.merchant_id)
+            for key in _keys_of(secret):
+                self._holders[key].add(merchant_id)
 
-    def _merchant(self, cells: dict[str, str]) -> Merchant:
-        id, name, email = (typed_input.line(cells[n], n) for n in ("merchant", "name", "email"))
-        for column in ("merchant", "secret"):
-            if _ROUNDED.fullmatch(cells[column]):
-                raise Invalid("has been rounded as a number. Format the column as text.", column)
-        known = self.merchants.get(id)
-        if known and known.deleted_at:
-            raise Conflict("has been deleted.", "merchant")
-        if known and not known._state.adding and "/" not in id:
-            return known
-        if known and known._state.adding:
-            if name not in ("", known.name) or email.lower() not in ("", known.email.lower()):
-                raise Conflict("has another name or email on an earlier line.", "merchant")
-            return known
-        merchant = Merchant(id=id, name=name, email=email)
-        try:
-            merchant.clean_fields()
-        except ValidationError as error:
-            column, [reason, *_] = next(iter(error.message_dict.items()))
-            raise Invalid(reason, "merchant" if column == "id" else column) from None
-        return merchant
+    @sensitive_variables()
+    def _exists(self, place: Place, listing: Listing) -> bool:
+        """Raises `Conflict` if it exists, but not as the file has it."""
+        here = self._stored[_id_of(place)]
+        if not here and _id_of(place) in self._deleted:
+            return True
+        # An endpoint at this URL in the other mode is the same one, unless the file lists both.
+        others = (place._replace(mode=mode) for mode in Endpoint.Mode.values)
+        unlisted = [other for other in others if other not in self._listed]
+        nearby = here or [each for other in unlisted for each in self._stored[_id_of(other)]]
+        matching = [endpoint for endpoint, secrets in nearby if listing.given["secret"] in secrets]
+        if not matching:
+            if here:
+                reason = "differs from the one that this endpoint has, which was left as it is."
+                raise Conflict(reason, "secret")
+            return False
+        if differences := min(([*self._differences(each, listing)] for each in matching), key=len):
+            raise Conflict(f"It exists, and was left as it is, although {'; '.join(differences)}.")
+        return True
 
-    def _draft(self, cells: dict[str, str]) -> Draft:
-        options: dict[str, Any] = {"profile": cells["profile"] or self._profile}
-        if events := re.findall(r"[^\s,;|]+", cells["events"]):
-            options["events"] = events
-        try:
-            return registration.draft(
-                self._actor,
-                "",
-                self._catalogue,
-                url=cells["url"],
-                secret=cells["secret"],
-                **options,
-            )
-        except Invalid as refusal:
-            # This one would quote the cell, and in a muddled row that could be the secret.
-            if refusal.field == "events":
-                raise Invalid("names a type that is not in the catalogue.", "events") from None
-            raise
+    @sensitive_variables()
+    def _differences(self, endpoint: Endpoint, listing: Listing) -> Iterator[str]:
+        given = listing.given
+        if "events" in given:
+            stored, listed = endpoint.events, given["events"]
+            if lacking := _not_covered(listed, stored):
+                yield f"it lacks the file's events {lacking}"
+            if further := _not_covered(stored, listed):
+                yield f"it also has the events {further}"
+        if given.get("enabled", endpoint.enabled) != endpoint.enabled:
+            yield f"it is {'enabled' if endpoint.enabled else 'disabled'} here"
+        if given["mode"] != endpoint.mode:
+            yield f"its mode is {endpoint.mode}"
+        if given.get("profile", endpoint.profile_id) != endpoint.profile_id:
+            yield f"its profile is {endpoint.profile_id or 'none'}"
+        if "headers" in given and given["headers"] != credentials.headers_of(endpoint):
+            yield "it has other headers"
 
 
-def _id_of(endpoint: Endpoint) -> uuid.UUID:
-    digest = uuid.uuid5(uuid.NAMESPACE_URL, f"{endpoint.url} {endpoint.merchant_id}")
+def _not_covered(patterns: list[str], by: list[str]) -> str:
+    return ", ".join(
+        each for each in dict.fromkeys(patterns) if not event_filters.matches(by, each)
+    )
+
+
+def _id_of(place: Place) -> uuid.UUID:
+    """The same on every run. Changing it would import again each endpoint that has since moved."""
+    suffix = "" if place.mode == Endpoint.Mode.LIVE else f"\t{place.mode}"
+    digest = uuid.uuid5(uuid.NAMESPACE_URL, f"{place.url} {place.merchant_id}{suffix}")
     return uuid.UUID(bytes=digest.bytes, version=4)
 
 
-def _key_of(secret: str) -> bytes:
-    """Two spellings of one Standard Webhooks key are as good as one secret."""
-    return SigningKey("", secret).decoded
+def _keys_of(secret: str) -> set[bytes]:
+    """The keys of both our signatures. Two secrets that have one in common are as good as one."""
+    return {secret.encode(), SigningKey("", secret).decoded}

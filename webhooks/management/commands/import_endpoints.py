@@ -14,7 +14,7 @@ from webhooks.support.wording import counted
 class Command(BaseCommand):
     help = (
         "Create merchants and endpoints from a CSV file with the columns merchant, name, email, "
-        "url and secret, and optionally events and profile."
+        "url and secret, and optionally events, profile, enabled or disabled, mode and headers."
     )
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -44,8 +44,13 @@ class Command(BaseCommand):
             raise CommandError(f"Nothing was imported. {error}") from None
         if sheet.ignored_columns:
             self.stdout.write(f"Ignored columns: {', '.join(sheet.ignored_columns)}")
-        for line, reason in sorted(plan.refused.items()):
-            self.stdout.write(f"Line {line}: {reason}")
+        kept = dict.fromkeys(
+            plan.renaming, "The merchant exists, and keeps its own name and email."
+        )
+        for line, remark in sorted((kept | plan.refused).items()):
+            self.stdout.write(f"Line {line}: {remark}")
+        if plan.merged:
+            self.stdout.write(f"Merged {counted(plan.merged, 'row')} with others of the same URL.")
         self.stdout.write(
             f"{'Would create' if dry_run else 'Created'} "
             f"{counted(len(plan.merchants), 'merchant')} and "
