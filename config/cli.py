@@ -3,7 +3,9 @@
 import gc
 import os
 import sys
+from importlib import import_module
 
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
 from config import __version__
@@ -21,4 +23,9 @@ def main() -> None:
     # Decided here because the settings open the data folder before any command parses its flags.
     if sys.argv[1:2] == ["serve"] and "--demo" in sys.argv:
         os.environ["WEBHOOKS_DEMO"] = "true"
-    execute_from_command_line(sys.argv)
+    try:
+        # Django would put a bad setting aside, and report the command as unknown.
+        import_module(os.environ["DJANGO_SETTINGS_MODULE"])
+        execute_from_command_line(sys.argv)
+    except ImproperlyConfigured as error:
+        sys.exit(f"ImproperlyConfigured: {error}")

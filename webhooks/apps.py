@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.apps import AppConfig
+from django.conf import settings
 from django.db.models.signals import post_migrate
 
 
@@ -12,6 +13,10 @@ class WebhooksConfig(AppConfig):
         from webhooks.operations import celery_signals, checks  # noqa: F401, PLC0415
 
         post_migrate.connect(_install, sender=self)
+        if settings.WEBHOOKS_TRACING:
+            from webhooks.reporting import tracing  # noqa: PLC0415 - the library is large
+
+            tracing.check_variables()
 
 
 def _install(plan: Sequence[tuple[object, bool]] = (), **signal: Any) -> None:

@@ -16,6 +16,7 @@ def traced(open_stack, ca):
     with Redis() as redis, Collector() as collector, Kafka(ca) as kafka:
         variables = {
             "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
+            "OTEL_TRACES_EXPORTER": "otlp, Console",
             "OTEL_BSP_SCHEDULE_DELAY": "100",
             "WEBHOOKS_RETRY_DELAYS": "0.2",
             "KAFKA_BOOTSTRAP_SERVERS": kafka.address,
@@ -90,6 +91,15 @@ def test_a_malformed_or_unsampled_parent_changes_nothing_for_the_event(
         )
     )
     assert "a" * 32 not in {span.trace_id.hex() for span in traced.collector.spans()}
+
+
+def test_the_console_gets_each_span_too_on_one_line(traced):
+    event_id = traced.platform.create_merchant().publish()
+
+    [line] = wait_until(
+        lambda: [each for each in traced["web"].log().splitlines() if event_id in each]
+    )
+    assert json.loads(line)["name"] == "publish"
 
 
 def test_with_no_variables_nothing_is_stored_or_loaded(stack, merchant):

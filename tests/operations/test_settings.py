@@ -35,3 +35,26 @@ def test_a_bad_value_is_refused_by_name(tmp_path, name, value):
 
     assert f"ImproperlyConfigured: {name} " in result.stderr
     assert PASSWORD.lower() not in result.stderr.lower()
+
+
+@pytest.mark.parametrize(
+    ("variables", "named"),
+    [
+        ({"OTEL_TRACES_EXPORTER": "otlp,zipkin"}, "OTEL_TRACES_EXPORTER"),
+        ({"OTEL_TRACES_EXPORTER": "none,otlp"}, "OTEL_TRACES_EXPORTER"),
+        ({"OTEL_TRACES_EXPORTER": "console", "OTEL_BSP_MAX_QUEUE_SIZE": "100"}, "max_queue_size"),
+    ],
+)
+def test_a_command_says_in_one_line_what_is_wrong(tmp_path, variables, named):
+    result = subprocess.run(
+        [sys.executable, "manage.py", "sync_catalogue", "--help"],
+        cwd=CHECKOUT,
+        env={"WEBHOOKS_DATA_DIR": str(tmp_path), **variables},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+    [line] = result.stderr.splitlines()
+    assert result.returncode == 1
+    assert named in line

@@ -12,16 +12,26 @@ from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
 
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter, SpanExporter
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 Attributes = Mapping[str, str | int | bool]
+
+
+def check_variables() -> None:
+    """The library reads its variables at the first span, where a bad one would fail a publish."""
+    try:
+        _provider().shutdown()
+    except ValueError as error:
+        raise ImproperlyConfigured(f"An OTEL_ variable is not valid: {error}") from None
 
 
 def publish(parent: str | None, started_at: datetime, attributes: Attributes) -> str:
@@ -68,10 +78,21 @@ def _nanoseconds(time: datetime) -> int:
 @cache
 def _tracer(process_id: int) -> trace.Tracer:
     """One for each process, since the thread that exports does not survive a fork."""
+    return _provider().get_tracer("payment-webhooks")
 
+
+def _provider() -> TracerProvider:
     resource = Resource.create()
     if str(resource.attributes["service.name"]).startswith("unknown_service"):
         resource = resource.merge(Resource({"service.name": "payment-webhooks"}))
     provider = TracerProvider(resource=resource)
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-    return provider.get_tracer("payment-webhooks")
+    for name in settings.WEBHOOKS_TRACE_EXPORTERS:
+        provider.add_span_processor(BatchSpanProcessor(_exporter(name)))
+    return provider
+
+
+def _exporter(name: str) -> SpanExporter:
+    if name == "console":
+        # One line for each span, like the log that it is often collected with.
+        return ConsoleSpanExporter(formatter=lambda span: span.to_json(indent=None) + "\n")
+    return OTLPSpanExporter()
