@@ -93,7 +93,7 @@ def redis_warnings(redis_server, settings):
 
 
 def test_a_redis_that_may_evict_queued_events_is_found(redis_warnings):
-    assert redis_warnings(save="60 1", maxmemory="100mb", maxmemory_policy="noeviction") == []
+    assert redis_warnings(appendonly="yes", maxmemory="100mb", maxmemory_policy="noeviction") == []
     assert redis_warnings(maxmemory_policy="allkeys-lru") == ["webhooks.W201"]
     assert redis_warnings(maxmemory_policy="volatile-lru") == ["webhooks.W201"]
 
@@ -103,13 +103,20 @@ def test_a_redis_that_keeps_nothing_on_disk_is_found(redis_warnings):
     assert redis_warnings(appendonly="yes") == []
 
 
+def test_a_redis_that_may_lose_the_latest_events_is_found(redis_warnings):
+    assert redis_warnings(save="60 1", appendonly="no") == ["webhooks.W202"]
+    assert redis_warnings(appendonly="yes", appendfsync="no") == ["webhooks.W203"]
+
+
 def test_a_redis_fails_the_check_only_while_it_shows_its_settings(check, redis_server):
     variables = SOUND | {"REDIS_URL": redis_server.url()}
     assert "Redis keeps nothing on disk" in check(variables).stderr
 
     with redis_server.client() as client:
         client.execute_command("ACL", "SETUSER", "default", "-config")
-    assert check(variables).returncode == 0
+    hidden = check(variables)
+    assert hidden.returncode == 0
+    assert "its settings were not checked" in hidden.stdout + hidden.stderr
 
     redis_server.freeze()
     assert check(variables).returncode == 0

@@ -2,7 +2,6 @@
 
 import ssl
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from ipaddress import ip_network
 from typing import Any, NamedTuple, cast
 from urllib.parse import urlsplit
@@ -179,20 +178,27 @@ def broker(**options: Any) -> list[checks.CheckMessage]:
     """Until a worker has stored it, an event that was enqueued as a task exists only in Redis."""
     if fault := redis_client.why_unusable():
         return [checks.Warning(fault, id="webhooks.W014")]
+    try:
+        configuration = _redis_configuration()
+    except redis.ResponseError:
+        unseen = "Redis refuses CONFIG, as many hosted ones do, so its settings were not checked."
+        hint = "See that it has maxmemory-policy noeviction and appendonly yes."
+        return [checks.Info(unseen, hint=hint, id="webhooks.I201")]
+    except redis.RedisError:
+        return []  # It may not have been started yet.
     return [
         checks.Warning(problem, hint=hint, id=f"webhooks.{id}")
-        for id, problem, hint in _redis_faults(_redis_configuration())
+        for id, problem, hint in _redis_faults(configuration)
     ]
 
 
 def _redis_configuration() -> dict[str, str]:
-    """Empty if Redis is not there yet, or refuses CONFIG as many hosted ones do."""
     configuration: dict[str, str] = {}
     if not settings.REDIS_URL:
         return configuration
-    with suppress(redis.RedisError), redis_client.connect() as client:
+    with redis_client.connect() as client:
         # Before version 7, Redis takes one name at a time.
-        for name in ("maxmemory-policy", "save", "appendonly"):
+        for name in ("maxmemory-policy", "save", "appendonly", "appendfsync"):
             configuration |= cast(dict[str, str], client.config_get(name))
     return configuration
 
@@ -201,6 +207,13 @@ def _redis_faults(configuration: dict[str, str]) -> Iterator[tuple[str, str, str
     if (policy := configuration.get("maxmemory-policy", "noeviction")) != "noeviction":
         problem = f"Redis evicts keys at its memory limit ({policy}), and it holds enqueued events."
         yield "W201", problem, "Set maxmemory-policy to noeviction in Redis."
-    if configuration.get("save") == "" and configuration.get("appendonly") == "no":
-        problem = "Redis keeps nothing on disk, so restarting it loses the events enqueued there."
+    if configuration.get("appendonly") == "no":
+        problem = (
+            "Redis keeps only snapshots, so a crash loses the events enqueued since the last one."
+            if configuration.get("save")
+            else "Redis keeps nothing on disk, so restarting it loses the events enqueued there."
+        )
         yield "W202", problem, "Set appendonly to yes in Redis."
+    elif configuration.get("appendfsync") == "no":
+        problem = "Redis never flushes its log, so a power cut loses recently enqueued events."
+        yield "W203", problem, "Set appendfsync to everysec or always in Redis."
