@@ -72,7 +72,8 @@ JOBS = (
         "Expire held deliveries and tidy up",
         "webhooks.tidy",
         300,
-        "held deliveries never expire and old records pile up",
+        "held deliveries never expire, old records pile up, and merchants are not told of "
+        "endpoints that keep failing or fall behind",
     ),
     Job(
         "Warn of expiring certificates",
