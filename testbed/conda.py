@@ -26,6 +26,16 @@ def fetch(*packages: str) -> Path:
     return prefix / "bin"
 
 
+def sqlite_preload(version: str) -> str:
+    """The value of LD_PRELOAD with which Python uses that version of SQLite.
+
+    Old builds lack `sqlite3_serialize`, without which Python's module does not load. A second,
+    newer library supplies it, and nothing here calls it.
+    """
+    folders = (fetch(f"sqlite={version}"), fetch("sqlite=3"))
+    return " ".join(str(folder.parent / "lib" / "libsqlite3.so.0") for folder in folders)
+
+
 def _create(prefix: Path, packages: tuple[str, ...]) -> None:
     micromamba = shutil.which("micromamba")
     if micromamba is None:

@@ -5,6 +5,7 @@ import selectors
 import socket
 import struct
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 from testbed.throwaway import Throwaway
@@ -15,9 +16,10 @@ _DROP_ALL = ctypes.create_string_buffer(struct.pack("HBBI", 0x06, 0, 0, 0))
 
 
 class Relay(Throwaway):
-    def __init__(self, to_port: int) -> None:
+    def __init__(self, to_port: int, alter: Callable[[bytes], bytes] = bytes) -> None:
+        """`alter` is applied to each piece that passes, in either direction."""
         super().__init__()
-        self._to_port = to_port
+        self._to_port, self._alter = to_port, alter
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=512)
         self.port = self._listener.getsockname()[1]
         self._selector = selectors.DefaultSelector()
@@ -70,7 +72,7 @@ class Relay(Throwaway):
     def _pass_on(self, source, target) -> None:
         with suppress(OSError):
             if data := source.recv(65_536):
-                target.sendall(data)
+                target.sendall(self._alter(data))
                 return
         for each in (source, target):
             self._selector.unregister(each)

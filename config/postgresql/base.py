@@ -1,7 +1,16 @@
+from django.core.exceptions import ImproperlyConfigured
+from django.db import NotSupportedError
 from django.db.backends.postgresql import base
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    def check_database_version_supported(self) -> None:
+        """Django's own error is a database error, which callers take for a passing outage."""
+        try:
+            super().check_database_version_supported()
+        except NotSupportedError as error:
+            raise ImproperlyConfigured(f"DATABASE_URL names an old server. {error}") from None
+
     def is_usable(self) -> bool:
         """Django asks before it reuses a connection.
 

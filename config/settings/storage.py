@@ -1,6 +1,7 @@
 """The database, and the keys that protect what is in it."""
 
 import base64
+import sqlite3
 from pathlib import Path
 
 import environ
@@ -15,6 +16,8 @@ from config.settings.vault import WEBHOOKS_KEY_SERVICE
 WEBHOOKS_DATA_DIR = read("WEBHOOKS_DATA_DIR", Path, "var").resolve() / ("demo" if DEMO else "")
 
 _EXAMPLE = "postgresql://user:password@host/name"
+# The first with `RETURNING`, which our statements and the embedded broker use.
+_OLDEST_SQLITE = (3, 35)
 
 
 def _hosts(url: str) -> dict[str, str]:
@@ -58,6 +61,14 @@ elif _database.get("ENGINE") == "django.db.backends.postgresql":
         _options["target_session_attrs"] = "read-write"
 else:
     raise ImproperlyConfigured("DATABASE_URL must start with postgresql:// or sqlite://.")
+
+_uses_sqlite = _database["ENGINE"] == "django.db.backends.sqlite3" or not read("REDIS_URL", str)
+if _uses_sqlite and sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+    raise ImproperlyConfigured(
+        f"SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or later is needed, and this Python has "
+        f"{sqlite3.sqlite_version}. Use a Python with a newer one or, outside the demo, set "
+        "DATABASE_URL and REDIS_URL to run on PostgreSQL and Redis."
+    )
 
 DATABASES = {
     "default": {

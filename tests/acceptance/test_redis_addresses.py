@@ -1,10 +1,11 @@
 """What REDIS_URL can name: a server behind TLS, and not a cluster."""
 
+import subprocess
 from contextlib import contextmanager
 
 import pytest
 
-from testbed import Redis, free_port, payment
+from testbed import Redis, free_port, payment, wait_until
 from tests.acceptance.deliveries import wait_for_delivery
 
 ENQUEUE = "from celery import current_app as app; app.send_task('webhooks.publish', kwargs={!r})"
@@ -12,9 +13,16 @@ ENQUEUE = "from celery import current_app as app; app.send_task('webhooks.publis
 
 @contextmanager
 def behind_tls(certificate, folder):
-    """Yields the server, which also has a plain port for the test's own use, and its TLS URL."""
-    file, port = folder / "redis.pem", free_port()
+    file = folder / "redis.pem"
     certificate.private_key_and_cert_chain_pem.write_to_path(str(file))
+    with serving(file) as server_and_url:
+        yield server_and_url
+
+
+@contextmanager
+def serving(file):
+    """Yields the server, which also has a plain port for the test's own use, and its TLS URL."""
+    port = free_port()
     tls = ("--tls-port", port, "--tls-cert-file", file, "--tls-key-file", file)
     with Redis(*tls, "--tls-auth-clients", "no") as server:
         yield server, f"rediss://127.0.0.1:{port}/0"
@@ -55,6 +63,35 @@ def test_a_bad_certificate_gets_no_command_and_sending_goes_on(
         assert redis.command("DBSIZE") == 0
         with pytest.raises(RuntimeError, match="set REDIS_CA_BUNDLE"):
             stack.manage("check", "--deploy", "--fail-level", "WARNING")
+
+
+@pytest.mark.parametrize(
+    ("name", "query", "trusted"),
+    [
+        ("IP:127.0.0.1", "", True),
+        ("DNS:another.test", "?ssl_check_hostname=false", True),
+        ("DNS:another.test", "?ssl_cert_reqs=none", False),
+    ],
+)
+def test_a_self_signed_certificate_works_as_the_guide_says(
+    open_stack, tmp_path, name, query, trusted
+):
+    file = tmp_path / "redis.pem"
+    subject = ("-subj", "/CN=redis", "-addext", f"subjectAltName={name}")
+    key = ("-newkey", "rsa:2048", "-nodes", "-keyout", file)
+    subprocess.run(["openssl", "req", "-x509", *subject, *key, "-out", file], check=True)
+
+    with (
+        serving(file) as (redis, url),
+        open_stack(
+            redis, REDIS_URL=url + query, REDIS_CA_BUNDLE=str(file) if trusted else None
+        ) as stack,
+    ):
+        stack.start("web", "worker", release=False)
+        merchant = stack.platform.create_merchant()
+        stack.manage("shell", "--command", ENQUEUE.format(merchant.event(data=payment())))
+
+        wait_until(lambda: merchant.all("/events"), interval=0.1)
 
 
 @pytest.mark.parametrize("database", [0, 1])

@@ -37,8 +37,9 @@ class Command(BaseCommand):
             supervisor.stop_when_orphaned()
         logs.capture_the_rest()
         outage_log.turn_on()
-        if redis_client.why_unusable() == redis_client.CLUSTER:
-            raise CommandError(redis_client.CLUSTER)
+        # A certificate can be put right while we run, and sending goes on without Redis meanwhile.
+        if (fault := redis_client.why_unusable()) and fault != redis_client.UNTRUSTED:
+            raise CommandError(fault)
         try:
             import_string(f"webhooks.processes.{_RUN[name]}")()
         finally:
