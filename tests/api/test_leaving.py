@@ -3,11 +3,11 @@
 import json
 
 import pytest
-from django.apps import apps
 
 from merchants.models import AuditEntry, Merchant
 from testbed import Answer
 from tests.api.calls import answer, event, refusal
+from tests.dump import holding
 from tests.portal.visitor import Visitor
 from tests.steps import PAYMENT, STAFF, statuses
 from webhooks.catalogue import editing
@@ -19,23 +19,6 @@ from webhooks.support import erasure, jobs, leaving
 
 MARK = "private-mark"
 DATA = PAYMENT | {"payment_id": MARK, "metadata": {"card": MARK}}
-
-
-def tables_holding(text):
-    """Every column of every model, with compressed ones opened."""
-
-    def spelt(value):
-        return (
-            bytes(value).decode("latin-1") if isinstance(value, bytes | memoryview) else str(value)
-        )
-
-    return {
-        model._meta.label
-        for model in apps.get_models()
-        if model._meta.managed and not model._meta.proxy
-        for row in model.objects.values_list()
-        if any(text in spelt(value) for value in row)
-    }
 
 
 @pytest.fixture
@@ -67,7 +50,7 @@ def test_deleting_ends_everything_at_once_and_the_job_erases_the_rest(
     make_endpoint(merchant=other)
     kept = publish(merchant=other).id
     visitor = Visitor.of(merchant)
-    assert len(tables_holding(MARK)) >= 10
+    assert len(holding(MARK)) >= 10
 
     started = answer(platform.delete("/merchants/acme"), 202)
 
@@ -83,7 +66,7 @@ def test_deleting_ends_everything_at_once_and_the_job_erases_the_rest(
 
     progress = answer(platform.get("/merchants/acme/erasure"))
     assert (progress["status"], progress["total"], progress["erased"]) == ("FINISHED", 3, 3)
-    assert tables_holding(MARK) == set()
+    assert holding(MARK) == set()
     assert (Event.objects.get().id, Delivery.objects.count(), Secret.objects.count()) == (
         kept,
         1,
@@ -137,8 +120,8 @@ def erased(platform, make_endpoint, receiver, publish, dispatch):
     return Event.objects.get()
 
 
-def test_one_payload_is_erased_and_never_sent_again(erased, shop, publish):
-    assert tables_holding(MARK) == set()
+def test_one_payload_is_erased_and_never_sent_again(erased, shop):
+    assert holding(MARK) == set()
     assert statuses() == {"DELIVERED": 1, "CANCELLED": 1, "DEAD": 1}
     assert answer(shop.get(f"/events/{erased.id}"))["payload"] is None
     for delivery in Delivery.objects.all():
@@ -150,7 +133,6 @@ def test_one_payload_is_erased_and_never_sent_again(erased, shop, publish):
         assert answer(recovery, 202)["deliveries"] == 0
     refusal(shop.post(f"/events/{erased.id}/redeliver"), 409)
     assert shop.results("/feed") == []
-    assert publish(data=DATA, idempotency_key="1").repeat
     assert AuditEntry.objects.filter(action="event.erased").count() == 1
 
 

@@ -1,14 +1,18 @@
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
+from celery import current_app
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
+from kombu import Connection
 
 from merchants import audit
 from merchants.models import Merchant
+from testbed import Redis
 from tests.inbound.senders import CAPTURED, Sender
-from webhooks.inbound import counts, keyring, providers, review
+from webhooks.inbound import counts, keyring, providers, relay, review
 from webhooks.inbound.models import LateException, Provider, Rule
 from webhooks.inbound.schemes import SCHEMES
 
@@ -65,6 +69,21 @@ def stripe(make_sender):
 @pytest.fixture(params=SCHEMES)
 def sender(request, make_sender):
     return make_sender(request.param)
+
+
+@pytest.fixture
+def broker(monkeypatch):
+    """A Redis of the test's own, which only the relay writes to."""
+    with Redis() as server:
+        connect = lambda **options: Connection(server.url(), **options)  # noqa: E731
+        app = SimpleNamespace(connection_for_write=connect, send_task=current_app.send_task)
+        monkeypatch.setattr(relay, "current_app", app)
+        yield server
+
+
+def messages_on(broker, name):
+    with Connection(broker.url()) as connection, connection.SimpleQueue(name) as queue:
+        return [queue.get(timeout=30) for _ in range(queue.qsize())]
 
 
 @pytest.fixture

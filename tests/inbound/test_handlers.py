@@ -1,14 +1,10 @@
 import json
 from datetime import timedelta
-from types import SimpleNamespace
 
 import pytest
-from celery import current_app
 from django.utils import timezone
-from kombu import Connection
 
-from testbed import Redis
-from tests.inbound.conftest import STAFF, add_rule
+from tests.inbound.conftest import STAFF, add_rule, messages_on
 from tests.inbound.senders import CAPTURED, payment_intent
 from webhooks.contract.refusals import Invalid
 from webhooks.inbound import relay
@@ -66,21 +62,6 @@ def test_a_rule_that_cannot_work_is_refused_when_saved(stripe, handler, options,
 def test_a_pattern_that_would_never_match_is_refused(stripe, event_type):
     with pytest.raises(Invalid, match="event_type"):
         add_rule(stripe, event_type)
-
-
-@pytest.fixture
-def broker(monkeypatch):
-    """A Redis of the test's own, which only the relay writes to."""
-    with Redis() as server:
-        connect = lambda **options: Connection(server.url(), **options)  # noqa: E731
-        app = SimpleNamespace(connection_for_write=connect, send_task=current_app.send_task)
-        monkeypatch.setattr(relay, "current_app", app)
-        yield server
-
-
-def messages_on(broker, name):
-    with Connection(broker.url()) as connection, connection.SimpleQueue(name) as queue:
-        return [queue.get(timeout=30) for _ in range(queue.qsize())]
 
 
 @pytest.mark.postgresql

@@ -30,6 +30,10 @@ class Conflict(Refusal):
     """The input is fine, but the record's state does not allow it."""
 
 
+class Erased(Conflict):
+    """It repeats an event that has been erased, so nothing of it may be kept."""
+
+
 class Gone(Refusal):
     """What was asked for is older than we keep."""
 

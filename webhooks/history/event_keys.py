@@ -8,6 +8,7 @@ A key is free again once its event has been pruned, and the new event must not l
 duplicate. So the key's row outlives the event, and publishing then takes the key's next id.
 """
 
+import hashlib
 import hmac
 from collections.abc import Collection, Mapping
 from datetime import timedelta
@@ -33,9 +34,22 @@ def salt() -> bytes:
     return bytes(IdSalt.objects.get().value)
 
 
+def stored_key(key: str, *, test: bool) -> str:
+    """A test event's key is stored in a form that no real event's key can have.
+
+    Keys cannot hold a tab, and the digest keeps the longest key within the column.
+    """
+    return f"test\t{hashlib.sha256(key.encode()).hexdigest()}" if test else key
+
+
 def key_id(merchant_id: str, type: str, key: str) -> UUID:
     # The stored key also tells a test from a real event, and no part can hold a line break.
     return _derived(f"{merchant_id}\n{type}\n{key}")
+
+
+def event_ids(keys: Collection[UUID]) -> list[UUID]:
+    """The id of the event that last used each key. Keys that nothing has used are left out."""
+    return [key.event_id or key.id for key in EventKey.objects.filter(id__in=keys)]
 
 
 def take_ids(ids: Collection[UUID]) -> dict[UUID, Event]:

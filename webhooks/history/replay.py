@@ -15,7 +15,8 @@ from webhooks import endpoints
 from webhooks.catalogue import Catalogue
 from webhooks.contract.refusals import Conflict, Invalid
 from webhooks.deliveries import queueing
-from webhooks.models import Delivery, Endpoint, Event
+from webhooks.history import event_locks
+from webhooks.models import Delivery, Endpoint, Event, finding
 from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
 from webhooks.subscriptions import stored_events
 
@@ -64,6 +65,8 @@ def redeliver(actor: audit.Actor, event: Event, endpoint: Endpoint | None = None
 
     Naming an endpoint overrides its types and filters.
     """
+    event_locks.keep_from_erasure([event])
+    event = finding.by_id(Event.objects.defer("body"), event.id, "event")
     check_replayable(event)
     candidates = Endpoint.objects.existing().filter(merchant_id=event.merchant_id)
     if endpoint is None:
@@ -173,6 +176,7 @@ def wanted(endpoint: Endpoint, events: list[Event]) -> list[queueing.Addressed]:
 
 def queue_wanted(endpoint: Endpoint, events: list[Event]) -> int:
     """The caller has locked the endpoint."""
+    event_locks.keep_from_erasure(events)
     addressed = wanted(endpoint, events)
     endpoint.misses.filter(event__in=[each.event_id for each in addressed]).delete()
     return len(queueing.enqueue(addressed, Delivery.Trigger.RECOVERY, Delivery.Priority.BACKLOG))

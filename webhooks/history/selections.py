@@ -28,7 +28,7 @@ class Selection(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Step(msgspec.Struct, frozen=True):
-    """What one step of a job did. The job is over when a step examines nothing."""
+    """What one step of a job did. It is over when a step examines nothing and has no cursor."""
 
     examined: int = 0
     sent: int = 0

@@ -5,15 +5,19 @@ from collections import defaultdict
 
 from django.db import transaction
 
-from webhooks.contract import event_filters
-from webhooks.contract.refusals import Busy, Refusal
-from webhooks.inbound import handlers, paths
+from webhooks.contract import digests
+from webhooks.contract.refusals import Busy, Erased, Refusal
+from webhooks.inbound import erasing, handlers, owners, paths
 from webhooks.inbound.handlers import Arrival, Handler
 from webhooks.inbound.models import Receipt, Rule, Transition
+from webhooks.inbound.models.rule import closest
 from webhooks.sql import database_errors
 
 MAX_CAUSE = 1000
-_RESULT = ("outcome", "detail", "object_id", "published_as", "body", "reviewed_by", "reviewed_at")
+_RESULT = (
+    *("outcome", "detail", "merchant", "object_id", "published_as", "body"),
+    *("reviewed_by", "reviewed_at"),
+)
 
 Outcome = Receipt.Outcome
 
@@ -25,23 +29,31 @@ def act(arrivals: list[Arrival]) -> None:
 
     If an event does not fit its rule, the handler's work is undone and the body is kept. A fault
     that may pass is raised, so that the provider or the member of staff tries again.
+    An event that waits for review is not run. Nothing is kept of a deleted merchant's event.
     """
     if not arrivals:
         return
     provider = arrivals[0].receipt.provider
     rules, by_rule = list(provider.rules.all()), defaultdict(list)
+    deleted = owners.label(rules, arrivals)
     for arrival in arrivals:
         receipt = arrival.receipt
-        if receipt.test and not provider.acts_on_tests:
+        rule = closest(rules, receipt.event_type)
+        if receipt.outcome == Outcome.IN_REVIEW:
+            continue
+        # Other handlers still run, since a ledger needs a dispute even after its merchant has left.
+        if receipt.merchant in deleted and rule and rule.handler == "publish":
+            receipt.outcome = Outcome.DROPPED
+        elif receipt.test and not provider.acts_on_tests:
             receipt.outcome, receipt.detail = Outcome.IGNORED, "It is a test event."
-        elif rule := _closest(rules, receipt.event_type):
+        elif rule:
             by_rule[rule].append(arrival)
         else:
             receipt.outcome, receipt.detail = Outcome.IGNORED, "No rule matches its type."
     for rule, matching in by_rule.items():
         _apply_or_split(rule, matching)
     for receipt, _, body in arrivals:
-        receipt.body = body if receipt.outcome in Receipt.NOT_HANDLED else None
+        receipt.body = body if receipt.outcome in Receipt.WITH_BODY else None
     # An upsert of rows that exist, because `bulk_update` takes far longer to build its statement.
     Receipt.objects.bulk_create(
         [arrival.receipt for arrival in arrivals],
@@ -49,6 +61,8 @@ def act(arrivals: list[Arrival]) -> None:
         unique_fields=["id"],
         update_fields=_RESULT,
     )
+    receipts = (arrival.receipt for arrival in arrivals)
+    erasing.erase([r for r in receipts if r.merchant in deleted or r.outcome == Outcome.DROPPED])
 
 
 def apply(rule: Rule, arrivals: list[Arrival]) -> None:
@@ -67,11 +81,6 @@ def cause_of(error: Exception) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(error)[:MAX_CAUSE])
 
 
-def _closest(rules: list[Rule], event_type: str) -> Rule | None:
-    matching = [rule for rule in rules if event_filters.matches([rule.event_type], event_type)]
-    return max(matching, key=lambda rule: len(rule.event_type.rstrip("*")), default=None)
-
-
 def _apply_or_split(rule: Rule, arrivals: list[Arrival]) -> None:
     try:
         with transaction.atomic():
@@ -86,6 +95,9 @@ def _apply_or_split(rule: Rule, arrivals: list[Arrival]) -> None:
                 cause_of(error),
                 None,
             )
+        if len(arrivals) == 1 and isinstance(error, Erased):
+            arrivals[0].receipt.outcome = Outcome.DROPPED
+            return
         if len(arrivals) == 1:
             logger.exception(
                 "An event from %s does not fit: %s", rule.provider.name, cause_of(error)
@@ -107,17 +119,21 @@ def _first_of_their_objects(rule: Rule, handler: Handler, arrivals: list[Arrival
             )
         )
     Transition.objects.bulk_create(wanted, ignore_conflicts=True)
-    made = Transition.objects.filter(object_id__in=[each.object_id for each in wanted])
+    ids = [id for each in wanted for id in (each.object_id, digests.of(each.object_id))]
+    made = Transition.objects.filter(object_id__in=ids)
     rows = made.values_list("provider", "object_id", "change", "receipt")
     makers = {(provider, id, change): maker for provider, id, change, maker in rows}
     first = []
     for arrival, each in zip(arrivals, wanted, strict=True):
-        receipt, maker = arrival.receipt, makers[each.provider_id, each.object_id, each.change]
-        if maker == receipt.id:
+        receipt = arrival.receipt
+        # An erased record has a digest for its id, so it did not keep ours from being inserted.
+        if (each.provider_id, digests.of(each.object_id), each.change) in makers:
+            Transition.objects.filter(receipt=receipt).delete()
+            receipt.outcome = Outcome.DROPPED
+        elif (maker := makers[each.provider_id, each.object_id, each.change]) == receipt.id:
             first.append(arrival)
         else:
-            said = (
-                f"{Receipt.objects.only('event_id').get(id=maker)} did this for {each.object_id}."
-            )
-            receipt.outcome, receipt.detail = Outcome.ALREADY_DONE, said
+            earlier = Receipt.objects.only("event_id").get(id=maker)
+            receipt.outcome = Outcome.ALREADY_DONE
+            receipt.detail = f"{earlier} did this for {each.object_id}."
     return first

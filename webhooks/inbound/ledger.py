@@ -12,6 +12,7 @@ from typing import Any
 
 from django.db import IntegrityError, connection, transaction
 
+from webhooks.contract import digests
 from webhooks.inbound import acting
 from webhooks.inbound.admission import Admitted
 from webhooks.inbound.handlers import Arrival
@@ -57,7 +58,7 @@ def _record_together(group: list[Admitted]) -> list[Receipt | None]:
     fresh = [
         Arrival(receipt, admitted.event, admitted.body)
         for admitted, receipt in zip(group, receipts, strict=True)
-        if receipt and not admitted.exception
+        if receipt
     ]
     acting.act(fresh)
     return receipts
@@ -68,10 +69,11 @@ def _identity(admitted: Admitted) -> tuple[str, bool]:
 
 
 def _recorded(group: list[Admitted]) -> set[tuple[str, bool]]:
+    # An erased event's receipt has a digest in place of its id.
+    ids = {id: each.event_id for each in group for id in (each.event_id, digests.of(each.event_id))}
     # By the ids alone, which leaves the planner no index but the right one.
-    receipts = Receipt.objects.filter(event_id__in=[each.event_id for each in group])
-    rows = receipts.values_list("provider", "event_id", "test")
-    return {(id, test) for provider, id, test in rows if provider == group[0].provider.id}
+    rows = Receipt.objects.filter(event_id__in=ids).values_list("provider", "event_id", "test")
+    return {(ids[id], test) for provider, id, test in rows if provider == group[0].provider.id}
 
 
 def _receipt(admitted: Admitted) -> Receipt:
@@ -88,5 +90,4 @@ def _receipt(admitted: Admitted) -> Receipt:
         signed_at=admitted.signed_at,
         outcome=Outcome.IN_REVIEW if late else Outcome.HANDLED,
         exception=admitted.exception,
-        body=admitted.body if late else None,
     )

@@ -12,7 +12,9 @@ from django.utils import timezone
 from kombu import Connection
 
 from merchants import audit
+from merchants.models import Merchant
 from webhooks.contract.refusals import Conflict
+from webhooks.inbound import erasing
 from webhooks.inbound.models import Forward, Receipt
 from webhooks.messaging import wakeups
 
@@ -38,7 +40,7 @@ def send_due() -> None:
                 except Exception as error:
                     logger.warning("Forward %d must wait (%s)", pk, error)
                     return
-                Forward.objects.filter(pk=pk).update(sent_at=timezone.now())
+                _mark_sent(forward)
 
 
 @transaction.atomic
@@ -50,6 +52,15 @@ def send_again(receipt: Receipt, actor: audit.Actor) -> None:
         actor, "inbound.forwarded_again", receipt.provider.route, None, event_id=str(receipt)
     )
     wakeups.after_commit(TASK)
+
+
+@transaction.atomic
+def _mark_sent(forward: Forward) -> None:
+    # With the lock, either we see that its merchant is deleted, or the erasure sees it as sent.
+    receipt = Receipt.objects.select_for_update().get(id=forward.pk)
+    Forward.objects.filter(pk=forward.pk).update(sent_at=timezone.now())
+    if Merchant.objects.filter(id=receipt.merchant or "", deleted_at__isnull=False).exists():
+        erasing.erase([receipt])
 
 
 def _due(time: datetime) -> QuerySet[Forward]:

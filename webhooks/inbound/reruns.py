@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from merchants import audit
+from webhooks.contract import digests
 from webhooks.contract.refusals import Conflict
 from webhooks.history.selections import Selection, Step
 from webhooks.inbound import acting, admission
@@ -53,8 +54,10 @@ def dismiss_all(selection: Selection, actor: audit.Actor, reason: str) -> int:
 
 
 def selected(receipts: QuerySet[Receipt], selection: Selection) -> QuerySet[Receipt]:
-    text = selection.q
-    named = Q(event_id=text) | Q(object_id=text) | Q(body_sha256=text.lower()) if text else Q()
+    named = Q()
+    if text := selection.q:
+        ids = text, digests.of(text)
+        named = Q(event_id__in=ids) | Q(object_id__in=ids) | Q(body_sha256=text.lower())
     lookups = {
         "provider__name": selection.provider,
         "event_type": selection.type,

@@ -41,6 +41,7 @@ def approve(receipt: Receipt, actor: audit.Actor) -> Receipt:
     """Handle it as if it had come on time. If it does not fit its rule, it stays in review."""
     receipt = _decide(receipt, actor, "inbound.approved")
     body = bytes(receipt.body or b"")
+    receipt.outcome = Receipt.Outcome.HANDLED  # As for a new event, until its rule says otherwise.
     acting.act([Arrival(receipt, admission.parse(body), body)])
     if receipt.outcome == Receipt.Outcome.UNFIT:
         raise Invalid(receipt.detail)

@@ -52,6 +52,8 @@ def _apply(rule: Rule, body: bytes) -> Trial:
     acting.apply(rule, [Arrival(receipt, event, body)])
     if receipt.outcome == Receipt.Outcome.ALREADY_DONE:
         return Trial(f"It would do nothing, because {receipt.detail}")
+    if receipt.outcome == Receipt.Outcome.DROPPED:
+        return Trial("It would do nothing, because an event that has been erased did this already.")
     if receipt.published_as:
         published = Event.objects.get(id=receipt.published_as)
         return Trial(f"It would publish this for {published.merchant_id}.", bytes(published.body))

@@ -14,6 +14,7 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
+from merchants.models import Merchant
 from webhooks.contract.refusals import Conflict, Invalid, Refusal, TooLarge
 from webhooks.history import event_keys
 from webhooks.models import Event
@@ -84,10 +85,9 @@ def store(events: Sequence[CheckedEvent | Refusal]) -> list[Receipt | Refusal]:
 
 def _store(valid: dict[int, CheckedEvent]) -> dict[int, Receipt | Refusal]:
     routes = fanout.routes({checked.merchant for checked in valid.values()})
+    refusals = _refuse_merchants({checked.merchant for checked in valid.values()} - routes.keys())
     results: dict[int, Receipt | Refusal] = {
-        index: Invalid(f"there is no merchant {checked.merchant!r}. Create it first.", "merchant")
-        for index, checked in valid.items()
-        if checked.merchant not in routes
+        index: refusals[each.merchant] for index, each in valid.items() if each.merchant in refusals
     }
     waiting = {index: checked for index, checked in valid.items() if index not in results}
     own_ids = {checked.id for checked in waiting.values() if checked.id}
@@ -107,6 +107,16 @@ def _store(valid: dict[int, CheckedEvent]) -> dict[int, Receipt | Refusal]:
         taken |= event_keys.take_ids({checked.id for checked in later.values() if checked.id})
         waiting = later
     return results
+
+
+def _refuse_merchants(ids: set[str]) -> dict[str, Refusal]:
+    """For each of these ids, which no existing merchant has, say why."""
+    reasons = {id: f"there is no merchant {id!r}. Create it first." for id in ids}
+    if ids:
+        deleted = Merchant.objects.filter(id__in=ids, deleted_at__isnull=False)
+        for id in deleted.values_list("id", flat=True):
+            reasons[id] = f"{id!r} has been deleted, and its id cannot be used again."
+    return {id: Invalid(reason, "merchant") for id, reason in reasons.items()}
 
 
 def _store_by_key(

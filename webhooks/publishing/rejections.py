@@ -7,10 +7,12 @@ import reprlib
 from collections.abc import Mapping
 from contextlib import suppress
 
-from merchants.models import Merchant
+from django.db import transaction
+
 from webhooks.contract import event_labels, payloads
 from webhooks.contract.refusals import Refusal
 from webhooks.models import RejectedPublish
+from webhooks.publishing import rejected_erasure
 from webhooks.sql import database_errors
 
 logger = logging.getLogger(__name__)
@@ -26,6 +28,7 @@ def reason_for(error: Exception) -> str:
     return f"Storing it failed twice ({cause}). The log has more."
 
 
+@transaction.atomic
 def keep(
     task_id: str,
     position: int,
@@ -37,24 +40,18 @@ def keep(
 ) -> None:
     """Keeping the same one again does nothing, so a message can be delivered twice."""
     payload = _storable(payload)
-    labels = event_labels.of(payload)
-    digest = hashlib.sha256(payload.encode()).hexdigest()
-    if Merchant.objects.filter(id=labels["merchant"]).exclude(deleted_at=None).exists():
-        payload, raw, has_event, labels = "", None, False, {"merchant": labels["merchant"]}
-        reason = "The merchant has been deleted, so the event was not kept."
-    RejectedPublish.objects.get_or_create(
+    row = RejectedPublish(
         task_id=_storable(task_id)[:255],
         position=position,
-        digest=digest,
-        defaults={
-            "payload": payload,
-            "has_event": has_event,
-            "message": raw,
-            "reason": _storable(reason),
-            **labels,
-        },
+        digest=hashlib.sha256(payload.encode()).hexdigest(),
+        payload=payload,
+        has_event=has_event,
+        message=raw,
+        reason=_storable(reason),
+        **event_labels.of(payload),
     )
-    logger.warning("Rejected event %d of %r", position, task_id[:255])
+    rejected_erasure.insert_without_erased_data(row)
+    logger.warning("Rejected event %d of %r", position, row.task_id)
 
 
 def as_json(event: object) -> str:

@@ -7,9 +7,9 @@ import json
 from uuid import UUID
 
 from webhooks.contract import envelope, payloads
-from webhooks.contract.refusals import Conflict
+from webhooks.contract.refusals import Conflict, Erased
 from webhooks.deliveries import queueing
-from webhooks.history import replay
+from webhooks.history import event_locks, replay
 from webhooks.models import Delivery, Event, EventBody, Miss
 from webhooks.publishing import fanout
 from webhooks.publishing.validation import CheckedEvent
@@ -22,20 +22,21 @@ def accept(checked: CheckedEvent, original: Event, routes: list[fanout.Route]) -
             raise _differs(original.id, field)
     if original.test != checked.test:
         raise _differs(original.id, "mode")
-    if original.erased:
-        return original.fanout
+    _refuse_erased(original)
     if original.subject != checked.subject:
         raise _differs(original.id, "subject")
     if checked.data.keys() == {original.version}:
         _compare(checked, original.id, {original.version: bytes(original.body)})
         return original.fanout
 
+    event_locks.keep_from_erasure([original])
     # Locked first, so that the second of two such repeats reads what the first has stored.
     locked = Miss.objects.filter(event=original.id).order_by("endpoint").select_for_update()
     misses = list(locked)
     event = Event.objects.filter(id=original.id).first()
     if event is None:  # It has just been pruned.
         return original.fanout
+    _refuse_erased(event)
     bodies = event.bodies
     _compare(checked, event.id, bodies)
     missed = {miss.endpoint_id for miss in misses}
@@ -47,6 +48,15 @@ def accept(checked: CheckedEvent, original: Event, routes: list[fanout.Route]) -
     if (supplied or plan.exclusions) and event.accepted_at >= replay.window_start():
         _supply(checked, event, supplied - bodies.keys(), plan)
     return event.fanout
+
+
+def _refuse_erased(event: Event) -> None:
+    """With no payload to compare, we cannot tell a retry from a correction that must be sent."""
+    if event.erased:
+        raise Erased(
+            f"was used for event {event.id}, whose payload has been erased. Nothing was sent. "
+            "Use a new one for a corrected event."
+        )
 
 
 def _compare(checked: CheckedEvent, id: UUID, bodies: dict[int, bytes]) -> None:
@@ -76,7 +86,8 @@ def _supply(checked: CheckedEvent, event: Event, versions: set[int], plan: fanou
     for version in versions:
         body = envelope.in_version(bytes(event.body), version, checked.data[version].raw)
         EventBody.objects.create(event=event, version=version, body=body, day=event.day)
-    queueing.enqueue(plan.addressed(event.id, event.day, event.type), Delivery.Trigger.PUBLISH)
+    addressed = plan.addressed(event.id, event.day, event.type, event.subject or event.payment_id)
+    queueing.enqueue(addressed, Delivery.Trigger.PUBLISH)
     reached = [UUID(route.endpoint_id) for route, _, _ in plan.recipients]
     event.misses.filter(endpoint__in=[*reached, *plan.exclusions]).delete()
     event.fanout += len(reached)

@@ -1,6 +1,5 @@
 """An event as its publisher describes it, checked but not yet stored."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -12,6 +11,7 @@ from merchants.models import PLATFORM
 from webhooks.catalogue import Catalogue, CataloguedType
 from webhooks.contract import envelope, payloads, typed_input
 from webhooks.contract.refusals import Invalid, Refusal, TooLarge
+from webhooks.history import event_keys
 
 FIELDS = (
     "merchant",
@@ -52,13 +52,7 @@ class CheckedEvent(msgspec.Struct, frozen=True):
 
     @property
     def stored_key(self) -> str | None:
-        """A test event's key is stored in a form that no real event's key can have.
-
-        Keys cannot hold a tab, and the digest keeps the longest key within the column.
-        """
-        if self.test and self.idempotency_key:
-            return f"test\t{hashlib.sha256(self.idempotency_key.encode()).hexdigest()}"
-        return self.idempotency_key
+        return self.idempotency_key and event_keys.stored_key(self.idempotency_key, test=self.test)
 
 
 def check_all(events: Sequence[object]) -> list[CheckedEvent | Refusal]:

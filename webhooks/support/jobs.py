@@ -151,7 +151,7 @@ def _replay_some(job: BulkJob) -> None:
         return
     with transaction.atomic():
         step = work.replay_step(selection, job.cursor)
-        status = Status.RUNNING if step.examined else Status.FINISHED
+        status = Status.RUNNING if step.examined or step.cursor else Status.FINISHED
         examined, sent = job.examined + step.examined, job.sent + step.sent
         if not _release(job, status, examined=examined, sent=sent, cursor=step.cursor):
             transaction.set_rollback(True)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.apps import apps
 from django.db import transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from merchants import api_keys, audit
@@ -14,11 +14,13 @@ from webhooks import endpoints
 from webhooks.contract.refusals import NotFound
 from webhooks.history.selections import Selection
 from webhooks.models import BulkJob, Endpoint, Event, finding
-from webhooks.support import jobs
+from webhooks.support import erasure, jobs
 
 NAME = "Deleted merchant"
 # For this long we look for events that were still being committed when the job ended.
 WATCHED = timedelta(days=7)
+# Everything else is written in short transactions, so we look for that only this long.
+STRAGGLERS = timedelta(hours=1)
 
 Kind, Status = BulkJob.Kind, BulkJob.Status
 
@@ -53,7 +55,11 @@ def job_of(merchant_id: str) -> BulkJob:
 
 
 def resume_erasures() -> None:
-    """Start again where a job failed, or an event was committed after it had ended."""
+    """Start again where a job failed, and erase what was committed after one had ended."""
+    lately = Q(status=Status.FINISHED, finished_at__gt=timezone.now() - STRAGGLERS)
+    ended = BulkJob.objects.filter(lately, kind=Kind.ERASURE)
+    for merchant in Merchant.objects.filter(id__in=ended.values("merchant")):
+        erasure.erase_stragglers(merchant)
     earlier = BulkJob.objects.filter(merchant=OuterRef("id"), kind=Kind.ERASURE)
     idle = Merchant.objects.filter(
         ~Exists(earlier.filter(finished_at=None)), deleted_at__isnull=False

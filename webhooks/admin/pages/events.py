@@ -11,9 +11,9 @@ from webhooks.admin import display, fields
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.exportable import ExportableAdmin
 from webhooks.admin.site import desk
-from webhooks.history import delivery_log, event_erasure, references, replay
+from webhooks.history import delivery_log, references, replay
 from webhooks.models import Delivery, Event
-from webhooks.support import explanations, wording
+from webhooks.support import event_erasure, explanations, wording
 
 
 class EventFilters(fields.Filters):

@@ -8,8 +8,9 @@ from webhooks.api import paging
 from webhooks.api.serializers import outcomes as serializers
 from webhooks.api.views.base import PlatformView, operation
 from webhooks.api.views.merchants import find_merchant
-from webhooks.history import dead_letters, event_erasure
+from webhooks.history import dead_letters
 from webhooks.models import Endpoint, Event, finding
+from webhooks.support import event_erasure
 
 
 def _find_event(event_id: UUID) -> Event:
@@ -29,6 +30,7 @@ class EventPayload(PlatformView):
         """Erase an event's payload.
 
         Its waiting deliveries are cancelled, and it cannot be sent again. The answers to it go too.
+        Publishing with its `id` or `idempotency_key` then gets 409.
         """
         event_erasure.erase(self.actor, _find_event(event_id))
         return Response(status=204)

@@ -28,9 +28,13 @@ class Receipt(models.Model):
         DECLINED = "declined", "Rejected in review"
         UNFIT = "unfit", "Did not fit"
         DISMISSED = "dismissed"
+        # Not handled, and erased.
+        DROPPED = "dropped"
 
     # These keep their body, so that staff can run them again.
     NOT_HANDLED = (Outcome.UNFIT, Outcome.IGNORED, Outcome.DISMISSED)
+    # Every outcome that keeps its body.
+    WITH_BODY = (*NOT_HANDLED, Outcome.IN_REVIEW)
     # These raise an alert, and are never pruned.
     WAITING_FOR_STAFF = (Outcome.UNFIT, Outcome.IN_REVIEW)
 
@@ -40,6 +44,9 @@ class Receipt(models.Model):
     test = models.BooleanField("test event", default=False, db_default=False)
     object_id = models.CharField(
         max_length=255, blank=True, help_text="What its rule acts on only once, if anything."
+    )
+    merchant = models.CharField(
+        max_length=255, null=True, help_text="Whose data it holds, if we could tell."
     )
     body_sha256 = models.CharField("body's SHA-256", max_length=64)
     key_id = models.CharField(max_length=255)

@@ -1,5 +1,8 @@
+from collections.abc import Iterable
+
 from django.db import models
 
+from webhooks.contract import event_filters
 from webhooks.inbound.models.provider import Provider
 
 
@@ -26,3 +29,8 @@ class Rule(models.Model):
 
     def __str__(self) -> str:
         return f"{self.event_type} from {self.provider}"
+
+
+def closest(rules: Iterable[Rule], event_type: str) -> Rule | None:
+    matching = [rule for rule in rules if event_filters.matches([rule.event_type], event_type)]
+    return max(matching, key=lambda rule: len(rule.event_type.rstrip("*")), default=None)
