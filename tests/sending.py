@@ -37,15 +37,20 @@ def answered(receiver, attempt_at):
 
 @pytest.fixture
 def names(monkeypatch):
-    """The only DNS there is: name to addresses, or to None for a look-up that hangs."""
+    """The only DNS there is: name to addresses, to an error, or to None for a look-up that hangs.
+
+    The key "*" stands for every other name.
+    """
     records, over = {}, threading.Event()
 
     def look_up(host):
-        if host not in records:
-            raise OSError("no such name")
-        if records[host] is None:
+        missing = socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        record = records.get(host, records.get("*", missing))
+        if isinstance(record, Exception):
+            raise record
+        if record is None:
             over.wait()
-        return records[host] or []
+        return record or []
 
     monkeypatch.setattr(resolver, "look_up", look_up)
     yield records

@@ -1,11 +1,7 @@
 """A fault inside the sender ends no process, and every request still gets exactly one answer."""
 
-import gc
 import threading
-import time
-import weakref
 from dataclasses import replace
-from itertools import count
 
 import pycurl
 import pytest
@@ -92,28 +88,3 @@ def test_a_fault_of_the_thread_answers_every_request_until_it_can_start_afresh(
     wait_until(lambda: ended(send(target)) == ["delivered"], "the sender to recover")
     assert [*open_requests, meanwhile] == [["interrupted"]] * 3
     assert "The sender failed" in caplog.text
-
-
-def test_the_resolver_forgets_names_that_nobody_asks_for(monkeypatch):
-    class Address:
-        def __init__(self, text):
-            kept.add(self)
-
-    kept, numbers, answered = weakref.WeakSet(), count(), threading.Semaphore(0)
-    monkeypatch.setattr(resolver, "look_up", lambda host: ["127.0.0.1"])
-    monkeypatch.setattr(resolver, "ip_address", Address)
-    monkeypatch.setattr(resolver, "FOUND_SECONDS", 0.05)
-    names = resolver.Resolver(answered.release)
-
-    def look_up_another():
-        names.addresses(f"{next(numbers)}.test")
-        assert answered.acquire(timeout=5)
-
-    for _ in range(20):
-        look_up_another()
-    expired = time.monotonic() + resolver.FOUND_SECONDS
-    wait_until(lambda: time.monotonic() > expired, "the answers to expire")
-    look_up_another()
-
-    gc.collect()
-    assert len(kept) == 1

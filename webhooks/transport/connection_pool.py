@@ -4,10 +4,14 @@ import math
 import selectors
 import socket
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import lru_cache
 
 import pycurl
+
+# A connection that has been idle for this long is closed. Few servers keep one longer, and it is
+# well below the 4 minutes after which some NAT gateways drop one without a word.
+IDLE_SECONDS = 90
 
 _EVENTS = {
     pycurl.POLL_IN: selectors.EVENT_READ,
@@ -42,11 +46,14 @@ class ConnectionPool:
         self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
 
     def start(self, handle: pycurl.Curl) -> None:
+        """It begins at the next `serve`."""
+        handle.setopt(pycurl.MAXAGE_CONN, IDLE_SECONDS)
         self._multi.add_handle(handle)
 
     def serve(self, longest_wait: float) -> None:
         """Wait until there is something to read, write or time out, and do it."""
-        for key, events in self._selector.select(min(self._timer - time.monotonic(), longest_wait)):
+        wait = min(self._timer - time.monotonic(), longest_wait)
+        for key, events in self._selector.select(None if wait == math.inf else wait):
             if key.fileobj is self._wake_up:
                 self._wake_up.recv(4096)
             else:
@@ -64,6 +71,21 @@ class ConnectionPool:
         for handle, _, _ in ended:
             self._multi.remove_handle(handle)
         return ended
+
+    def close_idle(self) -> None:
+        """Call it only when no transfer is running.
+
+        libcurl closes idle connections only when a transfer looks for one. While requests flow
+        they see to it. Here a transfer is run that is refused its socket, and so sends nothing.
+        """
+        with closing(pycurl.Curl()) as handle:
+            handle.setopt(pycurl.URL, "http://127.0.0.1/")
+            handle.setopt(pycurl.PROXY, "")
+            handle.setopt(pycurl.NOSIGNAL, True)
+            handle.setopt(pycurl.OPENSOCKETFUNCTION, lambda purpose, peer: pycurl.SOCKET_BAD)
+            self.start(handle)
+            while not self.take_ended():
+                self.serve(math.inf)
 
     def close(self) -> None:
         with self._selector:

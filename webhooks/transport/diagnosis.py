@@ -52,14 +52,21 @@ def frozen_proxy() -> Diagnosis:
     return interrupted("The egress proxy stopped answering.")
 
 
-def unresolved(target: Target) -> Diagnosis:
+def late_addresses() -> Diagnosis:
+    return interrupted("It timed out after waiting long for a name look-up.")
+
+
+def no_such_name(host: str) -> Diagnosis:
     return Outcome.DNS, (
-        f"The name {target.host} could not be resolved. Check its spelling and its DNS records."
+        f"The name {host} could not be resolved. Check its spelling and its DNS records."
     )
 
 
-def slow_look_up(target: Target) -> Diagnosis:
-    return Outcome.DNS, f"The DNS look-up of {target.host} timed out. Check its name servers."
+def failed_look_up(host: str) -> Diagnosis:
+    return Outcome.DNS, (
+        f"The DNS look-up of {host} failed or timed out. Check its name servers, and its DNSSEC "
+        "records if it has any."
+    )
 
 
 def blocked(target: Target) -> Diagnosis:

@@ -15,11 +15,13 @@ import pycurl
 
 from webhooks.contract.addresses import Address
 from webhooks.contract.outcomes import ATTEMPT_SECONDS, Outcome
-from webhooks.transport import diagnosis
+from webhooks.transport import connection_pool, diagnosis
 from webhooks.transport.connection_pool import ConnectionPool
+from webhooks.transport.doubts import Doubts
 from webhooks.transport.exchange import Exchange, Request
+from webhooks.transport.free_memory import FreeMemory
 from webhooks.transport.proxy_check import ProxyCheck
-from webhooks.transport.resolver import Resolver
+from webhooks.transport.resolver import PATIENCE_SECONDS, Resolver
 from webhooks.transport.transfer import Transfer
 
 # How many requests are started between two polls of the sockets.
@@ -27,7 +29,9 @@ STARTS = 64
 # If the thread was held up for this long, a request that got no answer may have failed because of
 # us.
 STALL_SECONDS = 1.0
-LONGEST_WAIT_SECONDS = 0.1
+# While requests are open, the thread wakes this often to check on look-ups, the proxy and itself.
+REVIEW_SECONDS = 0.1
+# Up to this many of libcurl's handles are kept for later requests.
 SPARE_HANDLES = 512
 # A fault that lasts must not make the thread spin, or flood the log.
 RESTART_SECONDS = 0.5
@@ -57,7 +61,10 @@ class Sender:
         self._unresolved: dict[str, deque[_Started]] = {}
         self._active: dict[pycurl.Curl, tuple[Transfer, _Started]] = {}
         self._spare: list[Transfer] = []
-        self._pass_began = self._stalled = -math.inf
+        self._doubts, self._free_memory = Doubts(), FreeMemory()
+        self._pass_began = self._stalled = self._next_review = -math.inf
+        # When every connection will have been idle for too long, unless another request comes.
+        self._all_idle_at = math.inf
         self._closing = False
         self._wake_writer, self._wake_reader = socket.socketpair()
         self._wake_writer.setblocking(False)
@@ -70,8 +77,9 @@ class Sender:
         return len(self._inbox)
 
     def send(self, requests: Sequence[Request]) -> None:
-        self._inbox.extend(requests)
-        self._wake()
+        if requests:
+            self._inbox.extend(requests)
+            self._wake()
 
     def close(self) -> None:
         """Drop every connection, and whatever is in flight."""
@@ -97,15 +105,31 @@ class Sender:
     def _serve(self) -> None:
         self._resolver, self._proxy_check = Resolver(self._wake), ProxyCheck()
         self._pool = ConnectionPool(self._connections, self._wake_reader)
-        with closing(self._pool):
+        with closing(self._pool), closing(self._resolver):
             while not self._closing:
-                wait = LONGEST_WAIT_SECONDS if self._unfinished else 60
-                self._pass_began = self._clock()
-                self._pool.serve(0 if self.waiting else wait)
+                now = self._pass_began = self._clock()
+                if self._inbox:
+                    self._pool.serve(0)
+                elif self._unfinished:
+                    self._pool.serve(self._next_review - now)
+                elif now < self._all_idle_at:
+                    self._pool.serve(self._all_idle_at - now)
+                else:
+                    self._release_idle()
                 self._collect()
-                self._start_resolved()
+                self._start_resolved(self._resolver.take_answered())
                 self._start_new()
-                self._check_proxy()
+                if time.monotonic() >= self._next_review:
+                    self._next_review = time.monotonic() + REVIEW_SECONDS
+                    self._start_resolved(list(self._unresolved))
+                    self._check_proxy()
+
+    def _release_idle(self) -> None:
+        self._all_idle_at = math.inf
+        self._pool.close_idle()
+        while self._spare:
+            self._spare.pop().curl.close()
+        self._free_memory.give_back()
 
     def _interrupt_all(self) -> None:
         self._unresolved.clear()
@@ -141,14 +165,15 @@ class Sender:
             else:
                 self._connect(started, found, waited=0)
 
-    def _start_resolved(self) -> None:
-        for host, queue in list(self._unresolved.items()):
+    def _start_resolved(self, hosts: list[str]) -> None:
+        for host in hosts:
+            if not (queue := self._unresolved.get(host)):
+                continue
             found, now = self._resolver.addresses(host), self._clock()
-            while queue and now - queue[0].clock >= ATTEMPT_SECONDS:
-                late = queue.popleft()
-                self._fail(late, diagnosis.slow_look_up(late.request.target))
             while queue and found is not None:
                 self._connect(queue[0], found, waited=now - queue.popleft().clock)
+            while queue and now - queue[0].clock >= ATTEMPT_SECONDS:
+                self._fail_look_up(queue.popleft())
             if not queue:
                 del self._unresolved[host]
 
@@ -157,13 +182,13 @@ class Sender:
         permitted = target.permitted(found)
         if started.clock > started.request.start_by:
             self._fail(started, diagnosis.interrupted("Its claim had nearly run out."))
+        elif not found:
+            self._fail_look_up(started)
         elif not permitted:
-            self._fail(
-                started, diagnosis.blocked(target) if found else diagnosis.unresolved(target)
-            )
+            self._fail(started, diagnosis.blocked(target))
         else:
             try:
-                transfer = self._spare.pop() if self._spare else Transfer()
+                transfer = self._spare.pop() if self._spare else Transfer(self._doubts)
                 transfer.use_caches(self._pool.caches(target.cache_key))
                 transfer.prepare(started.request, permitted, started.at, waited)
             except Exception:
@@ -193,10 +218,23 @@ class Sender:
                 self._fail(started, _FAILED)
             else:
                 self._finish(started, exchange)
+            if transfer.opened_connection:
+                self._free_memory.note_new_connection()
+            # The extra second allows for libcurl, which looks for idle connections once a second.
+            self._all_idle_at = time.monotonic() + connection_pool.IDLE_SECONDS + 1
             if transfer.reusable and len(self._spare) < SPARE_HANDLES:
                 self._spare.append(transfer)
             else:
                 handle.close()
+
+    def _fail_look_up(self, started: _Started) -> None:
+        target, now = started.request.target, datetime.now(UTC)
+        outcome, error = self._resolver.diagnose(target.host)
+        exchange = Exchange(outcome, target.url, started.at, now, error=error)
+        if outcome is Outcome.INTERRUPTED:
+            # It shows that we tried, so that a dead resolver is noticed as an outage of ours.
+            exchange.dns_ms = exchange.seconds * 1000
+        self._finish(started, exchange)
 
     def _fail(self, started: _Started, why: diagnosis.Diagnosis) -> None:
         url = started.request.target.url
@@ -205,8 +243,12 @@ class Sender:
     def _finish(self, started: _Started, exchange: Exchange) -> None:
         if exchange.status_code is None and self._clock() >= self._stalled > started.clock:
             exchange.outcome, exchange.error = diagnosis.interrupted("This process stalled.")
-        elif exchange.outcome is Outcome.TIMEOUT and self._proxy_check.failed_since(started.clock):
-            exchange.outcome, exchange.error = diagnosis.frozen_proxy()
+        elif exchange.outcome is Outcome.TIMEOUT:
+            if self._proxy_check.failed_since(started.clock):
+                exchange.outcome, exchange.error = diagnosis.frozen_proxy()
+            elif (exchange.dns_ms or 0) >= PATIENCE_SECONDS * 1000:
+                # The addresses are known by now, so the next try has all of its time.
+                exchange.outcome, exchange.error = diagnosis.late_addresses()
         self._unfinished.remove(started)
         try:
             started.request.done(exchange)

@@ -15,6 +15,7 @@ from webhooks.contract.addresses import Address
 from webhooks.contract.message import ACCEPT, Message
 from webhooks.contract.outcomes import Outcome
 from webhooks.transport import diagnosis
+from webhooks.transport.doubts import Connection, Doubts
 from webhooks.transport.exchange import Exchange, Request
 from webhooks.transport.response import BLANK_LINES, KEPT_BYTES, Response
 
@@ -29,7 +30,8 @@ _ALWAYS: dict[int, Any] = {
     pycurl.NOPROXY: "",
     pycurl.PATH_AS_IS: True,
     pycurl.NOSIGNAL: True,
-    pycurl.DNS_CACHE_TIMEOUT: -1,  # It holds only the addresses that we pin.
+    # Each request pins its addresses anew, so this drops only those that a name no longer has.
+    pycurl.DNS_CACHE_TIMEOUT: 30,
     pycurl.UPLOAD_BUFFERSIZE: 16 * 1024,
 }
 # A header with no value stops libcurl from adding its own.
@@ -41,7 +43,8 @@ class Transfer:
 
     request: Request
 
-    def __init__(self) -> None:
+    def __init__(self, doubts: Doubts) -> None:
+        self._doubts = doubts
         self.curl = pycurl.Curl()
         # False once the handle has an option that must not carry over to the next request.
         self.reusable = True
@@ -70,6 +73,9 @@ class Transfer:
         self._deadline = time.monotonic() + outcomes.ATTEMPT_SECONDS - waited
         self._blocked = self._tunnelling = False
         self._opened_socket = self._was_sent = self._needs_connection = False
+        self.opened_connection = False
+        self._connection: Connection = ()
+        self._delivery = target.url, message.event_id
         self._os_error = 0
         self._response.clear()
         self.curl.setopt(pycurl.URL, target.url)
@@ -140,7 +146,6 @@ class Transfer:
         self.curl.setopt(pycurl.PROXY, self.request.target.proxy)
         self.curl.setopt(pycurl.PROXY_CAINFO, self.request.target.roots)
         self.curl.setopt(pycurl.HTTPPROXYTUNNEL, True)
-        self.curl.setopt(pycurl.DNS_CACHE_TIMEOUT, 30)  # Now it holds the proxy's own address.
         first, *self._untried = pinned
         self._tunnel_to(first)
 
@@ -190,6 +195,7 @@ class Transfer:
 
     def _judge(self, exchange: Exchange, status: int) -> None:
         exchange.status_code, exchange.outcome = status, outcomes.of_status(status)
+        self._doubts.note(status, self._connection, self._delivery)
         body = extras.masked(bytes(self._response.body), self._secret)
         for key in self.request.target.keys:
             # Pages hide what looks like our secrets, but an imported one can look like anything.
@@ -222,13 +228,15 @@ class Transfer:
         else:
             self._response.add_header_line(line)
 
-    def _before_sending(self, *addresses: object) -> int:
-        """Allow the request to be sent a second time only on a new connection.
+    def _before_sending(self, *connection: object) -> int:
+        """Close a reused connection if it is in doubt, or if the request is being sent again.
 
         When a reused connection dies with no answer, libcurl sends the request again on each other
         one that it has to that host. It never does so after a new connection, so that is the last.
         """
-        if self._was_sent and not self._opened_socket:
+        self._connection = connection
+        in_doubt = self._doubts.take(connection, self._delivery)
+        if (in_doubt or self._was_sent) and not self._opened_socket:
             self._needs_connection = True
             return pycurl.PREREQFUNC_ABORT
         self._was_sent, self._opened_socket = True, False
@@ -236,7 +244,7 @@ class Transfer:
 
     def _open_socket(self, purpose: int, peer: Any) -> socket.socket | int:
         """Check the very address that libcurl is about to connect to, as a second defence."""
-        self._opened_socket = True
+        self._opened_socket = self.opened_connection = True
         if self.request.target.proxy:
             self._tunnelling = True
         elif not self.request.target.may_connect(ip_address(peer.addr[0])):
@@ -253,7 +261,8 @@ class Transfer:
 def _alias(host: str, port: int, addresses: tuple[Address, ...]) -> tuple[str, str]:
     listed = list(map(_in_url, addresses))
     alias = f"{hash((host, *sorted(listed))) % 2**64:x}.invalid:{port}"
-    return f"{alias}:{','.join(listed)}", f"::{alias}"
+    # Without the plus sign, libcurl would keep the entry for ever.
+    return f"+{alias}:{','.join(listed)}", f"::{alias}"
 
 
 def _in_url(address: Address) -> str:
