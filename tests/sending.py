@@ -10,6 +10,13 @@ from tests.steps import attempts
 from webhooks.transport import resolver
 
 
+@pytest.fixture(autouse=True, scope="session")
+def no_outside_names():
+    """Look-ups run in the background, so one can begin after its test's own stub has gone."""
+    real = resolver.look_up
+    resolver.look_up = lambda host: real(host) if host == "localhost" else []
+
+
 @pytest.fixture
 def attempt_at(make_endpoint, publish, dispatch):
     """Sends one event to a new endpoint at this URL, and returns the attempt."""

@@ -151,7 +151,7 @@ def send(endpoint):
 def test_nothing_is_sent_on_a_claim_that_has_nearly_run_out(send, receiver):
     answers = queue.SimpleQueue()
 
-    send(answers.put, start_by=time.monotonic() - 1)
+    send(answers.put, may_start=lambda: False)
 
     assert answers.get(timeout=30).outcome is Outcome.INTERRUPTED
     assert receiver.connections == 0

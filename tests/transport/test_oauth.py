@@ -276,3 +276,17 @@ def test_a_late_403_does_not_cost_the_token_that_has_replaced_its_own(
         answers.get(timeout=5)
 
     assert tokens(receiver) == [1, 1, 2, 2]
+
+
+def test_the_second_try_after_a_401_is_not_sent_once_it_may_not_start(
+    make_endpoint, receiver, client
+):
+    receiver.answer(401)
+    answers = queue.SimpleQueue()
+    target = target_of(make_endpoint(oauth=client))
+
+    with closing(AuthorizingSender(4)) as sender:
+        sender.send([Request(target, MESSAGE, answers.put, lambda: not receiver.requests)])
+        assert answers.get(timeout=5).outcome == "interrupted"
+
+    assert tokens(receiver) == [1]

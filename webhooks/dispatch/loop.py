@@ -238,7 +238,7 @@ class Loop:
             if body and (target := targets.get(claim.endpoint_id)):
                 deprecation = deprecations.get((claim.type, claim.version), ())
                 message = Message(claim.event_id, claim.type, claim.version, body, deprecation)
-                requests.append(Request(target, message, done, start_by))
+                requests.append(Request(target, message, done, lambda: time.monotonic() < start_by))
             else:
                 flow.rest((now + recording.INTERRUPTION_WAIT).timestamp())
                 error = "It could not be signed." if body else "Its event is missing."

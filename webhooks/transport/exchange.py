@@ -1,6 +1,5 @@
 """What the sender is given, and what it hands back."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -9,7 +8,7 @@ from uuid import UUID
 
 import msgspec
 
-from webhooks.contract import addresses, oauth
+from webhooks.contract import addresses, oauth, retries
 from webhooks.contract.compatibility import Style
 from webhooks.contract.extras import Extras
 from webhooks.contract.message import Message
@@ -77,6 +76,11 @@ class Exchange(msgspec.Struct):
     def seconds(self) -> float:
         return (self.finished_at - self.started_at).total_seconds()
 
+    @property
+    def retry_after(self) -> float | None:
+        """The seconds that the answer asks us to wait."""
+        return retries.retry_after_seconds(self.header(b"retry-after"), self.finished_at)
+
     def header(self, name: bytes) -> str | None:
         """The first response header with this lower-case name, as printable text."""
         for line in self.response_headers.split(b"\n"):
@@ -94,5 +98,5 @@ class Request(msgspec.Struct):
     message: Message | oauth.TokenRequest
     # Called once, on the sender's thread, so it must not wait for anything.
     done: Callable[[Exchange], object]
-    # On the monotonic clock. After this it is given back unsent.
-    start_by: float = math.inf
+    # Asked on the sender's thread just before each start. If false, it is given back unsent.
+    may_start: Callable[[], bool] = lambda: True

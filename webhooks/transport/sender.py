@@ -180,8 +180,8 @@ class Sender:
     def _connect(self, started: _Started, found: Sequence[Address], waited: float) -> None:
         target = started.request.target
         permitted = target.permitted(found)
-        if started.clock > started.request.start_by:
-            self._fail(started, diagnosis.interrupted("Its claim had nearly run out."))
+        if not started.request.may_start():
+            self._fail(started, diagnosis.interrupted("Its dispatcher's lease had nearly run out."))
         elif not found:
             self._fail_look_up(started)
         elif not permitted:
