@@ -35,6 +35,7 @@ class OAuthClient(TypedDict):
     client_id: str
     scope: NotRequired[str]
     audience: NotRequired[str]
+    resource: NotRequired[str]
     credentials_in: NotRequired[Literal["header", "body"]]
 
 
