@@ -27,6 +27,14 @@ from webhooks.reporting import counters
 from webhooks.sql import database_errors
 from webhooks.support import jobs
 
+# The options of both publish tasks. Celery logs no traceback for an exception in `throws`.
+_PUBLISHING: dict[str, Any] = {
+    "bind": True,
+    "acks_late": True,
+    "typing": False,
+    "throws": (task_intake.Rejected,),
+}
+
 logger = logging.getLogger(__name__)
 
 
@@ -44,16 +52,20 @@ def _requeued_on_failure() -> Iterator[None]:
         raise Reject(type(error).__name__, requeue=True) from None
 
 
-@shared_task(name=task_messages.PUBLISH, bind=True, acks_late=True, typing=False)
+@shared_task(name=task_messages.PUBLISH, **_PUBLISHING)
 def publish(task: Any, /, *args: object, **event: object) -> None:
     with _requeued_on_failure():
-        task_intake.accept_one(task.request.id, args, event)
+        accepted = task_intake.accept_one(task.request.id, args, event)
+    if not accepted:
+        raise task_intake.Rejected
 
 
-@shared_task(name=task_messages.PUBLISH_BATCH, bind=True, acks_late=True, typing=False)
+@shared_task(name=task_messages.PUBLISH_BATCH, **_PUBLISHING)
 def publish_batch(task: Any, /, *args: object, **keywords: object) -> None:
     with _requeued_on_failure():
-        task_intake.accept_batch(task.request.id, args, keywords)
+        accepted = task_intake.accept_batch(task.request.id, args, keywords)
+    if not accepted:
+        raise task_intake.Rejected
 
 
 @shared_task(name=wakeups.DISPATCH)

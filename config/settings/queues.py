@@ -53,6 +53,9 @@ CELERY_TASK_ROUTES = {
     "webhooks.publish": {"queue": "webhooks"},
     "webhooks.publish_batch": {"queue": "webhooks"},
     "webhooks.dispatch": {"queue": "webhooks.dispatch"},
+    "webhooks.*": {"queue": CELERY_TASK_DEFAULT_QUEUE},
+    # Any other task is a publisher's callback. If it names no queue, it gets Celery's default one.
+    "*": {"queue": "celery"},
 }
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False

@@ -1,11 +1,10 @@
-"""Single events from many callers at once, against the real web process and worker."""
+"""Single events from many callers at once, against the real web process."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
-from testbed import payment, wait_until
+from testbed import payment
 from tests.acceptance.faults import key_held
 
 
@@ -55,19 +54,18 @@ def test_a_changed_endpoint_applies_to_the_next_publish(stack, merchant, receive
     assert post(stack, merchant.event()).json()["deliveries"] == 0
 
 
-def test_a_wait_for_one_key_holds_up_no_other_call_or_task(stack, broker, merchant, callers):
+def test_a_wait_for_one_key_holds_up_no_other_call(stack, merchant, callers):
     contested = merchant.event(idempotency_key="contested")
-    with broker.client() as redis, key_held(stack, contested):
+    with key_held(stack, contested):
         blocked = callers.submit(post, stack, contested)
-        redis.lpush("webhooks", json.dumps(contested), json.dumps(merchant.event()))
         others = callers.map(lambda _: post(stack, merchant.event()).status_code, range(20))
 
         assert set(others) == {202}
-        wait_until(lambda: len(merchant.all("/events")) == 21)
+        assert len(merchant.all("/events")) == 20
         assert not blocked.done() or blocked.result().status_code == 503
 
     assert post(stack, contested).status_code in (200, 202)
-    assert len(merchant.all("/events")) == 22
+    assert len(merchant.all("/events")) == 21
 
 
 def test_overload_is_a_503_that_stores_nothing_and_passes(stack, merchant, callers):

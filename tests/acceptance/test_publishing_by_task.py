@@ -93,7 +93,7 @@ def test_a_task_waits_for_the_database_to_come_back(
     data = payment()
 
     def failures():
-        """A worker puts a task off with EVAL, and runs its other scripts with EVALSHA."""
+        """A worker gives up its turn to read with EVAL, and takes messages with EVALSHA."""
         return broker.command("INFO", "commandstats").get("cmdstat_eval", {"calls": 0})["calls"]
 
     before = failures()

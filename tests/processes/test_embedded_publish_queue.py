@@ -93,14 +93,17 @@ def test_a_countdown_outlives_its_worker(stack, app):
     assert datetime.fromisoformat(published(stack, later)["time"]) > due - timedelta(milliseconds=1)
 
 
-def test_a_killed_workers_message_is_taken_again_even_after_a_clock_jump(stack, app):
+def test_a_second_worker_takes_over_with_what_the_first_had_taken(stack, app):
+    first = stack["worker"]
+    stack.add("worker")
+    events = [event(), event()]
     with closing(sqlite3.connect(stack.folder / "var/webhooks.sqlite3")) as holder:
         holder.execute("BEGIN IMMEDIATE")
-        app.send_task("webhooks.publish", kwargs=(sent := event()))
+        app.send_task("webhooks.publish", kwargs=events[0])
         wait_until(lambda: not on_broker(stack, "SELECT 1 FROM message WHERE queue = 'webhooks'"))
-        stack["worker"].kill()
-    on_broker(stack, "UPDATE taken_publish SET leased_until = leased_until + 3600")
+        first.kill()
+        app.send_task("webhooks.publish", kwargs=events[1])
 
-    stack.add("worker")
-
-    assert published(stack, sent)
+    assert all(published(stack, each) for each in events)
+    latest = query(stack, "SELECT payment_id FROM webhooks_event ORDER BY accepted_at")[-2:]
+    assert latest == [(each["data"]["payment_id"],) for each in events]

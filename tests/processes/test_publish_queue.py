@@ -281,28 +281,23 @@ def test_a_fault_that_passes_rejects_nothing(stack, app):
     assert not stack.query("SELECT id FROM webhooks_rejectedpublish")
 
 
-def test_a_killed_workers_message_is_taken_again_even_after_a_clock_jump(stack, redis):
-    with stack.slow_commits():
-        redis.lpush("webhooks", json.dumps(sent := event()))
-        stack.wait_for_slow_commit("worker").kill()
-    for id in redis.zrange("webhooks:publish:leases", 0, -1):
-        redis.zincrby("webhooks:publish:leases", 3600, id)
+def test_what_a_worker_of_format_2_had_taken_is_published(stack, redis):
+    leased, scheduled = event(), event()
+    for id, waiting_in, each in (("a", "leases", leased), ("b", "scheduled", scheduled)):
+        redis.hset("webhooks:publish:messages", id, message(each))
+        redis.zadd(f"webhooks:publish:{waiting_in}", {id: int(time.time())})
 
-    stack.add("worker")
-
-    assert published(stack, sent)
+    assert published(stack, leased)
+    assert published(stack, scheduled)
 
 
-def test_of_the_shared_unacknowledged_messages_only_ours_are_touched(stack, redis):
-    """Every Celery app keeps them under these keys by default, and so did our first release."""
-    ours, long_ago = event(), time.time() - 60
-    for tag, queue, raw in (("ours", "webhooks", message(ours)), ("theirs", "mail", message({}))):
-        redis.hset("unacked", tag, json.dumps([json.loads(raw), "", queue]))
-        redis.zadd("unacked_index", {tag: long_ago})
+def test_other_apps_unacknowledged_messages_are_not_touched(stack, redis):
+    """Every Celery app keeps them under these keys by default."""
+    redis.hset("unacked", "theirs", json.dumps([json.loads(message({})), "", "mail"]))
+    redis.zadd("unacked_index", {"theirs": time.time() - 60})
 
     assert stack["worker"].stop() == 0
     stack.add("worker")
-    assert published(stack, ours)
     # Celery looks for overdue messages before it takes its first job.
     redis.lpush("webhooks.jobs", message({}, task="webhooks.tally_acceptances"))
     wait_until(lambda: not redis.llen("webhooks.jobs"))

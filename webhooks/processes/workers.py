@@ -18,13 +18,13 @@ from django import db
 from webhooks.dispatch import process
 from webhooks.dispatch.loop import CONNECTIONS
 from webhooks.messaging import wakeups
+from webhooks.operations import storage
 from webhooks.processes import (
     STOP_SECONDS,
     exit_after,
     freeze_imports,
     raise_open_file_limit,
 )
-from webhooks.publishing import task_queue
 from webhooks.publishing.task_consumer import TaskConsumer
 
 JOBS_QUEUE = "webhooks.jobs"
@@ -43,7 +43,7 @@ def run_dispatcher() -> None:
 def run_worker() -> None:
     signals.worker_shutting_down.connect(_exit_by_deadline)
     worker = _worker("worker", [JOBS_QUEUE], concurrency=8)
-    publishes = TaskConsumer([task_queue.NAME, JOBS_QUEUE, wakeups.DISPATCH])
+    publishes = TaskConsumer(storage.fault)
     signals.worker_shutting_down.connect(publishes.stop)
     publishes.start()
     try:

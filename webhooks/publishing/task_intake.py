@@ -8,39 +8,50 @@ from collections.abc import Mapping, Sequence
 
 from django.db import transaction
 
+from webhooks.contract.refusals import Invalid
 from webhooks.publishing import rejections, submissions, task_messages
-from webhooks.publishing.submissions import Results, Submission
+from webhooks.publishing.submissions import Submission
 from webhooks.publishing.task_messages import Message
 
 
-def accept_one(task_id: str, arguments: Sequence[object], event: Mapping[str, object]) -> None:
-    accept(task_messages.of_call(task_messages.PUBLISH, task_id, arguments, event))
+class Rejected(Exception):
+    """Fails a task that Celery runs, so that its `link_error` follows and its `link` does not."""
 
 
-def accept_batch(task_id: str, arguments: Sequence[object], keywords: Mapping[str, object]) -> None:
-    accept(task_messages.of_call(task_messages.PUBLISH_BATCH, task_id, arguments, keywords))
+def accept_one(task_id: str, arguments: Sequence[object], event: Mapping[str, object]) -> bool:
+    return accept(task_messages.of_call(task_messages.PUBLISH, task_id, arguments, event))
 
 
-def accept(message: Message) -> None:
-    """Commit one message by itself. The worker's usual way is `task_consumer`."""
-    submission = submission_of(message)
+def accept_batch(task_id: str, arguments: Sequence[object], keywords: Mapping[str, object]) -> bool:
+    return accept(task_messages.of_call(task_messages.PUBLISH_BATCH, task_id, arguments, keywords))
+
+
+def accept(message: Message) -> bool:
+    """Commit one message by itself, and say whether nothing in it was rejected.
+
+    The worker's usual way is `task_consumer`.
+    """
+    submission = Submission(events_of(message))
     submissions.commit_alone(submission)
-    keep_refused(message, submission.results)
+    accepted = True
+    for position, result in enumerate(submission.results):
+        if isinstance(result, Exception):
+            keep_refused(message, position, result)
+            accepted = False
+    return accepted
 
 
-def submission_of(message: Message) -> Submission:
-    events = [] if message.fault else message.events
-    parents = [message.traceparent] * len(events) if message.traceparent else ()
-    return Submission(events, len(message.raw or b""), traceparents=parents)
+def events_of(message: Message) -> Sequence[object]:
+    """A message that is at fault as a whole counts as one event, which is already refused."""
+    return [Invalid(message.fault)] if message.fault else message.events
 
 
-def keep_refused(message: Message, results: Results) -> None:
+def keep_refused(message: Message, position: int, error: Exception) -> None:
     if message.fault:
         _reject_whole(message)
-    for index, result in enumerate(results):
-        if isinstance(result, Exception):
-            event = rejections.as_json(message.events[index])
-            rejections.keep(message.task_id, index, event, rejections.reason_for(result))
+    else:
+        event = rejections.as_json(message.events[position])
+        rejections.keep(message.task_id, position, event, rejections.reason_for(error))
 
 
 @transaction.atomic

@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from kombu.utils.json import object_hook
 
@@ -26,6 +26,8 @@ PUBLISH = "webhooks.publish"
 PUBLISH_BATCH = "webhooks.publish_batch"
 MAX_DECOMPRESSED_BYTES = 64 * 1024 * 1024
 
+# Where a message has the signatures that are to follow it, in the order of `Workflow`'s fields.
+_SIGNATURES = ("callbacks", "errbacks", "chain")
 # Not kombu's own functions, which cannot stop at a limit.
 _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     # kombu writes zlib's header under this name. Adding 32 accepts gzip's header as well.
@@ -33,6 +35,18 @@ _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     "application/x-bz2": bz2.BZ2Decompressor,
     "application/x-lzma": lzma.LZMADecompressor,
 }
+
+
+class Workflow(NamedTuple):
+    """The signatures that a task's sender wants to follow it."""
+
+    task_id: str
+    root_id: str
+    # Those given with `link`, and with `link_error`.
+    callbacks: list[Any]
+    errbacks: list[Any]
+    # The rest of its chain, last step first.
+    chain: list[Any]
 
 
 @dataclass(slots=True)
@@ -47,9 +61,14 @@ class Message:
     body: object = None
     eta: datetime | None = None
     traceparent: str = ""
-    # The signatures that its sender gave with `link`, and the rest of its chain.
-    callbacks: Any = None
-    chain: Any = None
+    workflow: Workflow | None = None
+
+
+class _Call(NamedTuple):
+    headers: dict[str, Any]
+    arguments: list[object]
+    keywords: dict[str, object]
+    workflow: dict[str, Any]
 
 
 def read(raw: bytes, default_id: str, now: datetime) -> Message:
@@ -82,13 +101,25 @@ def of_call(
 
 
 def _decode(raw: bytes, message: Message, now: datetime) -> None:
+    call = _unpack(raw, message, fraction=Decimal)
+    if any(map(call.workflow.get, _SIGNATURES)):
+        # An event keeps its digits, but another task must get the floats that its sender gave.
+        message.workflow = _workflow_of(_unpack(raw, message, fraction=float), message.task_id)
+    _read_call(message, call.headers.get("task"), call.arguments, call.keywords)
+    eta, expires = _time_in(call.headers, "eta"), _time_in(call.headers, "expires")
+    if expires and expires < now:
+        raise Invalid(f"The task expired at {expires.isoformat()}, before it could be published.")
+    message.eta, message.traceparent = eta, str(call.headers.get("traceparent") or "")
+
+
+def _unpack(raw: bytes, message: Message, fraction: type) -> _Call:
     headers: dict[str, Any] = {}
     workflow: Any
-    body = _parse(raw, "The message")
+    body = _parse(raw, "The message", fraction)
     if isinstance(body, dict) and "body" in body:
         headers = _as_object(body.get("headers"))
         message.task_id = _id_in(headers) or message.task_id
-        body = _open_envelope(body, headers, message)
+        body = _open_envelope(body, headers, message, fraction)
 
     if isinstance(body, dict) and body.keys() & {"task", "args", "kwargs"}:
         # Task protocol 1 has in its body what protocol 2 has in its headers.
@@ -103,17 +134,18 @@ def _decode(raw: bytes, message: Message, now: datetime) -> None:
         arguments, keywords, workflow = None, body, None
     if not isinstance(arguments, list | None) or not isinstance(keywords, dict | None):
         raise Invalid("The message holds neither a task's arguments nor an event.")
-
-    _read_call(message, headers.get("task"), arguments or [], keywords or {})
-    eta, expires = _time_in(headers, "eta"), _time_in(headers, "expires")
-    if expires and expires < now:
-        raise Invalid(f"The task expired at {expires.isoformat()}, before it could be published.")
-    workflow = _as_object(workflow)
-    message.eta, message.traceparent = eta, str(headers.get("traceparent") or "")
-    message.callbacks, message.chain = workflow.get("callbacks"), workflow.get("chain")
+    return _Call(headers, arguments or [], keywords or {}, _as_object(workflow))
 
 
-def _open_envelope(envelope: dict[str, Any], headers: dict[str, Any], message: Message) -> object:
+def _workflow_of(call: _Call, task_id: str) -> Workflow:
+    signatures = (call.workflow.get(name) for name in _SIGNATURES)
+    lists = (each if isinstance(each, list) else [] for each in signatures)
+    return Workflow(task_id, str(call.headers.get("root_id") or task_id), *lists)
+
+
+def _open_envelope(
+    envelope: dict[str, Any], headers: dict[str, Any], message: Message, fraction: type
+) -> object:
     text = envelope["body"]
     if not isinstance(text, str):
         return text
@@ -124,8 +156,8 @@ def _open_envelope(envelope: dict[str, Any], headers: dict[str, Any], message: M
             body = base64.b64decode(b"".join(body.split()), validate=True)
     if compression := headers.get("compression"):
         body = _decompress(body, str(compression))
-    message.body = body
-    return _parse(body, f"The body, of content type {_quoted(envelope.get('content-type'))},")
+    message.body, content_type = body, _quoted(envelope.get("content-type"))
+    return _parse(body, f"The body, of content type {content_type},", fraction)
 
 
 def _decompress(body: bytes, compression: str) -> bytes:
@@ -140,9 +172,9 @@ def _decompress(body: bytes, compression: str) -> bytes:
     return plain
 
 
-def _parse(text: bytes, what: str) -> Any:
+def _parse(text: bytes, what: str, fraction: type) -> Any:
     try:
-        return json.loads(text, parse_float=Decimal, object_hook=_python_value)
+        return json.loads(text, parse_float=fraction, object_hook=_python_value)
     except (ValueError, ArithmeticError, RecursionError) as error:
         cause = str(error) if isinstance(error, json.JSONDecodeError) else type(error).__name__
         raise Invalid(
