@@ -1,7 +1,10 @@
 import json
 import re
+from importlib import import_module
 
 import pytest
+from django.db.migrations.loader import MigrationLoader
+from django.utils import timezone
 
 from tests import races
 from tests.steps import OWNER, STAFF, publish_many
@@ -217,6 +220,20 @@ def test_a_dead_letter_that_was_recovered_in_time_neither_sends_nor_delays_an_em
     dispatch()
     assert emails_after_the_job() == 0
 
+    dead_letter()
+    assert emails_after_the_job() == 1
+
+
+def test_an_upgrade_repeats_no_email_and_hides_no_later_dead_letter(dead_letter, clock):
+    name = "0023_notice_outcomes_and_reports"
+    apps = MigrationLoader(None).project_state(("webhooks", name)).apps
+    dead_letter()
+    apps.get_model("webhooks", "EndpointState").objects.update(dead_reported_at=timezone.now())
+
+    import_module(f"webhooks.migrations.{name}").keep_what_was_reported(apps, None)
+
+    clock.shift(48 * HOUR)
+    assert emails_after_the_job() == 0
     dead_letter()
     assert emails_after_the_job() == 1
 

@@ -111,15 +111,22 @@ def _other_warnings() -> list[str]:
             f"Most merchants have not answered since {outage.started_at:%H:%M} UTC, so the fault "
             "is probably in our own network. Nothing is lost, and nobody is suspended for it."
         )
-    recent = Notice.objects.filter(created_at__gte=timezone.now() - UNSENT_WITHIN)
-    for outcome, setting in _UNSENT_WITHOUT.items():
-        if count := recent.filter(outcome=outcome).count():
-            emails = wording.counted(count, "email")
-            warnings.append(f"In the last day, {emails} went to nobody, for lack of {setting}.")
+    # The demo has no mail server on purpose.
+    if not settings.DEMO:
+        warnings += _unsent_emails()
     return warnings + [
         f"{alert.summary}."
         for alert in alerts.ALERTS
         if alert.name in _SHOWN_AS_LINES and alert.find()
+    ]
+
+
+def _unsent_emails() -> list[str]:
+    recent = Notice.objects.filter(created_at__gte=timezone.now() - UNSENT_WITHIN)
+    return [
+        f"In the last day, {wording.counted(count, 'email')} went to nobody, for lack of {setting}."
+        for outcome, setting in _UNSENT_WITHOUT.items()
+        if (count := recent.filter(outcome=outcome).count())
     ]
 
 
