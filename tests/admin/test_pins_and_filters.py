@@ -74,3 +74,9 @@ def test_a_replay_says_when_a_filter_now_stops_it(support, dead_letter, endpoint
     assert "Nothing was sent" in support.press(dead_letter.event, "redeliver")
     assert steps.statuses() == {"DEAD": 1}
     assert "sends it again" in support.press(dead_letter, "redeliver")
+
+
+def test_a_quoted_key_is_shown_as_it_is_typed(viewer, make_endpoint):
+    endpoint = make_endpoint(filters=[{"field": 'metadata["shop.channel"]', "op": "present"}])
+
+    assert 'Only when metadata["shop.channel"] is present' in viewer.open(endpoint)

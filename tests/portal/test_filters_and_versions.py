@@ -150,3 +150,14 @@ def test_a_sunset_is_shown_on_the_endpoint_and_explained_in_the_catalogue(
 
     assert f"v1, which ends on {sunset:%Y-%m-%d}" in owner.open("endpoint", endpoint)
     assert "Changes from version 1" in owner.open("catalogue")
+
+
+def test_a_quoted_key_is_typed_shown_and_kept(add, edit, publish, owner):
+    field = 'metadata["shop.channel"]'
+    add(row(1, "metadata[“shop.channel”]", "eq", "web"))
+    endpoint = Endpoint.objects.get()
+    edit(endpoint, {"description": "Web orders"})
+
+    assert f'{field} is "web"' in owner.open("endpoint", endpoint)
+    assert f"only events where {field}" in owner.open("event", publish())
+    assert publish(data=payment(metadata={"shop.channel": "web"})).deliveries == 1

@@ -9,7 +9,7 @@ import msgspec
 
 from merchants.models import PLATFORM
 from webhooks.catalogue import operational_types
-from webhooks.contract import payloads, schema_changes, schema_fields
+from webhooks.contract import field_paths, payloads, schema_changes, schema_fields
 from webhooks.models import EventType
 
 
@@ -30,9 +30,9 @@ class Entry:
     @property
     def fields(self) -> list[Row]:
         return [
-            Row(schema_fields.spell(path), field.type_in_words, required, field.description)
+            Row(field_paths.spell(path), field.type_in_words, required, field.description)
             for path, field, required in self.outline.walk()
-            if field != schema_fields.Field() or path[-1] != schema_fields.OTHERS
+            if field != schema_fields.Field() or path[-1] != field_paths.OTHERS
         ]
 
     @property

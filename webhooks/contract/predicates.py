@@ -8,9 +8,10 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from webhooks.contract import event_filters, payloads, typed_input
+from webhooks.contract import event_filters, field_paths, payloads, typed_input
+from webhooks.contract.field_paths import ITEMS, Path, path_of
 from webhooks.contract.refusals import Invalid, Refusal
-from webhooks.contract.schema_fields import ITEMS, Field, Path, path_of
+from webhooks.contract.schema_fields import Field
 
 MOST = 10
 MOST_VALUES = 200
@@ -169,8 +170,7 @@ def _read_one(given: object) -> Predicate:
     for name in ("field", "op"):
         if typed_input.is_blank(given.get(name)):
             raise Invalid("is required.", name)
-    # JSONPath spells every item of a list as [*].
-    field = typed_input.line(given["field"], "field").replace("[*]", ITEMS)
+    field = field_paths.tidy(given["field"], "field")
     if not all(steps := path_of(field)) or len(steps) > MOST_STEPS:
         raise Invalid(f"must be up to {MOST_STEPS} names joined by dots.", "field")
     op = typed_input.line(given["op"], "op").lower()

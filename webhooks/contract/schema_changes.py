@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from webhooks.contract.schema_fields import OTHERS, Field, Path, spell
+from webhooks.contract.field_paths import OTHERS, Path, spell
+from webhooks.contract.schema_fields import Field
 
 
 class Change(NamedTuple):

@@ -6,14 +6,13 @@ from functools import reduce
 from typing import Any
 from urllib.parse import unquote
 
+from webhooks.contract.field_paths import ITEMS, OTHERS, Path
 from webhooks.contract.refusals import Invalid
 
 # References can make a short schema unfold into millions of fields.
 MOST_PARTS = 5000
-ITEMS, OTHERS = "[]", "*"
 ANY = frozenset({"string", "integer", "number", "boolean", "object", "array", "null"})
 
-Path = tuple[str, ...]
 _KINDS = {
     str: "string",
     int: "integer",
@@ -64,14 +63,6 @@ class Field:
         for name in sorted(self.members, key=lambda name: (name not in self.required, name)):
             yield (*parent, name), self.members[name], name in self.required
             yield from self.members[name].walk((*parent, name))
-
-
-def spell(path: Path) -> str:
-    return ".".join(path).replace(f".{ITEMS}", ITEMS)
-
-
-def path_of(spelt: str) -> Path:
-    return tuple(spelt.replace(ITEMS, f".{ITEMS}").split("."))
 
 
 def describe(schema: Mapping[str, Any]) -> Field:

@@ -13,7 +13,7 @@ from typing import Any
 import jsonschema_rs
 from jsonschema_rs.canonical import Containment, Satisfiability
 
-from webhooks.contract.schema_fields import ITEMS, OTHERS, Path, spell
+from webhooks.contract.field_paths import ITEMS, OTHERS, Path, spell
 from webhooks.contract.schema_inlining import BOUNDS, NEVER, TEXT_RULES, Schema, inline
 
 # Any change to one of these groups is reported, because their keywords only have meaning together.

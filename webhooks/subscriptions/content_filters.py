@@ -8,6 +8,7 @@ another version that one of them cannot judge. If a sunset moves the endpoint to
 that filter has lapsed: the old pin stays stored, and the type is held, until filters are saved.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
@@ -16,7 +17,7 @@ from typing import Any
 
 from webhooks import catalogue
 from webhooks.catalogue import Catalogue, CataloguedType, Schema
-from webhooks.contract import payloads, predicates, schema_fields
+from webhooks.contract import field_paths, payloads, predicates, schema_fields
 from webhooks.contract.predicates import Predicate, Scalar
 from webhooks.contract.refusals import Invalid, Refusal
 from webhooks.models import Endpoint
@@ -81,7 +82,7 @@ def _fitted(predicate: Predicate, subscribed: dict[str, Schema]) -> Predicate:
     if not schemas:
         raise Invalid(f"must be among the endpoint's types: {', '.join(subscribed)}.", "type")
     if not any("data" in schema.fields.members for schema in schemas.values()):
-        predicate = replace(predicate, field=predicate.field.removeprefix("data."))
+        predicate = replace(predicate, field=re.sub(r'^data(\.|(?=\["))', "", predicate.field))
     having = {
         name: field
         for name, schema in schemas.items()
@@ -89,7 +90,7 @@ def _fitted(predicate: Predicate, subscribed: dict[str, Schema]) -> Predicate:
     }
     if not having:
         paths = {path for schema in schemas.values() for path, _, _ in schema.fields.walk()}
-        known = ", ".join(sorted(map(schema_fields.spell, paths))[:50]) or "none"
+        known = ", ".join(sorted(map(field_paths.spell, paths))[:50]) or "none"
         where = ", ".join(f"{name} v{schema.version}" for name, schema in schemas.items())
         raise Invalid(f"{predicate.field!r} is not in {where}. The fields are {known}.", "field")
     for name, field in having.items():
@@ -127,8 +128,8 @@ def _misfit(predicate: Predicate, value: Scalar, field: schema_fields.Field, sch
         return ""
     data: Any = value
     for name in reversed(predicate.path):
-        data = [data] if name == schema_fields.ITEMS else {name: data}
-    place = [0 if name == schema_fields.ITEMS else name for name in predicate.path]
+        data = [data] if name == field_paths.ITEMS else {name: data}
+    place = [0 if name == field_paths.ITEMS else name for name in predicate.path]
     for error in schema.validator.iter_errors(data):
         if list(error.instance_path) == place:
             return catalogue.refusal(error, "").reason

@@ -5,9 +5,10 @@ from typing import Any
 
 from webhooks.catalogue import Schema
 from webhooks.contract import payloads, predicates
+from webhooks.contract.field_paths import ITEMS, Path
 from webhooks.contract.predicates import Predicate
 from webhooks.contract.refusals import Conflict, Invalid
-from webhooks.contract.schema_fields import ITEMS, Field, Path
+from webhooks.contract.schema_fields import Field
 from webhooks.models import Endpoint, EventType
 from webhooks.subscriptions import content_filters
 

@@ -16,6 +16,9 @@ from payment_webhooks.cli.endpoint_options import predicate, words
         ("order_id != 007", ("order_id", "ne", "007")),
         ("currency not in (EUR, USD,)", ("currency", "not_in", ["EUR", "USD"])),
         ('metadata.city in ["a, b", c]', ("metadata.city", "in", ["a, b", "c"])),
+        ('metadata["shop.channel"]=web', ('metadata["shop.channel"]', "eq", "web")),
+        (r'metadata["a in b: \"<c>\""].d > 1', (r'metadata["a in b: \"<c>\""].d', "gt", 1)),
+        ("pay-out.*: metadata['a = b'] absent", ("metadata['a = b']", "absent", "pay-out.*")),
         ("payment.*: order_id present", ("order_id", "present", "payment.*")),
     ],
 )

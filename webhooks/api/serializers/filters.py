@@ -12,7 +12,8 @@ MOST_TRIED = 250
 
 class Predicate(Output):
     field = serializers.CharField(
-        help_text="A path in `data`, such as `metadata.channel` or `items[].sku`."
+        help_text="A path in `data`, such as `metadata.channel` or `items[].sku`. A key that holds "
+        'a dot or a bracket is quoted, as in `metadata["shop.channel"]`.'
     )
     op = serializers.ChoiceField(list(predicates.OPERATORS))
     value = serializers.JSONField(

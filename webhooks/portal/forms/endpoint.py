@@ -9,7 +9,7 @@ from django import forms
 from django.http import QueryDict
 
 from webhooks.catalogue import Catalogue
-from webhooks.contract import predicates, schema_fields
+from webhooks.contract import field_paths, predicates
 from webhooks.contract.event_filters import EVERYTHING
 from webhooks.contract.refusals import Refusal
 from webhooks.forms.editing import Editing
@@ -83,10 +83,8 @@ class EndpointForm(Editing, RequestOptions):
     def filterable(self) -> list[str]:
         types = self.catalogue.matching([EVERYTHING])
         schemas = (catalogued.schemas[number] for catalogued in types for number in catalogued.live)
-        paths = {
-            schema_fields.spell(path) for schema in schemas for path, *_ in schema.fields.walk()
-        }
-        return sorted(path for path in paths if schema_fields.OTHERS not in path)
+        paths = {path for schema in schemas for path, *_ in schema.fields.walk()}
+        return sorted(field_paths.spell(path) for path in paths if field_paths.OTHERS not in path)
 
     @property
     def advanced_fields(self) -> list[forms.BoundField]:

@@ -12,8 +12,10 @@ from payment_webhooks.client import _json, types
 Command = TypeVar("Command", bound=Callable[..., None])
 
 _SYMBOLS = {"==": "eq", "!=": "ne", ">=": "gte", "<=": "lte", "=": "eq", ">": "gt", "<": "lt"}
+# As in metadata["shop.channel"]. Spaces and operators inside the quotes belong to the key.
+_QUOTED_KEY = r"""\[\s*(?:"(?:[^"\\]|\\.)*"|'[^']*')\s*\]"""
 _PREDICATE = re.compile(
-    r"(?:(?P<type>[\w.*]+):\s*)?(?P<field>[^\s=!<>]+)\s*"
+    rf"(?:(?P<type>[\w.*-]+):\s*)?(?P<field>(?>{_QUOTED_KEY}|[^\s=!<>])+)\s*"
     r"(?P<op>[=!<>]=|[=<>]|(?<=\s)(?:not[ _]in|in|eq|ne|gte?|lte?|present|absent)\b)"
     r"\s*(?P<value>.*)",
     re.IGNORECASE,
