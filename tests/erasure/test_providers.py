@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from django.utils import timezone
 
 from tests import dump
 from tests.inbound.conftest import STAFF, add_rule, messages_on
@@ -10,7 +11,7 @@ from tests.inbound.senders import CAPTURED, payment_intent
 from webhooks.history.selections import Selection
 from webhooks.inbound import erasing, monitoring, relay, reruns, trials
 from webhooks.inbound.models import Provider, Receipt, Rule, Transition
-from webhooks.models import Event
+from webhooks.models import BulkJob, Event
 from webhooks.support import event_erasure, jobs, leaving
 
 MARK = "private-mark"
@@ -81,6 +82,20 @@ def test_one_that_was_being_recorded_while_the_job_ran_is_erased_afterwards(stri
     leaving.resume_erasures()
 
     assert dump.holding(MARK) == set()
+
+
+def test_a_merchant_that_an_earlier_release_deleted_is_erased_once_more(stripe, clock):
+    stripe.sign(payment_intent(amount_received=None, description=MARK)).send()
+    Receipt.objects.update(merchant=None)
+    leaving.delete(STAFF, "shop")
+    BulkJob.objects.update(status="FINISHED", finished_at=timezone.now())
+    clock.shift(2 * leaving.WATCHED)
+
+    for _ in range(2):
+        leaving.resume_erasures()
+        jobs.run()
+
+    assert (BulkJob.objects.count(), dump.holding(MARK)) == (2, set())
 
 
 @pytest.mark.parametrize("test", [False, True])

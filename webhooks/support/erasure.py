@@ -26,6 +26,8 @@ from webhooks.models.days import days_of
 from webhooks.models.delivery import DeliveryQuerySet
 from webhooks.publishing import rejected_erasure
 
+# The audit log's action for a job that has erased everything.
+ERASED = "merchant.erased"
 # How many events one step deletes.
 STEP = 500
 # The job's cursor once it has searched every receipt.
@@ -53,6 +55,7 @@ def replay_step(selection: Selection, cursor: str) -> Step:
     if rejected_erasure.erase_some_of(merchant_id):
         return Step(cursor=cursor)
     _erase_the_rest(merchant_id)
+    audit.record(audit.SYSTEM, ERASED, merchant_id, merchant_id)
     return Step()
 
 

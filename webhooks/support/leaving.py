@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from merchants import api_keys, audit
-from merchants.models import PLATFORM, Merchant
+from merchants.models import PLATFORM, AuditEntry, Merchant
 from webhooks import endpoints
 from webhooks.contract.refusals import NotFound
 from webhooks.history.selections import Selection
@@ -64,7 +64,9 @@ def resume_erasures() -> None:
     idle = Merchant.objects.filter(
         ~Exists(earlier.filter(finished_at=None)), deleted_at__isnull=False
     )
-    unfinished = set(idle.filter(~Exists(earlier.filter(status=Status.FINISHED))))
+    # An earlier release's job left no such entry, and erased less than one does now.
+    erased = AuditEntry.objects.filter(merchant=OuterRef("id"), action=erasure.ERASED)
+    unfinished = set(idle.filter(~Exists(erased)))
     for merchant in idle.filter(deleted_at__gt=timezone.now() - WATCHED):
         if Event.objects.filter(merchant=merchant).order_by("accepted_at").values("id").first():
             unfinished.add(merchant)

@@ -46,7 +46,8 @@ class Publish(PublishView):
         """Publish an event.
 
         202 means that it is committed. A repeated `id` or `idempotency_key` gets 200 and the first
-        `id`, or 409 if `data` or `subject` differ. `data` can be 256 KiB and 64 levels deep.
+        `id`, or 409 if `data` or `subject` differ or that event has been erased. `data` can be
+        256 KiB and 64 levels deep.
         """
         return self.publish(request, batch=False)
 
