@@ -112,7 +112,7 @@ def _other_warnings() -> list[str]:
             "is probably in our own network. Nothing is lost, and nobody is suspended for it."
         )
     # The demo has no mail server on purpose.
-    if not settings.DEMO:
+    if not settings.WEBHOOKS_DEMO:
         warnings += _unsent_emails()
     return warnings + [
         f"{alert.summary}."
