@@ -13,6 +13,7 @@ import pycurl
 # well below the 4 minutes after which some NAT gateways drop one without a word.
 IDLE_SECONDS = 90
 
+# What to wait for on a socket, by what libcurl asks for.
 _EVENTS = {
     pycurl.POLL_IN: selectors.EVENT_READ,
     pycurl.POLL_OUT: selectors.EVENT_WRITE,
@@ -46,7 +47,7 @@ class ConnectionPool:
         self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
 
     def start(self, handle: pycurl.Curl) -> None:
-        """It begins at the next `serve`."""
+        """It begins at the next `run_due` or `serve`."""
         handle.setopt(pycurl.MAXAGE_CONN, IDLE_SECONDS)
         self._multi.add_handle(handle)
 
@@ -60,13 +61,21 @@ class ConnectionPool:
                 readable = pycurl.CSELECT_IN if events & selectors.EVENT_READ else 0
                 writable = pycurl.CSELECT_OUT if events & selectors.EVENT_WRITE else 0
                 self._multi.socket_action(key.fd, readable | writable)
-        if self._timer <= time.monotonic():
-            self._timer = math.inf
-            self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
+        self.run_due()
+
+    def run_due(self) -> bool:
+        """Begin new transfers and time out old ones. Returns whether there were any."""
+        if self._timer > time.monotonic():
+            return False
+        self._timer = math.inf
+        self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
+        return True
 
     def take_ended(self) -> list[tuple[pycurl.Curl, int, str]]:
         """Each handle that has ended, with libcurl's error code and message."""
         _, succeeded, failed = self._multi.info_read()
+        if not succeeded and not failed:
+            return []
         ended = [*((handle, pycurl.E_OK, "") for handle in succeeded), *failed]
         for handle, _, _ in ended:
             self._multi.remove_handle(handle)

@@ -46,6 +46,7 @@ LONGEST_EXCUSE_SECONDS = 2 * 3600
 # While the fault is ours, the log says so this often.
 LOG_SECONDS = 60
 
+# These errors are answers: the name does not exist, or has no address.
 _NO_SUCH_NAME = {socket.EAI_NONAME, socket.EAI_NODATA}
 
 logger = logging.getLogger(__name__)

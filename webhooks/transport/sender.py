@@ -107,22 +107,33 @@ class Sender:
         self._pool = ConnectionPool(self._connections, self._wake_reader)
         with closing(self._pool), closing(self._resolver):
             while not self._closing:
-                now = self._pass_began = self._clock()
-                if self._inbox:
-                    self._pool.serve(0)
-                elif self._unfinished:
-                    self._pool.serve(self._next_review - now)
-                elif now < self._all_idle_at:
-                    self._pool.serve(self._all_idle_at - now)
-                else:
-                    self._release_idle()
+                self._wait()
                 self._collect()
-                self._start_resolved(self._resolver.take_answered())
-                self._start_new()
+                if answered := self._resolver.take_answered():
+                    self._start_resolved(answered)
+                if self._inbox:
+                    self._start_new()
+                if self._pool.run_due():
+                    self._collect()
                 if time.monotonic() >= self._next_review:
-                    self._next_review = time.monotonic() + REVIEW_SECONDS
-                    self._start_resolved(list(self._unresolved))
-                    self._check_proxy()
+                    self._review()
+
+    def _wait(self) -> None:
+        """Serve the sockets. With no request open, sleep until woken or the connections are old."""
+        now = self._pass_began = self._clock()
+        if self._inbox:
+            self._pool.serve(0)
+        elif self._unfinished:
+            self._pool.serve(self._next_review - now)
+        elif now < self._all_idle_at:
+            self._pool.serve(self._all_idle_at - now)
+        else:
+            self._release_idle()
+
+    def _review(self) -> None:
+        self._next_review = time.monotonic() + REVIEW_SECONDS
+        self._start_resolved(list(self._unresolved))
+        self._check_proxy()
 
     def _release_idle(self) -> None:
         self._all_idle_at = math.inf
