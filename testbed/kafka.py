@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from confluent_kafka import KafkaException, Producer
+from confluent_kafka import Consumer, KafkaException, Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 from cryptography.hazmat.primitives import serialization
 
@@ -34,14 +34,23 @@ group.initial.rebalance.delay.ms=0
 log.cleaner.enable=false
 ssl.keystore.type=PEM
 ssl.keystore.location={folder}/certificate.pem
-sasl.enabled.mechanisms=PLAIN
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+transaction.state.log.num.partitions=1
+sasl.enabled.mechanisms=PLAIN,OAUTHBEARER
+listener.name.sasl_ssl.oauthbearer.sasl.jaas.config=\
+  org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required \
+  unsecuredLoginStringClaim_sub="broker";
 listener.name.sasl_ssl.plain.sasl.jaas.config=\
   org.apache.kafka.common.security.plain.PlainLoginModule required user_webhooks="{password}";
 """
 
 
 class Kafka(Throwaway):
-    """Listens without TLS on `address`, and with TLS and SASL as `secure_variables` says."""
+    """Listens without TLS on `address`, and with TLS and SASL as `secure_variables` says.
+
+    There it also takes OAUTHBEARER, with any token that is not signed.
+    """
 
     process: Process
 
@@ -57,10 +66,18 @@ class Kafka(Throwaway):
             "KAFKA_SASL_PASSWORD": _PASSWORD,
         }
 
-    def create_topic(self, partitions: int = 1) -> str:
-        name, client = f"payments-{uuid.uuid4().hex[:8]}", AdminClient(self._client_settings())
+    def create_topic(self, partitions: int = 1, name: str = "") -> str:
+        name = name or f"payments-{uuid.uuid4().hex[:8]}"
+        client = AdminClient(self._client_settings())
         client.create_topics([NewTopic(name, partitions)])[name].result(30)
         return name
+
+    def delete_topic(self, name: str) -> None:
+        client = AdminClient(self._client_settings())
+        client.delete_topics([name])[name].result(30)
+
+    def consumer(self, group: str) -> Consumer:
+        return Consumer({**self._client_settings(), "group.id": group})
 
     def producer(self, settings: Mapping[str, Any] | None = None) -> Producer:
         return Producer({**self._client_settings(), "enable.idempotence": True, **(settings or {})})

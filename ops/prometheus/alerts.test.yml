@@ -298,6 +298,51 @@ tests:
               summary: A recurring job is not running
       - {eval_time: 4m, alertname: WebhooksJobStopped, exp_alerts: []}
 
+  - name: tasks that nobody reads are an alert until they are moved
+    interval: 1m
+    input_series:
+      - series: webhooks_unread_sources{kind="redis_list"}
+        values: 0 0 1 1 0
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WebhooksTasksUnread, exp_alerts: []}
+      - eval_time: 3m
+        alertname: WebhooksTasksUnread
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Publish tasks are in a list that we do not read
+      - {eval_time: 4m, alertname: WebhooksTasksUnread, exp_alerts: []}
+
+  - name: a missing topic is an alert until it is made
+    interval: 1m
+    input_series:
+      - series: webhooks_unread_sources{kind="kafka_topic"}
+        values: 0 0 1 1 0
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WebhooksKafkaTopicUnread, exp_alerts: []}
+      - eval_time: 3m
+        alertname: WebhooksKafkaTopicUnread
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: A Kafka topic cannot be read
+      - {eval_time: 4m, alertname: WebhooksKafkaTopicUnread, exp_alerts: []}
+
+  - name: a missing partition is an alert until it is made
+    interval: 1m
+    input_series:
+      - series: webhooks_partition_faults
+        values: 0 0 1 1 0
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WebhooksPartitionsBehind, exp_alerts: []}
+      - eval_time: 3m
+        alertname: WebhooksPartitionsBehind
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A day's partitions could not be made or dropped
+      - {eval_time: 4m, alertname: WebhooksPartitionsBehind, exp_alerts: []}
+
   - name: our own outage is an alert at once
     interval: 1m
     input_series:

@@ -54,6 +54,22 @@ groups:
         annotations:
           summary: No worker is running jobs
 
+      - alert: WebhooksTasksUnread
+        expr: max(webhooks_unread_sources{kind="redis_list"}) > 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: Publish tasks are in a list that we do not read
+
+      - alert: WebhooksKafkaTopicUnread
+        expr: max(webhooks_unread_sources{kind="kafka_topic"}) > 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: A Kafka topic cannot be read
+
       - alert: WebhooksKafkaStalled
         expr: max(webhooks_processes{role="kafka"}) == 0
         for: 30s
@@ -77,6 +93,14 @@ groups:
           severity: warning
         annotations:
           summary: A recurring job is not running
+
+      - alert: WebhooksPartitionsBehind
+        expr: max(webhooks_partition_faults) > 0
+        for: 30s
+        labels:
+          severity: warning
+        annotations:
+          summary: A day's partitions could not be made or dropped
 
       # The counter tells of an outage during which the service could not be scraped either.
       - alert: WebhooksOwnOutage

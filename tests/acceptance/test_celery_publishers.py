@@ -8,6 +8,7 @@ from celery import Celery, chain
 
 from testbed import Redis, payment, wait_until
 from testbed.process import Process
+from tests.acceptance.alerts import findings
 
 PREFIX = "{shop}:"
 RECIPE = {"priority_steps": list(range(10)), "sep": ":", "queue_order_strategy": "priority"}
@@ -92,6 +93,25 @@ def test_every_key_of_ours_has_the_prefix(app, broker, merchant):
     wait_until(lambda: broker.command("EXISTS", f"{PREFIX}webhooks:publish:scheduled"))
 
     assert [key for key in broker.command("KEYS", "*") if not key.startswith(PREFIX.encode())] == []
+
+
+def test_publish_tasks_in_a_list_that_we_do_not_read_are_an_alert(stack, broker, merchant):
+    others = {"global_keyprefix": "other:"}, {}, {"global_keyprefix": PREFIX, "sep": "/"}
+    for options in others:
+        with publisher(broker, **options) as app:
+            publish(app, merchant.event(), priority=3 if "sep" in options else 0)
+            app.send_task("shop.call_back", queue="outgoing_webhooks")
+    names = {"other:webhooks", "webhooks", f"{PREFIX}webhooks/3"}
+
+    reported = "SELECT count(*) FROM webhooks_unreadsource"
+    wait_until(lambda: stack.query(reported)[0][0] >= len(names), explain=stack.logs)
+
+    assert set(findings(stack, "WebhooksTasksUnread").splitlines()) == {
+        f"Tasks in the list {name!r}: 1. We read '{PREFIX}webhooks'." for name in names
+    }
+    broker.command(
+        "DEL", *[key for key in broker.command("KEYS", "*") if PREFIX not in key.decode()]
+    )
 
 
 def test_an_accepted_task_runs_its_link_and_stores_no_result(app, next_call, merchant):

@@ -1,4 +1,4 @@
-"""An outage is logged as its start and its end. For Kafka, see `test_kafka.py`."""
+"""An outage is logged as its start and its end. For Kafka, see `kafka/test_faults.py`."""
 
 from celery import Celery
 

@@ -28,6 +28,7 @@ from webhooks.models.secret import Secret
 from webhooks.models.stored_answer import StoredAnswer
 from webhooks.models.tally import Tally
 from webhooks.models.token_key import TokenKey
+from webhooks.models.unread_source import UnreadSource
 
 __all__ = [
     "Acceptance",
@@ -63,4 +64,5 @@ __all__ = [
     "StoredAnswer",
     "Tally",
     "TokenKey",
+    "UnreadSource",
 ]

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from django.conf import settings
 
+from webhooks.history import retention
 from webhooks.inbound import monitoring as inbound
 from webhooks.models import Tally
 from webhooks.operations import beat_jobs, service_status, storage
-from webhooks.reporting import counters, heartbeats, key_faults
+from webhooks.reporting import counters, heartbeats, key_faults, unread_sources
 
 SERVICE_LEVEL = 0.99
 SERVICE_LEVEL_SECONDS = 60
@@ -165,6 +166,20 @@ ALERTS = (
         "Publish tasks and recurring jobs wait in Redis. Read the worker's log and restart it.",
     ),
     Alert(
+        "WebhooksTasksUnread",
+        "Publish tasks are in a list that we do not read",
+        partial(unread_sources.current, unread_sources.Kind.REDIS_LIST),
+        "Their publisher has not been told. Make its `global_keyprefix` and REDIS_KEY_PREFIX the "
+        "same, and check its `sep` and its queue's name. Then move the tasks to our list.",
+    ),
+    Alert(
+        "WebhooksKafkaTopicUnread",
+        "A Kafka topic cannot be read",
+        partial(unread_sources.current, unread_sources.Kind.KAFKA_TOPIC),
+        "Correct KAFKA_TOPICS, create the topic, or give our login access to it. Other topics are "
+        "still read.",
+    ),
+    Alert(
         "WebhooksKafkaStalled",
         "No Kafka consumer is running",
         partial(_stalled, heartbeats.KAFKA),
@@ -182,6 +197,13 @@ ALERTS = (
         beat_jobs.stopped,
         "Resume it or restore its pace under Beat jobs in admin. The release step puts back a job "
         "that was deleted.",
+    ),
+    Alert(
+        "WebhooksPartitionsBehind",
+        "A day's partitions could not be made or dropped",
+        retention.partition_faults,
+        "Nothing is lost, but pruning falls behind and the disk fills. The worker's log has "
+        "PostgreSQL's reason. Once that is put right, the job catches up by itself.",
     ),
     Alert(
         "WebhooksOwnOutage",

@@ -19,12 +19,13 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from webhooks.contract.outcomes import Outcome
+from webhooks.history import retention
 from webhooks.inbound import counts as inbound_counts
 from webhooks.inbound import monitoring as inbound_vitals
 from webhooks.models import Delivery, Notice, Outage, Tally
 from webhooks.models.tally import LATENCY_BOUNDS_SECONDS
 from webhooks.operations import alerts, beat_jobs, service_status, storage
-from webhooks.reporting import counters, key_faults
+from webhooks.reporting import counters, key_faults, unread_sources
 
 # A scrape may take longer than a page, and whoever watches a large backlog wants to see it move.
 BACKLOG_CEILING = 2_000_000
@@ -186,6 +187,11 @@ GAUGES = (
         lambda: len(beat_jobs.stopped()),
     ),
     Gauge(
+        "partition_faults",
+        "Days whose partitions should have been made or dropped by now.",
+        lambda: len(retention.partition_faults()),
+    ),
+    Gauge(
         "unsent_notices",
         "Emails that no mail server has taken yet.",
         lambda: Notice.objects.filter(sent_at=None).count(),
@@ -196,6 +202,12 @@ GAUGES = (
         lambda: len(key_faults.current()),
     ),
     Gauge("kafka_lag", "Kafka records not yet accepted.", service_status.kafka_lag),
+    Gauge(
+        "unread_sources",
+        "Redis lists with publish tasks that nobody reads, and Kafka topics that cannot be read.",
+        lambda: {kind.value: len(unread_sources.current(kind)) for kind in unread_sources.Kind},
+        "kind",
+    ),
     Gauge(
         "processes",
         "Processes with a heartbeat in the last WEBHOOKS_STALL_SECONDS.",

@@ -14,6 +14,7 @@ from typing import Any
 import celery.apps.worker
 from celery import current_app, signals
 from django import db
+from django.conf import settings
 
 from webhooks.dispatch import process
 from webhooks.dispatch.loop import CONNECTIONS
@@ -26,6 +27,7 @@ from webhooks.processes import (
     raise_open_file_limit,
 )
 from webhooks.publishing.task_consumer import TaskConsumer
+from webhooks.publishing.task_queue import unread_lists
 
 JOBS_QUEUE = "webhooks.jobs"
 _M_MMAP_THRESHOLD = -3
@@ -46,6 +48,8 @@ def run_worker() -> None:
     publishes = TaskConsumer(storage.fault)
     signals.worker_shutting_down.connect(publishes.stop)
     publishes.start()
+    if settings.REDIS_URL:
+        unread_lists.watch(JOBS_QUEUE)
     try:
         _run(worker)
     finally:

@@ -20,15 +20,13 @@ from webhooks.publishing import group_commit
 from webhooks.publishing.task_backlog import Backlog
 from webhooks.publishing.task_queue import PublishQueue
 from webhooks.publishing.task_queue.embedded import EmbeddedQueue
-from webhooks.publishing.task_queue.on_redis import RedisQueue
+from webhooks.publishing.task_queue.on_redis import TIMEOUT_SECONDS, RedisQueue
 
 # The longest that we wait for one thing before we look at the others: for a new message, for a
 # commit, or for our turn to read.
 WAIT_SECONDS = 0.25
 # How soon we look again when the group commit has no room.
 FULL_SECONDS = 0.02
-# How long Redis may take to answer.
-TIMEOUT_SECONDS = 5
 # How long the thread rests when the broker or the database is away.
 REST_SECONDS = 1
 

@@ -22,8 +22,7 @@ from kombu.utils.json import object_hook
 from webhooks.contract import typed_input
 from webhooks.contract.refusals import Invalid
 
-PUBLISH = "webhooks.publish"
-PUBLISH_BATCH = "webhooks.publish_batch"
+PUBLISH, PUBLISH_BATCH = TASKS = ("webhooks.publish", "webhooks.publish_batch")
 MAX_DECOMPRESSED_BYTES = 64 * 1024 * 1024
 
 # Where a message has the signatures that are to follow it, in the order of `Workflow`'s fields.
@@ -197,7 +196,7 @@ def _read_call(
     message: Message, name: object, arguments: Sequence[object], keywords: Mapping[str, object]
 ) -> None:
     message.body = {"args": arguments, "kwargs": keywords}
-    known = name in (PUBLISH, PUBLISH_BATCH)
+    known = name in TASKS
     if name == PUBLISH_BATCH or (not known and (arguments or "events" in keywords)):
         usage = f"{PUBLISH_BATCH} takes one argument, events, which is a list."
         values = [*arguments, *keywords.values()]

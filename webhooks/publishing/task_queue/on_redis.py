@@ -14,6 +14,8 @@ from webhooks.publishing.task_queue import MOST_BYTES, MOST_MESSAGES, NAME, Take
 
 # Another worker takes over when the reader has not called `take` for this long.
 LEASE_SECONDS = 10
+# How long Redis may take to answer.
+TIMEOUT_SECONDS = 5
 
 # A hash of the reader's name and how far it has read, which expires with its lease.
 _READER = "webhooks:publish:reader"
