@@ -16,6 +16,7 @@ from webhooks.contract.refusals import Invalid, TooLarge
 
 MAX_BYTES = 64 * 1024
 NOT_AN_OBJECT = "must be a JSON object."
+CUT_SHORT = "was cut short or wrongly chunked. Send it again."
 # Other values are let through, since some clients put a charset in this header.
 _COMPRESSION = re.compile(r"\b(gzip|deflate|br|zstd|compress)\b", re.IGNORECASE)
 
@@ -42,12 +43,16 @@ def exact_bytes(request: HttpRequest | Request, limit: int) -> bytes:
 
 
 def up_to(request: HttpRequest | Request, limit: int) -> bytes:
-    """The body as it was sent. The web process has given even a chunked one its length."""
-    declared = request.META.get("CONTENT_LENGTH") or ""
-    if declared.isdecimal() and (len(declared) > 20 or int(declared) > limit):
+    """The body as it was sent. `whole_bodies` has seen to it that it has a length."""
+    if declares_over(request, limit):
         raise too_large(limit)
     raw: bytes = request.read(limit)
     return raw
+
+
+def declares_over(request: HttpRequest | Request, limit: int) -> bool:
+    declared = request.META.get("CONTENT_LENGTH") or ""
+    return declared.isdecimal() and (len(declared) > 20 or int(declared) > limit)
 
 
 def too_large(limit: int) -> TooLarge:

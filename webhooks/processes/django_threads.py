@@ -53,7 +53,7 @@ class DjangoThreads:
                     body.write(piece)
                     if body.tell() > most:
                         break
-            # Views refuse a body by its length, without reading it. This one is too long for all.
+            # A body that was not read to its end gets a length that every route refuses.
             length = MAX_BATCH_BYTES + 1 if max(declared, body.tell()) > most else body.tell()
             body.seek(0)
 
