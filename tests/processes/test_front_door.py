@@ -54,9 +54,20 @@ def test_a_thousand_slow_clients_stop_nothing_and_are_dropped(stack):
         wait_until(lambda: sum(map(is_dropped, clients)) == 1000, timeout=45, interval=1)
 
 
-def test_endless_headers_are_refused(stack):
+@pytest.mark.parametrize("end", [b"", b"\r\n\r\n"])
+def test_long_headers_are_refused(stack, end):
     with connect(stack) as client:
-        client.sendall(UNFINISHED_HEADERS + b"x" * 70_000)
+        client.sendall(UNFINISHED_HEADERS + b"x" * 70_000 + end)
+        assert client.recv(100).startswith(b"HTTP/1.1 431")
+
+
+def test_endless_trailers_are_refused(stack):
+    with connect(stack) as client:
+        client.sendall(
+            UNFINISHED_HEADERS + b"no\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nX-Slow: "
+        )
+        with suppress(ConnectionError):
+            client.sendall(b"x" * 1_000_000)
         assert client.recv(100).startswith(b"HTTP/1.1 431")
 
 

@@ -27,11 +27,12 @@ def test_a_malformed_request_is_logged_without_its_query_or_headers(stack):
         b"GET /healthz?order=private-text HTTP/one\r\n\r\n",
         b"GET /healthz?order=some private-text HTTP/1.1\r\n\r\n",
         b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nAuthorization Bearer private-text\r\n\r\n",
+        b"CONNECT /private-text HTTP/1.1\r\nHost: localhost\r\n\r\n",
     ):
         with socket.create_connection(("127.0.0.1", int(stack.environment["PORT"]))) as client:
             client.sendall(request)
             assert client.recv(100).startswith(b"HTTP/1.1 400")
-    assert stack["web"].log().count("Invalid HTTP request") == 3
+    assert stack["web"].log().count("Invalid HTTP request") == 4
     assert "private-text" not in stack["web"].log()
 
 

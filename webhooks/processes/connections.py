@@ -1,85 +1,162 @@
-"""Limits on one HTTP connection, so that a slow or careless client costs a socket and no more.
+"""Limits on HTTP connections, so that a slow or careless client costs a socket and no more.
 
-uvicorn has no limit on a request's headers, and waits for ever for a request or a reader.
+uvicorn waits for ever for a request, or for a client to read its answer. So `LimitedConnection`
+stands between each socket and uvicorn. It talks to uvicorn only as asyncio would, and learns from
+`reporting_answers` when a request has been answered.
 """
 
 import asyncio
+import logging
 import math
+import resource
 import time
-from typing import Any
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from webhooks.http import problems
+from webhooks.processes.django_threads import Receive, Scope, Send
+from webhooks.processes.request_reader import BadRequest, Expecting, RequestReader
 
-# Longer than a load balancer's usual 60 s, so that it never reuses a socket as we close it.
-IDLE_SECONDS = 75
+App = Callable[[Scope, Receive, Send], Awaitable[None]]
+
+# A load balancer answers 502 if we close a connection as it reuses it. Google's keeps one idle for
+# 600 s, which is the longest of the usual ones.
+IDLE_SECONDS = 620
+# From a request's first byte to the end of its headers. No other limit here is shorter.
 HEADERS_SECONDS = 10
+# From the end of the headers to the end of the body.
 BODY_SECONDS = 30
 # For how long a client may read nothing of its answer.
 UNREAD_SECONDS = 30
-MAX_HEADER_BYTES = 64 * 1024
-CHECK_SECONDS = 1
+# The share of the open-file limit that clients may fill. The rest is for the database and files.
+CLIENTS_SHARE = 0.75
+
+logger = logging.getLogger(__name__)
+
+# This process's connections, and those among them that are idle, the longest idle first.
+_open: set["LimitedConnection"] = set()
+_idle: OrderedDict["LimitedConnection", None] = OrderedDict()
 
 
-class LimitedConnection(HttpToolsProtocol):
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._read_by, self._write_by = time.monotonic() + IDLE_SECONDS, math.inf
-        # None while the body is being read.
-        self._header_bytes: int | None = 0
-        self._check()
+class LimitedConnection(asyncio.Protocol):
+    def __init__(self, app_state: dict[str, Any], **options: Any) -> None:
+        # uvicorn copies `app_state` into each request's `scope["state"]`.
+        state = app_state | {"connection": self}
+        self._uvicorn: asyncio.Protocol = HttpToolsProtocol(app_state=state, **options)
+        self._reader = RequestReader()
+        self._answered = 0
+        self._read_by = self._write_by = math.inf
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast("asyncio.Transport", transport)
+        self._uvicorn.connection_made(transport)
+        _open.add(self)
+        most_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if _idle and len(_open) > most_files * CLIENTS_SHARE:
+            longest_idle, _ = _idle.popitem(last=False)
+            longest_idle._transport.close()
+        self._set_read_deadline()
+        self._enforce_deadlines()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        _open.discard(self)
+        _idle.pop(self, None)
+        self._timer.cancel()
+        self._uvicorn.connection_lost(error)
 
     def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        if self._header_bytes is not None and self._read_by != math.inf:
-            self._header_bytes += len(data)
-            if self._header_bytes > MAX_HEADER_BYTES:
-                self._refuse(431, f"The headers are over {MAX_HEADER_BYTES:,} bytes.")
+        before = self._reader.finished, self._reader.expecting
+        try:
+            ready = self._reader.read(data)
+        except BadRequest as refusal:
+            self._refuse(refusal, turn=before[0])
+            return
+        if (self._reader.finished, self._reader.expecting) != before:
+            self._set_read_deadline()
+            self._invite_body()
+        if ready:
+            self._uvicorn.data_received(ready)
 
-    def on_message_begin(self) -> None:
-        super().on_message_begin()
-        self._read_by = time.monotonic() + HEADERS_SECONDS
-
-    def on_headers_complete(self) -> None:
-        super().on_headers_complete()
-        self._read_by, self._header_bytes = time.monotonic() + BODY_SECONDS, None
-
-    def on_message_complete(self) -> None:
-        super().on_message_complete()
-        self._read_by, self._header_bytes = math.inf, 0
+    def eof_received(self) -> None:
+        if self._reader.expecting is not Expecting.REQUEST:
+            self._refuse(self._reader.unfinished(), turn=self._reader.finished)
 
     def pause_writing(self) -> None:
-        super().pause_writing()
         self._write_by = time.monotonic() + UNREAD_SECONDS
+        self._uvicorn.pause_writing()
 
     def resume_writing(self) -> None:
-        super().resume_writing()
         self._write_by = math.inf
+        self._uvicorn.resume_writing()
 
-    def send_400_response(self, msg: str) -> None:
-        if self._header_bytes is None:
-            self._refuse(400, "body: was cut short or wrongly chunked. Send it again.", "body")
+    def request_answered(self) -> None:
+        self._answered += 1
+        if self._transport.is_closing():
+            # The client may never read what is left of the answer.
+            self._write_by = time.monotonic() + UNREAD_SECONDS
+        elif self._reader.expecting is Expecting.REQUEST:
+            self._set_read_deadline()
         else:
-            self._refuse(400, "The request is malformed.")
+            self._invite_body()
 
-    def _check(self) -> None:
-        if self not in self.connections:
+    def _invite_body(self) -> None:
+        """Answer `Expect: 100-continue` in its turn, even if the request is going to be refused.
+
+        Java 17's client hangs if it gets a refusal instead. Other clients then may or may not send
+        the body, so we could not tell it from their next request.
+        """
+        reader = self._reader
+        waiting = reader.wants_continue and reader.expecting is Expecting.BODY
+        if waiting and self._answered == reader.finished:
+            reader.wants_continue = False
+            self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def _set_read_deadline(self) -> None:
+        _idle.pop(self, None)
+        if self._reader.expecting is Expecting.HEADERS:
+            seconds: float = HEADERS_SECONDS
+        elif self._reader.expecting is Expecting.BODY:
+            seconds = BODY_SECONDS
+        elif self._answered < self._reader.finished:
+            seconds = math.inf  # The client is waiting for us.
+        else:
+            seconds = IDLE_SECONDS
+            _idle[self] = None
+        self._read_by = time.monotonic() + seconds
+
+    def _enforce_deadlines(self) -> None:
+        seconds_left = min(self._read_by, self._write_by) - time.monotonic()
+        if seconds_left <= 0:
+            self._transport.abort()
             return
-        now = time.monotonic()
-        # uvicorn's own idle timer is cancelled by any byte, even one that starts no request.
-        between_requests = self.cycle is not None and self.cycle.response_complete
-        if between_requests and self._read_by == math.inf and not self.timeout_keep_alive_task:
-            self._read_by = now + IDLE_SECONDS
-        if now > min(self._read_by, self._write_by):
-            self.transport.abort()
-        else:
-            self.loop.call_later(CHECK_SECONDS, self._check)
+        # A deadline that is set meanwhile cannot pass before this look, so it needs no new timer.
+        wait = min(seconds_left, HEADERS_SECONDS)
+        self._timer = asyncio.get_running_loop().call_later(wait, self._enforce_deadlines)
 
-    def _refuse(self, status: int, detail: str, field: str = "") -> None:
-        if not self.transport.is_closing():
-            problem: Any = problems.problem(status, detail, field)
+    def _refuse(self, refusal: BadRequest, turn: int) -> None:
+        """Close the connection. `turn` is how many requests came before the refused one."""
+        logger.warning("Invalid HTTP request: %s", refusal.detail)
+        # Out of turn, the client would take the refusal for another request's answer.
+        if self._answered == turn:
+            problem: Any = problems.problem(refusal.status, refusal.detail, refusal.field)
             problem["Content-Length"], problem["Connection"] = len(problem.content), "close"
-            line = f"HTTP/1.1 {status} {problem.reason_phrase}\r\n"
-            self.transport.write(line.encode() + problem.serialize())
-            self.transport.close()
+            line = f"HTTP/1.1 {refusal.status} {problem.reason_phrase}\r\n"
+            self._transport.write(line.encode() + problem.serialize())
+        self._transport.close()
+
+
+def reporting_answers(application: App) -> App:
+    """Wrap an ASGI application, so that a request's connection knows when it has been answered."""
+
+    async def reporting(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_and_report(message: dict[str, Any]) -> None:
+            await send(message)
+            if message["type"] == "http.response.body" and not message.get("more_body"):
+                scope["state"]["connection"].request_answered()
+
+        await application(scope, receive, send_and_report)
+
+    return reporting

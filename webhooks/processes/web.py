@@ -89,7 +89,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         get_resolver().url_patterns  # noqa: B018
         application = Application()
         freeze_imports()
-        return application
+        return connections.reporting_answers(application)
 
 
 class _Log(glogging.Logger):  # type: ignore[misc]
