@@ -13,7 +13,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from merchants.models import AuditEntry
 from webhooks.contract import digests
 from webhooks.inbound import admission, owners
-from webhooks.inbound.handlers import Arrival
+from webhooks.inbound.handlers.handler import Arrival
 from webhooks.inbound.models import Forward, Provider, Receipt, Transition
 from webhooks.models import Event
 

@@ -9,7 +9,7 @@ from merchants.models import Merchant
 from webhooks.contract import typed_input, unchecked_events
 from webhooks.contract.refusals import Refusal
 from webhooks.inbound import mapping, paths
-from webhooks.inbound.handlers import Arrival
+from webhooks.inbound.handlers.handler import Arrival
 from webhooks.inbound.models import Rule
 from webhooks.inbound.models.rule import closest
 
