@@ -10,8 +10,10 @@ from tests import races
 from tests.steps import OWNER, PAYMENT, attempts, statuses
 from webhooks import endpoints
 from webhooks.history import partitions, retention
+from webhooks.messaging import notices
 from webhooks.models import Attempt, Delivery, Event
 from webhooks.models.days import UNDATED
+from webhooks.operations import incidents
 
 pytestmark = [pytest.mark.postgresql, races.committing]
 
@@ -195,3 +197,29 @@ def test_a_day_that_cannot_be_dropped_becomes_a_fault(clock, today):
         cursor.execute("DROP VIEW report")
     retention.prune_events()
     assert retention.partition_faults() == {}
+
+
+def test_a_day_that_only_some_tables_have_is_completed(endpoint, publish, dispatch, today):
+    with connection.cursor() as cursor:
+        cursor.execute(f"DROP TABLE webhooks_attempt_{today:%Y%m%d}")
+    before = publish()
+    assert list(retention.partition_faults()) == [str(today)]
+
+    retention.make_partitions()
+    after = publish()
+    dispatch()
+
+    assert dict(Event.objects.values_list("id", "day")) == {before.id: UNDATED, after.id: today}
+    assert statuses() == {"DELIVERED": 2}
+
+
+def test_operators_are_emailed_about_a_missing_partition(today, settings, mailoutbox):
+    settings.WEBHOOKS_OPS_EMAILS = ["oncall@example.com"]
+    with connection.cursor() as cursor:
+        cursor.execute(f"DROP TABLE webhooks_attempt_{today:%Y%m%d}")
+
+    incidents.review()
+    incidents.review()
+    notices.send_due()
+
+    assert [each for each in mailoutbox if f"partition for {today} has not" in each.body]
