@@ -5,16 +5,19 @@ import re
 import subprocess
 
 from testbed import Postgres, Stack, find_program
+from testbed.postgres import programs
 from testbed.stack import CHECKOUT
 
 GUIDE = (CHECKOUT / "docs" / "operations.md").read_text()
 
 
-def run_from_guide(program, stack, folder):
+def run_from_guide(program, stack, folder, guide=GUIDE):
     """Runs the one block of commands that uses `program`."""
-    [block] = [block for block in re.findall(r"```sh\n(.*?)```", GUIDE, re.S) if program in block]
+    [block] = [block for block in re.findall(r"```sh\n(.*?)```", guide, re.S) if program in block]
     script = block.replace("manage.py", f"'{CHECKOUT}/manage.py'")
-    subprocess.run(["sh", "-ec", script], cwd=folder, env=stack.environment, check=True)
+    # `pg_dump` refuses a server that is newer than itself.
+    environment = stack.environment | {"PATH": f"{programs()}:{stack.environment['PATH']}"}
+    subprocess.run(["sh", "-ec", script], cwd=folder, env=environment, check=True)
 
 
 def leave_one_pending(stack, receiver):
