@@ -26,13 +26,13 @@ def fetch(*packages: str) -> Path:
     return prefix / "bin"
 
 
-def sqlite_preload(version: str) -> str:
-    """The value of LD_PRELOAD with which Python uses that version of SQLite.
+def sqlite_preload(package: str) -> str:
+    """The LD_PRELOAD with which Python uses `package`, like `sqlite=3.35` or `libsqlite=3.54`.
 
     Old builds lack `sqlite3_serialize`, without which Python's module does not load. A second,
     newer library supplies it, and nothing here calls it.
     """
-    folders = (fetch(f"sqlite={version}"), fetch("sqlite=3"))
+    folders = (fetch(package), fetch("libsqlite=3"))
     return " ".join(str(folder.parent / "lib" / "libsqlite3.so.0") for folder in folders)
 
 

@@ -48,7 +48,7 @@ def test_an_old_postgresql_is_refused_by_the_release_step(redis_server, ca):
 
 def test_an_old_sqlite_is_refused_only_where_it_is_used(open_stack, redis_server):
     needed = "SQLite 3.35 or later is needed, and this Python has 3.34"
-    with open_stack(redis_server, LD_PRELOAD=conda.sqlite_preload("3.34")) as stack:
+    with open_stack(redis_server, LD_PRELOAD=conda.sqlite_preload("sqlite=3.34")) as stack:
         stack.manage("check")
 
         del stack.environment["REDIS_URL"]
