@@ -1,6 +1,17 @@
 """Every scenario, in the order in which they run."""
 
-from benchmarks.scenarios import admin, aged, draining, held, inbound, lists, peak, single, soak
+from benchmarks.scenarios import (
+    admin,
+    aged,
+    draining,
+    filtering,
+    held,
+    inbound,
+    lists,
+    peak,
+    single,
+    soak,
+)
 
 SCENARIOS = {
     scenario.__name__.replace("_", "-"): scenario
@@ -22,6 +33,7 @@ SCENARIOS = {
         single.light,
         single.callers,
         single.many_types,
+        filtering.filters,
         inbound.inbound,
         held.held,
         aged.retention,

@@ -126,6 +126,19 @@ def _many_types(run: Figures) -> Finding:
     return f"{many} ms against {usual} ms; {run['first_use_ms']} ms at first", many <= usual * 1.2
 
 
+def _filters_cost(shape: str, limit: int | None) -> Callable[[Figures], Finding]:
+    def judge(figures: Figures) -> Finding:
+        run, plain = figures[shape], figures[shape]["unfiltered"]
+        text = (
+            f"{run['web_cpu_ms']} ms, against {plain['web_cpu_ms']} ms with no filters; other "
+            f"merchants' p99 {_ms(run['others_ms']['p99'])}, against "
+            f"{_ms(plain['others_ms']['p99'])}"
+        )
+        return text, None if limit is None else run["web_cpu_ms"] < limit
+
+    return judge
+
+
 def _memory(run: Figures) -> Finding:
     sizes = run["service_pss_mb"]
     parts = ", ".join(f"{name} {size}" for name, size in sizes.items())
@@ -232,6 +245,18 @@ GOALS = (
     Goal("Draining to receivers that close each connection", "1,500/s", "closing", _fast),
     Goal("32 callers with single events, against batches", "0.7 times", "callers", _near_batches),
     Goal("A publish with 5,000 types in the catalogue", "within 20%", "many-types", _many_types),
+    Goal(
+        "The web process's CPU for an event with 200 filters on a list of 990 items",
+        "under 10 ms",
+        "filters",
+        _filters_cost("one_list", 10),
+    ),
+    Goal(
+        "The same at every limit of filters and payload",
+        "",
+        "filters",
+        _filters_cost("limits", None),
+    ),
     Goal("Stored for each delivery", "2,000 bytes", "peak-api", _stored),
     Goal("Memory as the backlog grows", "within 10%", "deep-backlog drain", _flat),
 )
