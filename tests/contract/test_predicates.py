@@ -4,6 +4,7 @@ import pytest
 
 from tests.captures import predicate
 from webhooks.contract import payloads, predicates
+from webhooks.contract.field_values import Values
 from webhooks.contract.refusals import Invalid
 
 DATA = payloads.parse(
@@ -44,7 +45,7 @@ DATA = payloads.parse(
 def test_what_holds(field, op, value, holds):
     [read] = predicates.read([predicate(field, op, value)])
 
-    assert read.holds(DATA) is holds
+    assert read.holds(Values([DATA])) is holds
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import pytest
 from tests.steps import OWNER, STAFF
 from webhooks.catalogue import editing
 from webhooks.contract import predicates
+from webhooks.contract.field_values import Values
 from webhooks.contract.refusals import Invalid
 from webhooks.health import pings
 
@@ -32,13 +33,15 @@ ITEM = {"type": "object", "properties": {"sku": {"type": "string"}, "price": {"t
 def test_one_item_is_enough_but_a_negation_must_hold_for_all(field, op, value, holds):
     [predicate] = predicates.read([{"field": field, "op": op, "value": value}])
 
-    assert predicate.holds(ORDER) is holds
+    assert predicate.holds(Values([ORDER])) is holds
 
 
 def test_a_list_that_is_too_long_to_read_lets_the_event_through():
     predicate = predicates.Predicate("ids[]", "eq", 1)
 
-    assert [predicate.holds({"ids": [0] * count}) for count in (1000, 1001)] == [False, True]
+    held = [predicate.holds(Values([{"ids": [0] * count}])) for count in (1000, 1001)]
+
+    assert held == [False, True]
 
 
 def test_it_is_checked_against_the_schema_and_applied_to_events_and_samples(

@@ -103,7 +103,8 @@ def delete(actor: audit.Actor, name: str, version: object) -> None:
         raise Conflict(f"Endpoint {staying[0].id} is on {doomed}. Move it to another first.")
     for endpoint in on_it:
         del endpoint.versions[name]
-    Endpoint.objects.bulk_update(on_it, ["versions"], batch_size=500)
+        endpoint.revision += 1
+    Endpoint.objects.bulk_update(on_it, ["versions", "revision"], batch_size=500)
     audit.record(actor, "event_type.deleted", doomed, None)
     doomed.delete()
 

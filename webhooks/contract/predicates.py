@@ -1,7 +1,6 @@
-"""Conditions on an event's `data`. Each takes a bounded time."""
+"""Conditions on an event's `data`."""
 
 import operator
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -9,15 +8,14 @@ from functools import cached_property
 from typing import Any
 
 from webhooks.contract import event_filters, field_paths, payloads, typed_input
-from webhooks.contract.field_paths import ITEMS, Path, path_of
+from webhooks.contract.field_paths import Path, path_of
+from webhooks.contract.field_values import NUMERAL, Values
 from webhooks.contract.refusals import Invalid, Refusal
 from webhooks.contract.schema_fields import Field
 
 MOST = 10
 MOST_VALUES = 200
 MOST_STEPS = 8
-# Reading longer lists would let one merchant's filters hold up everyone's publishing.
-MOST_ITEMS = 1000
 MAX_NUMBER = 10**20
 
 OPERATORS = {
@@ -38,7 +36,6 @@ WITHOUT_A_VALUE = ("present", "absent")
 
 _NEGATIONS = ("ne", "not_in", "absent")
 _MEMBERS = ("field", "op", "value", "type")
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,19})(\.[0-9]{1,20})?")
 _VALUES_SHOWN = 8
 
 Scalar = str | int | Decimal | bool
@@ -83,42 +80,33 @@ class Predicate:
         """Whether a field of this kind could be compared with the values at all."""
         if self.op in ORDERINGS:
             return "integer" in field.types
-        return all(_kinds(value) & field.types for value in self.values)
+        return all(kinds & field.types for kinds in self._value_kinds)
 
-    def holds(self, data: Mapping[str, Any]) -> bool:
+    def holds(self, data: Values) -> bool:
         """A field that is null counts as absent, and equals nothing.
 
         In a list, any item can satisfy it, but `ne`, `not_in` and `absent` must hold for them all.
         Lists that are too long pass, since an unwanted event does less harm than a lost one.
         """
-        if (found := self._values_in(data)) is None:
+        if (found := data.at(self.path)) is None:
             return True
-        return any(map(self._matches, found)) != (self.op in _NEGATIONS)
+        return self._matches_any(found) != (self.op in _NEGATIONS)
 
-    def _values_in(self, data: Mapping[str, Any]) -> list[Any] | None:
-        found: list[Any] = [data]
-        items = 0
-        for name in self.path:
-            if name != ITEMS:
-                found = [each.get(name) for each in found if isinstance(each, Mapping)]
-                continue
-            lists = [each for each in found if isinstance(each, list)]
-            if (items := items + sum(map(len, lists))) > MOST_ITEMS:
-                return None
-            found = [item for each in lists for item in each]
-        return found
-
-    def _matches(self, value: object) -> bool:
+    def _matches_any(self, found: Values) -> bool:
         if self.op in WITHOUT_A_VALUE:
-            return value is not None
+            return found.present
         if self.op in ORDERINGS:
-            number = as_number(value)
-            return number is not None and ORDERINGS[self.op](number, Decimal(str(self.value)))
-        return _key(value) in self._keys
+            limit = Decimal(str(self.value))
+            return any(ORDERINGS[self.op](bound, limit) for bound in found.bounds)
+        return not self._keys.isdisjoint(found.keys)
 
     @cached_property
-    def _keys(self) -> frozenset[object]:
-        return frozenset(map(_key, self.values))
+    def _keys(self) -> set[str]:
+        return Values(self.values).keys
+
+    @cached_property
+    def _value_kinds(self) -> set[frozenset[str]]:
+        return {frozenset(_kinds(value)) for value in self.values}
 
 
 def read(given: object) -> list[Predicate]:
@@ -142,22 +130,15 @@ def as_number(value: object) -> int | Decimal | None:
         return None
     if isinstance(value, int | Decimal):
         return value
-    if isinstance(value, float) or (isinstance(value, str) and _NUMBER.fullmatch(value)):
+    if isinstance(value, float) or (isinstance(value, str) and NUMERAL.fullmatch(value)):
         return Decimal(str(value))
     return None
-
-
-def _key(value: object) -> object:
-    """The form in which values are compared. Case is ignored, so `eur` equals `EUR`."""
-    if (number := as_number(value)) is not None:
-        return number
-    return str(value).casefold() if isinstance(value, str | bool) else None
 
 
 def _kinds(value: Scalar) -> set[str]:
     if as_number(value) is not None:
         return {"integer", "string"}
-    if _key(value) in ("true", "false"):
+    if str(value).casefold() in ("true", "false"):
         return {"boolean", "string"} if isinstance(value, str) else {"boolean"}
     return {"string"}
 

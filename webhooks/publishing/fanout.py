@@ -8,14 +8,23 @@ import msgspec
 from django.db import transaction
 
 from webhooks import sql
+from webhooks.contract.field_values import Values
 from webhooks.deliveries import queueing
 from webhooks.models import Tally
 from webhooks.publishing.validation import CheckedEvent
 from webhooks.reporting.tallies import Tallies
-from webhooks.subscriptions import routing
+from webhooks.subscriptions import remembered, routing
 
 
 class Route(msgspec.Struct):
+    endpoint_id: sql.Id
+    status: str
+    ordered: bool
+    for_tests: bool
+    subscription: routing.Subscription
+
+
+class _Row(msgspec.Struct):
     merchant_id: str
     endpoint_id: sql.Id
     status: str
@@ -24,7 +33,8 @@ class Route(msgspec.Struct):
     # These stay JSON text, which makes a cache key, so that no event pays for parsing them.
     events: str
     versions: str
-    filters: str
+    revision: int
+    has_filters: bool
 
 
 class Plan(msgspec.Struct):
@@ -60,21 +70,41 @@ class _Merchant(msgspec.Struct):
 
 def routes(merchants: Iterable[str]) -> dict[str, list[Route]]:
     """The endpoints of each of these merchants that exists."""
+    rows = sql.fetch("publishing/routes", _Row, [_Merchant(id) for id in merchants])
+    filtered = remembered.with_filters(
+        {UUID(row.endpoint_id): row.revision for row in rows if row.has_filters}
+    )
     found: dict[str, list[Route]] = {}
-    for route in sql.fetch("publishing/routes", Route, [_Merchant(id) for id in merchants]):
-        known = found.setdefault(route.merchant_id, [])
-        if route.endpoint_id:
-            known.append(route)
+    for row in rows:
+        known = found.setdefault(row.merchant_id, [])
+        if not row.endpoint_id:
+            continue
+        if row.has_filters:
+            subscription = filtered.get(UUID(row.endpoint_id))
+        else:
+            subscription = remembered.without_filters(row.events, row.versions)
+        # There is none if the endpoint's merchant has been erased since the first statement.
+        if subscription:
+            known.append(
+                Route(row.endpoint_id, row.status, row.ordered, row.for_tests, subscription)
+            )
     return found
 
 
 def plan(checked: CheckedEvent, candidates: list[Route]) -> Plan:
     result = Plan()
+    # All the endpoints share these, so that the data is read once however many filters they have.
+    values: dict[int, Values] = {}
+
+    def data_in(version: int) -> Values:
+        if version not in values:
+            values[version] = Values([checked.value_in(version)])
+        return values[version]
+
     for route in candidates:
-        subscription = routing.Subscription.from_json(route.events, route.versions, route.filters)
-        if route.for_tests != checked.test or not subscription.wants(checked.type):
+        if route.for_tests != checked.test or not route.subscription.wants(checked.type):
             continue
-        made = routing.decide(subscription, checked.catalogued, checked.data, checked.value_in)
+        made = routing.decide(route.subscription, checked.catalogued, checked.data, data_in)
         if made.version is None or (made.unfit and not made.lapsed):
             result.misses[UUID(route.endpoint_id)] = made.wanted
         elif made.failed:

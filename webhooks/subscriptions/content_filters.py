@@ -9,34 +9,30 @@ that filter has lapsed: the old pin stays stored, and the type is held, until fi
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
 from webhooks import catalogue
 from webhooks.catalogue import Catalogue, CataloguedType, Schema
 from webhooks.contract import field_paths, payloads, predicates, schema_fields
+from webhooks.contract.field_values import Values
 from webhooks.contract.predicates import Predicate, Scalar
 from webhooks.contract.refusals import Invalid, Refusal
 from webhooks.models import Endpoint
 from webhooks.subscriptions import pins
-
-NONE = "[]"
 
 
 def of(endpoint: Endpoint) -> list[Predicate]:
     return [Predicate(**stored) for stored in endpoint.filters]
 
 
-@lru_cache(maxsize=4096)
-def applying(filters_json: str, event_type: str, schema: Schema) -> tuple[Predicate, ...]:
-    every = (Predicate(**stored) for stored in payloads.parse(filters_json.encode()))
-    return tuple(predicate for predicate in every if predicate.judges(event_type, schema.fields))
+def applying(filters: Iterable[Predicate], event_type: str, schema: Schema) -> list[Predicate]:
+    return [predicate for predicate in filters if predicate.judges(event_type, schema.fields)]
 
 
-def first_failing(among: Iterable[Predicate], data: Mapping[str, Any]) -> Predicate | None:
+def first_failing(among: Iterable[Predicate], data: Values) -> Predicate | None:
     return next((predicate for predicate in among if not predicate.holds(data)), None)
 
 
@@ -52,11 +48,13 @@ def check(given: object, endpoint: Endpoint, types: Catalogue) -> list[dict[str,
     return checked
 
 
-def unfit(filters_json: str, catalogued: CataloguedType, pin: int, version: int) -> list[Predicate]:
+def unfit(
+    filters: Iterable[Predicate], catalogued: CataloguedType, pin: int, version: int
+) -> list[Predicate]:
     """The predicates that judge the pinned version, and cannot judge this other one."""
     if version == pin:
         return []
-    written = applying(filters_json, catalogued.name, catalogued.schemas[pin])
+    written = applying(filters, catalogued.name, catalogued.schemas[pin])
     return [p for p in written if not p.judges(catalogued.name, catalogued.schemas[version].fields)]
 
 
@@ -64,7 +62,7 @@ def lapsed(endpoint: Endpoint, types: Catalogue | None = None) -> dict[str, list
     """The types that are held for it since a sunset, each with the predicates that are why."""
     if not endpoint.filters:
         return {}
-    filters = payloads.spell(endpoint.filters)
+    filters = of(endpoint)
     found = {
         catalogued.name: unfit(
             filters,

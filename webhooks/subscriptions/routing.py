@@ -1,13 +1,12 @@
 """Whether an endpoint gets an event, and in which version. Publishing and replay both ask here."""
 
-import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from webhooks.catalogue import CataloguedType
-from webhooks.contract import event_filters, payloads
+from webhooks.contract import event_filters
+from webhooks.contract.field_values import Values
 from webhooks.contract.predicates import Predicate
 from webhooks.models import Endpoint
 from webhooks.subscriptions import content_filters
@@ -19,17 +18,11 @@ class Subscription:
 
     events: list[str]
     versions: Mapping[str, int]
-    # Left as JSON, which serves as the key of the cache of parsed predicates.
-    filters: str
+    filters: Sequence[Predicate] = ()
 
     @classmethod
     def of(cls, endpoint: Endpoint) -> Self:
-        return cls(endpoint.events, endpoint.versions, payloads.spell(endpoint.filters))
-
-    @staticmethod
-    @lru_cache(maxsize=4096)
-    def from_json(events: str, versions: str, filters: str) -> "Subscription":
-        return Subscription(json.loads(events), json.loads(versions), filters)
+        return cls(endpoint.events, endpoint.versions, content_filters.of(endpoint))
 
     def wants(self, event_type: str) -> bool:
         return event_filters.matches(self.events, event_type)
@@ -56,7 +49,7 @@ def decide(
     subscription: Subscription,
     catalogued: CataloguedType,
     supplied: Collection[int],
-    data_in: Callable[[int], Mapping[str, Any]],
+    data_in: Callable[[int], Values],
     sent_as: int | None = None,
 ) -> Decision:
     """Apply the pins and filters to an event that exists in the `supplied` versions.
@@ -67,7 +60,7 @@ def decide(
     wanted = catalogued.resolve(pin)
     version = sent_as or catalogued.nearest(wanted, supplied)
     filters = subscription.filters
-    if version is None or filters == content_filters.NONE:
+    if version is None or not filters:
         return Decision(wanted, version)
     applying = content_filters.applying(filters, catalogued.name, catalogued.schemas[version])
     failed = content_filters.first_failing(applying, data_in(version))

@@ -6,6 +6,7 @@ from typing import Any
 from webhooks.catalogue import Schema
 from webhooks.contract import payloads, predicates
 from webhooks.contract.field_paths import ITEMS, Path
+from webhooks.contract.field_values import Values
 from webhooks.contract.predicates import Predicate
 from webhooks.contract.refusals import Conflict, Invalid
 from webhooks.contract.schema_fields import Field
@@ -18,12 +19,12 @@ _STEPS = {"gt": 1, "gte": 0, "lt": -1, "lte": 0}
 def data_for(endpoint: Endpoint, type_version: EventType, schema: Schema) -> dict[str, Any]:
     """The example, changed to pass the filters: one that takes only dollars gets no euros."""
     data: dict[str, Any] = copy.deepcopy(type_version.example)
-    applying = content_filters.applying(payloads.spell(endpoint.filters), type_version.name, schema)
+    applying = content_filters.applying(content_filters.of(endpoint), type_version.name, schema)
     # Those that name a value go last, since that value can satisfy the others too.
     for predicate in sorted(applying, key=lambda predicate: predicate.op in ("eq", "in")):
-        if not predicate.holds(data):
+        if not predicate.holds(Values([data])):
             _satisfy(predicate, data, schema)
-    if failed := content_filters.first_failing(applying, data):
+    if failed := content_filters.first_failing(applying, Values([data])):
         raise Conflict(
             f"No sample of {type_version} could be made that passes the filter “{failed}”."
         )
@@ -38,7 +39,7 @@ def _satisfy(predicate: Predicate, data: dict[str, Any], schema: Schema) -> None
             schema.check(changed)
         except Invalid:
             continue
-        if predicate.holds(changed):
+        if predicate.holds(Values([changed])):
             data.clear()
             data.update(changed)
             return

@@ -5,13 +5,14 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import F, Value
 
 from webhooks.catalogue import Catalogue
 from webhooks.contract import envelope, payloads
+from webhooks.contract.field_values import Values
 from webhooks.contract.predicates import Predicate
 from webhooks.models import Endpoint, Event, EventBody
 from webhooks.models.days import days_of
@@ -99,5 +100,5 @@ def _bodies(events: Sequence[Event], *, load: bool) -> dict[UUID, dict[int, byte
     return bodies
 
 
-def _data(bodies: Mapping[int, bytes], version: int) -> Any:
-    return payloads.parse(envelope.data_of(bodies[version]))
+def _data(bodies: Mapping[int, bytes], version: int) -> Values:
+    return Values([payloads.parse(envelope.data_of(bodies[version]))])

@@ -4,7 +4,6 @@ from typing import Any
 
 from merchants import audit
 from webhooks.catalogue import Catalogue
-from webhooks.contract import payloads
 from webhooks.contract.refusals import Invalid
 from webhooks.models import Endpoint
 from webhooks.subscriptions import content_filters, pins
@@ -39,9 +38,7 @@ def apply(
     changed = audit.assign(endpoint, {"versions": versions})
     for catalogued, old in before:
         new = pins.stored(endpoint, catalogued)
-        for predicate in content_filters.unfit(
-            payloads.spell(endpoint.filters), catalogued, old, new
-        ):
+        for predicate in content_filters.unfit(content_filters.of(endpoint), catalogued, old, new):
             raise Invalid(
                 f"“{predicate}” does not fit {catalogued.name} v{new}. "
                 "Change the filters together with the versions.",
