@@ -1,11 +1,12 @@
-"""A merchant, its endpoints and a real dispatcher, for tests that run in this process."""
+"""A merchant, its endpoints and its events, for tests that run in this process."""
 
-from contextlib import closing
 from datetime import UTC, datetime
 from ipaddress import ip_network
 from itertools import count
 
 import pytest
+
+pytest_plugins = ["tests.dispatching"]
 
 
 @pytest.fixture
@@ -63,15 +64,6 @@ def publish(merchant):
         return publishing.publish(merchant.id, type, data or payment, **options)
 
     return publish
-
-
-@pytest.fixture
-def dispatch(db, loopback):
-    """Runs the dispatcher until nothing is due or in flight. Returns the next due time."""
-    from webhooks.dispatch.loop import Loop
-
-    with closing(Loop(round_seconds=0.002)) as loop:
-        yield loop.run
 
 
 @pytest.fixture

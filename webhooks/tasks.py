@@ -17,11 +17,11 @@ from django import db
 from webhooks.deliveries import holding
 from webhooks.dispatch import process
 from webhooks.endpoints import request_options, rotation, sunsets
-from webhooks.health import endpoint_notices, suspension
+from webhooks.health import attempt_refunds, endpoint_notices, suspension
 from webhooks.history import retention
 from webhooks.keys import token_rotation
 from webhooks.messaging import notices, wakeups
-from webhooks.operations import announcements, housekeeping
+from webhooks.operations import announcements, clock_repair, housekeeping
 from webhooks.publishing import task_intake, task_messages
 from webhooks.reporting import counters
 from webhooks.sql import database_errors
@@ -70,12 +70,22 @@ def publish_batch(task: Any, /, *args: object, **keywords: object) -> None:
 
 @shared_task(name=wakeups.DISPATCH)
 def dispatch() -> None:
-    process.dispatch()
+    process.dispatcher().dispatch()
 
 
 @shared_task(name=wakeups.RECONCILE)
 def reconcile() -> None:
     holding.reconcile()
+
+
+@shared_task(name=wakeups.REFUND)
+def refund_attempts() -> None:
+    attempt_refunds.give_back()
+
+
+@shared_task(name="webhooks.repair_times")
+def repair_times() -> None:
+    clock_repair.repair()
 
 
 @shared_task(name="webhooks.suspend_unhealthy")

@@ -44,7 +44,7 @@ def test_our_own_outage_blames_nobody_and_alerts_operators(default_stack, mail_s
 
     def deliveries():
         return stack.query(
-            "SELECT status, attempt_count, count(*) FROM webhooks_delivery WHERE endpoint_id IN"
+            "SELECT status, failures, count(*) FROM webhooks_delivery WHERE endpoint_id IN"
             " (SELECT id FROM webhooks_endpoint WHERE merchant_id = ANY(%s)) GROUP BY 1, 2",
             [[merchant.id for merchant in merchants]],
         )
@@ -54,7 +54,7 @@ def test_our_own_outage_blames_nobody_and_alerts_operators(default_stack, mail_s
         return [subject for subject in subjects if "outage" in subject.lower()]
 
     publish(1)
-    wait_until(lambda: deliveries() == [("DELIVERED", 1, 20)], interval=POLL_SECONDS)
+    wait_until(lambda: deliveries() == [("DELIVERED", 0, 20)], interval=POLL_SECONDS)
     receiver.answer(Close())
     publish(25)
     publish(25)
@@ -62,6 +62,6 @@ def test_our_own_outage_blames_nobody_and_alerts_operators(default_stack, mail_s
 
     receiver.answer(200)
 
-    wait_until(lambda: deliveries() == [("DELIVERED", 1, 1020)], timeout=60, explain=deliveries)
+    wait_until(lambda: deliveries() == [("DELIVERED", 0, 1020)], timeout=60, explain=deliveries)
     assert stack.query("SELECT DISTINCT status FROM webhooks_endpoint") == [("ACTIVE",)]
     assert not any(mail_server.messages(merchant.email) for merchant in merchants)

@@ -120,7 +120,7 @@ def test_sigterm_records_what_is_in_flight_and_leaves_the_rest(stack, merchant, 
     assert recorded == [["delivered"], ["delivered"], ["timeout"], ["timeout"]]
     assert list(outcomes.values()) == [[]] * 6
     assert len(receiver.requests) == len(in_flight)
-    assert stack.query("SELECT id FROM webhooks_delivery WHERE claim IS NOT NULL") == []
+    assert stack.query("SELECT token FROM webhooks_lease") == []
 
     stack.add("dispatcher")
     wait_for_count(merchant, "DELIVERED", len(event_ids))

@@ -24,13 +24,12 @@ def test_retry_now_brings_the_next_attempt_forward(support, attempted, receiver,
     assert last_change() == ("support", "delivery.retried", str(delivery.id))
 
 
-def test_retry_now_leaves_an_attempt_in_flight_alone(support, attempted):
+def test_retry_now_leaves_a_delivery_that_is_due_alone(support, attempted):
     delivery = attempted(500)
-    expiry = timezone.now() + timedelta(hours=1)
-    Delivery.objects.update(claim=7, claimed_until=expiry)
+    Delivery.objects.update(due_at=(due_at := timezone.now()))
 
-    assert "being sent at this moment" in support.press(delivery, "retry")
-    assert Delivery.objects.get().claimed_until == expiry
+    assert "It is due already" in support.press(delivery, "retry")
+    assert Delivery.objects.get().due_at == due_at
 
 
 @pytest.mark.parametrize(
@@ -182,11 +181,11 @@ def test_a_held_delivery_leads_to_the_page_that_releases_it(support, endpoint, p
     assert "Open the endpoint" in support.open(endpoint.deliveries.get())
 
 
-def test_retry_is_not_offered_while_an_attempt_is_under_way(support, attempted, monkeypatch):
+def test_retry_is_not_offered_once_it_is_due(support, attempted):
     delivery = attempted(503)
     assert "Retry now" in support.open(delivery)
 
-    monkeypatch.setattr(type(delivery), "in_flight", True)
+    Delivery.objects.update(due_at=timezone.now())
 
     assert "Retry now" not in support.open(delivery)
 

@@ -79,7 +79,7 @@ def test_a_retry_after_that_is_junk_or_over_is_ignored(header):
     [(500, None, 0), (429, None, 1), (503, 7, 7), (429, 3600, 60)],
 )
 def test_the_whole_endpoint_pauses_for_a_minute_at_most(status, retry_after, pause):
-    assert retries.pause_seconds(status, retry_after) == pause
+    assert retries.backoff_seconds(status, retry_after) == pause
 
 
 def test_every_2xx_and_nothing_else_is_a_delivery():

@@ -5,6 +5,7 @@ import pytest
 from tests.steps import OWNER, PAYMENT, event_for, statuses
 from webhooks import endpoints, publishing
 from webhooks.contract.refusals import Conflict
+from webhooks.deliveries import holding
 from webhooks.history import held_expiry, replay
 from webhooks.models import Delivery, EndpointState, Notice
 from webhooks.support import retrying
@@ -150,6 +151,7 @@ def test_switching_it_off_lets_the_waiting_ones_go(endpoint, pay, receiver, disp
     dispatch()
 
     endpoints.update(OWNER, endpoint, ordered=False)
+    holding.reconcile()
     dispatch()
 
     assert arrived(receiver) == [first, second]

@@ -1,14 +1,12 @@
 """The clock runs an hour ahead and is then corrected."""
 
-from unittest import mock
-
 import pytest
 
 from testbed import Answer
 from tests.steps import publish_many, statuses
-from webhooks.dispatch import recording
 from webhooks.health import suspension
 from webhooks.models import Delivery, EndpointState
+from webhooks.operations import clock_repair
 
 pytestmark = pytest.mark.django_db
 
@@ -18,6 +16,17 @@ HOUR = 3600
 @pytest.fixture(autouse=True)
 def _ahead(clock, endpoint):
     clock.shift(HOUR)
+
+
+@pytest.fixture
+def dispatch(dispatch):
+    """The job that repairs times has its turn first."""
+
+    def after_the_job():
+        clock_repair.repair()
+        dispatch()
+
+    return after_the_job
 
 
 @pytest.mark.parametrize("answer", [Answer(200), Answer(429), Answer(503, {"Retry-After": "30"})])
@@ -68,18 +77,6 @@ def test_a_later_retry_after_is_still_honoured(receiver, publish, dispatch, cloc
         dispatch()
 
     assert len(receiver.requests) == 2
-
-
-def test_a_claim_that_was_never_recorded_runs_out(publish, dispatch, clock):
-    publish()
-    with mock.patch.object(recording, "record", return_value=[]):
-        dispatch()
-
-    for seconds in (-HOUR, 31):
-        clock.shift(seconds)
-        dispatch()
-
-    assert statuses() == {"DELIVERED": 1}
 
 
 def test_failures_from_the_future_suspend_nobody(

@@ -1,23 +1,14 @@
 """Rate limits, caps on open requests, and who goes first."""
 
-from contextlib import closing
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
 from testbed import Answer
-from tests.steps import attempts
+from tests.steps import attempts, publish_many
 from webhooks.dispatch.flow_control import FIRST_CAP
-from webhooks.dispatch.loop import Loop
 from webhooks.models import Delivery, EndpointState
-
-
-def age(deliveries):
-    deliveries.update(
-        due_at=timezone.now() - timedelta(minutes=5),
-        created_at=timezone.now() - timedelta(minutes=5),
-    )
 
 
 def test_a_rate_limit_spaces_requests_and_uses_up_no_attempt(make_endpoint, publish, dispatch):
@@ -48,7 +39,7 @@ def test_a_request_to_slow_down_pauses_the_endpoint_for_a_minute_at_most(
     resumes = dispatch()
 
     assert len(receiver.requests) == 1
-    assert (resumes - timezone.now()).total_seconds() == pytest.approx(pause, abs=0.01)
+    assert pause - 0.01 <= (resumes - timezone.now()).total_seconds() < pause + 0.1
     time_machine.shift(pause + 0.1)
     dispatch()
     assert Delivery.objects.get(event=second.id).status == "DELIVERED"
@@ -56,9 +47,9 @@ def test_a_request_to_slow_down_pauses_the_endpoint_for_a_minute_at_most(
 
 
 def test_a_new_event_goes_ahead_of_its_own_endpoints_backlog(endpoint, receiver, publish, dispatch):
-    for _ in range(60):
-        publish()
-    age(Delivery.objects.all())
+    dispatch()
+    publish_many(endpoint.merchant, 60)
+    Delivery.objects.update(priority=Delivery.Priority.BACKLOG)
     fresh = publish()
 
     dispatch()
@@ -68,16 +59,16 @@ def test_a_new_event_goes_ahead_of_its_own_endpoints_backlog(endpoint, receiver,
     assert order.index(fresh.id) < FIRST_CAP
 
 
-def test_an_old_delivery_gets_a_turn_among_new_ones(endpoint, publish, dispatch):
+def test_a_retry_gets_a_turn_among_new_events(endpoint, publish, dispatch):
+    dispatch()
     old = publish()
-    age(Delivery.objects.all())
-    for _ in range(150):
-        publish()
+    Delivery.objects.update(priority=Delivery.Priority.RETRY)
+    publish_many(endpoint.merchant, 150)
 
     dispatch()
 
     order = [a.event_id for a in sorted(attempts(), key=lambda attempt: attempt.started_at)]
-    assert order.index(old.id) < 100
+    assert order.index(old.id) < 50
 
 
 def test_a_slow_endpoint_starts_with_four_requests_and_delays_no_other(
@@ -101,18 +92,6 @@ def test_a_slow_endpoint_starts_with_four_requests_and_delays_no_other(
 
     assert at_once[0] <= 4
     assert Delivery.objects.filter(status="DELIVERED", attempt_count=1).count() == 40
-
-
-def test_a_burst_is_still_sent_once_it_is_no_longer_new(make_endpoint, publish, clock):
-    make_endpoint(rate_limit=20)
-    for _ in range(10):
-        publish()
-    shifts = iter([2, 2, 2, 2])
-
-    with closing(Loop(0.002, each_round=lambda: clock.shift(next(shifts, 0)))) as loop:
-        loop.run()
-
-    assert Delivery.objects.filter(status="DELIVERED").count() == 10
 
 
 def test_a_success_ends_a_run_of_failures(endpoint, receiver, publish, dispatch):

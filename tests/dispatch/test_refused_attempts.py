@@ -7,7 +7,7 @@ from django.db import connection
 
 from testbed import Answer
 from tests.steps import attempts, publish_many, statuses
-from webhooks.dispatch import recording
+from webhooks.deliveries import settling
 from webhooks.models import Delivery, Tally
 
 ODD = random.Random(1).randbytes(1000)
@@ -52,7 +52,7 @@ def test_the_refused_attempt_is_stored_without_its_text(send_one_odd, status, ou
 
     attempt = odd.attempts.get()
     assert (odd.status, attempt.status_code) == (outcome, status)
-    assert (attempt.error, attempt.response_excerpt) == (recording.NOT_STORED, "")
+    assert (attempt.error, attempt.response_excerpt) == (settling.NOT_STORED, "")
     assert sum(not a.error and bool(a.request_headers) for a in attempts()) == 29
 
 

@@ -1,22 +1,24 @@
-"""The scheduler's choice, with no database and a clock that is only a number."""
+"""The scheduler's choice and the limits, with no database and a clock that is only a number."""
 
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from itertools import count
+from math import inf
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from webhooks.contract.outcomes import Outcome
-from webhooks.dispatch import scheduler, slots
-from webhooks.dispatch.flow_control import FIRST_CAP, LARGEST_CAP, Flow, Limits
-from webhooks.dispatch.scheduler import Line, Waiting
-from webhooks.dispatch.slots import Charge, Usage
+from webhooks.deliveries.heads import Queued
+from webhooks.dispatch.flow_control import FIRST_CAP, Flow, Limits
+from webhooks.dispatch.scheduler import Scheduler
+from webhooks.dispatch.slots import PER_HOST, SLOTS, Charge, Usage
 from webhooks.transport.exchange import Exchange
 
 NOW = 1_800_000_000.0
 LONG_AGO = datetime(2026, 1, 1, tzinfo=UTC)
+NEW, RETRY, BACKLOG = range(3)
 
 _numbers = count()
 
@@ -25,216 +27,197 @@ def flow(merchant="acme", *, host=None, rate_limit=10**6, paused=False, **state)
     id = str(next(_numbers))
     url = f"https://{host or 'shop' + id}.example/hook"
     limits = Limits(id, merchant, url, True, 1, rate_limit, False, 0, paused, None, False)
-    return Flow(limits, **{"cap": LARGEST_CAP, "answered": True} | state)
+    return Flow(limits, **{"cap": 1000, "answered": True} | state)
 
 
 def many(number, **options):
     return [flow(f"merchant-{index}", **options) for index in range(number)]
 
 
-def choose(budget=10**6, usage=None, now=NOW, *, oldest_first=False, **flows):
-    """`choose(new=[…], backlog=[…])` counts what is planned, by flow and line."""
-    lines = {line: {} for line in Line}
-    by_id = {}
-    for name, waiting in flows.items():
-        for each in waiting:
-            by_id[each.limits.id] = each
-            merchant = lines[Line[name.upper()]].setdefault(each.limits.merchant_id, {})
-            merchant[each.limits.id] = Waiting(each, LONG_AGO)
-    silent = [each for each in by_id.values() if each.silent]
-    plan, _ = scheduler.choose(
-        lines, silent, usage or Usage(), now, budget, oldest_first=oldest_first
-    )
-    return Counter({(by_id[id], line): number for (id, line), number in plan.items()})
+def marked(flows, priority=BACKLOG, due_at=LONG_AGO, scheduler=None):
+    scheduler = scheduler or Scheduler()
+    for each in flows:
+        scheduler.mark(each, Queued("id", each.limits.id, priority, due_at, None, None), NOW)
+    return scheduler
 
 
-def summed(plan, key):
+def choose(flows, most=10**6, usage=None, now=NOW):
+    return marked(flows).choose(usage or Usage(), now, most)
+
+
+def summed(chosen, key):
     sums = Counter()
-    for (each, line), number in plan.items():
-        sums[key(each, line)] += number
+    for each, number in chosen.items():
+        sums[key(each)] += number
     return sums
 
 
-def by_merchant(plan):
-    return summed(plan, lambda each, _: each.limits.merchant_id)
+def by_merchant(chosen):
+    return summed(chosen, lambda each: each.limits.merchant_id)
 
 
-def by_line(plan):
-    return summed(plan, lambda _, line: line.name)
-
-
-def ended(outcome, status=None):
+def ended(outcome=Outcome.DELIVERED, status=200):
     return Exchange(outcome, "", LONG_AGO, LONG_AGO + timedelta(seconds=0.01), status)
 
 
-def test_the_lines_share_a_busy_round_by_their_weights():
-    plan = choose(320, new=many(9), retry=many(9), backlog=many(9), overdue=many(9))
-
-    assert by_line(plan) == {"NEW": 240, "RETRY": 40, "BACKLOG": 20, "OVERDUE": 20}
-
-
-def test_a_backlog_gets_the_whole_round_when_nothing_else_waits():
-    assert by_line(choose(320, backlog=many(9))) == {"BACKLOG": 320}
+def fill(usage, flows, *, fresh):
+    for each in flows:
+        while usage.allows(charge := Charge.of(each, fresh=fresh)):
+            usage.add(charge)
+    return usage
 
 
 def test_a_merchant_gains_nothing_by_having_more_endpoints():
-    plan = choose(200, new=[*(flow("wide") for _ in range(20)), flow("narrow")])
+    chosen = choose([*(flow("wide") for _ in range(20)), flow("narrow")], 200)
 
-    assert by_merchant(plan) == {"wide": 100, "narrow": 100}
-    assert sorted(plan.values()) == [5] * 20 + [100]
-
-
-def test_turns_are_charged_in_slots_so_that_bytes_count():
-    plan = choose(170, new=[flow("large", slots_each=16), flow("small")])
-
-    assert by_merchant(plan) == {"large": 10, "small": 160}
+    assert by_merchant(chosen) == {"wide": 100, "narrow": 100}
+    assert sorted(chosen.values()) == [5] * 20 + [100]
 
 
-def test_the_merchant_with_fewer_requests_open_goes_first():
-    usage = Usage()
-    usage.add(Charge("busy", "busy.example:443", 100, new=True, slow=False))
+def test_those_that_got_nothing_are_first_the_next_time():
+    scheduler = marked(flows := many(30))
 
-    plan = choose(110, usage, new=[flow("busy"), flow("idle")])
+    turns = [list(scheduler.choose(Usage(), NOW, 10)) for _ in range(4)]
 
-    assert by_merchant(plan) == {"busy": 5, "idle": 105}
+    assert turns == [flows[:10], flows[10:20], flows[20:], flows[:10]]
+
+
+def test_work_waits_for_its_time():
+    due_at = datetime.fromtimestamp(NOW + 60, UTC)
+    scheduler = marked([one := flow(cap=3)], RETRY, due_at)
+
+    assert (scheduler.next_due(NOW), scheduler.choose(Usage(), NOW + 59, 9)) == (NOW + 60, {})
+    assert scheduler.choose(Usage(), NOW + 60, 9) == {one: 3}
+
+
+def test_a_full_endpoint_waits_for_an_answer_and_not_for_a_time():
+    scheduler = marked([full := flow(cap=2, open=2)])
+    assert scheduler.next_due(NOW) == inf
+
+    full.finish(ended())
+    scheduler.review(full, NOW)
+
+    assert scheduler.choose(Usage(), NOW, 9) == {full: 1}
 
 
 def test_twenty_endpoints_of_one_merchant_take_an_eighth_of_the_slots():
-    assert choose(new=[flow() for _ in range(20)]).total() == slots.SLOTS // 8
+    assert choose([flow() for _ in range(20)]).total() == SLOTS // 8
 
 
 def test_slow_endpoints_leave_half_of_the_slots():
-    assert choose(new=many(100, slow=True)).total() == slots.SLOTS // 2
+    assert fill(Usage(), many(100, slow=True), fresh=True).taken == SLOTS // 2
 
 
-def test_backlogs_leave_a_quarter_of_the_slots_to_new_events():
-    assert choose(backlog=many(100)).total() == slots.SLOTS * 3 // 4
+def test_backlogs_leave_a_quarter_of_the_slots_to_fresh_work():
+    usage = fill(Usage(), many(100), fresh=False)
+    assert usage.taken == SLOTS * 3 // 4
 
-
-def test_a_request_that_needs_a_handshake_takes_more_of_a_round():
-    assert choose(400, new=many(200, answered=False)).total() == 50
-
-
-def unanswered(each, outcome=Outcome.TIMEOUT):
-    each.start(NOW, new=True)
-    each.finish(ended(outcome), new=True)
-    return each
-
-
-@pytest.mark.parametrize("outcome", [Outcome.TIMEOUT, Outcome.CONNECTION])
-def test_endpoints_that_do_not_answer_get_little_of_a_busy_round(outcome):
-    silent = [unanswered(flow(f"silent-{number}"), outcome) for number in range(500)]
-
-    plan = choose(512, new=[*silent, *many(1000)], retry=silent, overdue=silent)
-
-    assert summed(plan, lambda each, _: each in silent) == {False: 440, True: 9}
-
-
-def test_an_endpoint_that_has_yet_to_answer_its_first_request_counts_as_silent():
-    opening = flow("opening", answered=False)
-    opening.start(NOW, new=True)
-
-    assert by_merchant(choose(24, new=[opening, flow("healthy")])) == {"healthy": 24}
-
-
-def test_endpoints_that_do_not_answer_get_whatever_the_others_leave():
-    silent = [unanswered(each) for each in many(100)]
-
-    plan = choose(404, new=[flow("healthy", cap=4)], retry=silent)
-
-    assert by_line(plan) == {"NEW": 4, "RETRY": 50}
-
-
-@pytest.mark.parametrize("untried", ["new", "overdue"])
-@pytest.mark.parametrize("oldest_first", [False, True])
-def test_a_silent_endpoints_retries_wait_only_for_its_own_untried_events(untried, oldest_first):
-    busy, quiet = (unanswered(flow(cap=2)) for _ in range(2))
-
-    plan = choose(retry=[busy, quiet], oldest_first=oldest_first, **{untried: [busy]})
-
-    assert plan == {(busy, Line[untried.upper()]): 2, (quiet, Line.RETRY): 2}
-
-
-def test_one_answer_gives_an_endpoint_its_usual_turns_back():
-    recovered = unanswered(flow("recovered"))
-    recovered.start(NOW, new=True)
-    recovered.finish(ended(Outcome.DELIVERED, 200), new=True)
-
-    plan = choose(100, new=[recovered, flow("healthy")])
-
-    assert by_merchant(plan) == {"recovered": 50, "healthy": 50}
+    assert fill(usage, many(100), fresh=True).taken == SLOTS
 
 
 def test_catching_up_is_bounded_for_each_host_and_shared_among_its_merchants():
     shared = [flow("wide", host="mall") for _ in range(10)] + many(3, host="mall")
 
-    plan = by_merchant(choose(backlog=[*shared, flow("elsewhere")]))
+    chosen = by_merchant(choose([*shared, flow("elsewhere")]))
 
-    assert plan.pop("elsewhere") > plan["wide"]
-    assert set(plan.values()) == {slots.PER_HOST // 5}
+    assert chosen.pop("elsewhere") == PER_HOST // 2
+    assert set(chosen.values()) == {PER_HOST // 5}
 
 
-def test_new_events_never_wait_for_a_hosts_bound():
-    usage, full = Usage(), flow(host="mall")
-    for _ in range(slots.PER_HOST):
-        usage.add(Charge("other", full.host, 1, new=False, slow=False))
+def test_one_of_many_dispatchers_gets_the_whole_bound_of_a_host_that_it_has_to_itself():
+    alone, shared, untold = (flow(name, host=name) for name in ("alone", "shared", "untold"))
+    usage = Usage({alone.host: 1, shared.host: 1 / 5}, usual_share=1 / 25)
 
-    assert by_line(choose(usage=usage, new=[full], retry=[full], backlog=[full])) == {
-        "NEW": LARGEST_CAP
+    assert by_merchant(choose([alone, shared, untold], usage=usage)) == {
+        "alone": 250,
+        "shared": 50,
+        "untold": 10,
     }
 
 
-def test_a_backlog_that_fills_the_cap_leaves_room_for_one_new_event():
-    full = flow(cap=FIRST_CAP, open=FIRST_CAP)
+def test_fresh_work_never_waits_for_a_hosts_bound():
+    usage, late = fill(Usage(), many(20, host="mall"), fresh=False), flow(host="mall")
 
-    assert by_line(choose(new=[full], backlog=[full])) == {"NEW": 1}
-
-
-def test_old_work_gets_its_turn_at_an_endpoint_with_little_room():
-    narrow = flow(cap=2)
-
-    assert by_line(choose(new=[narrow], retry=[narrow])) == {"NEW": 2}
-    assert by_line(choose(new=[narrow], retry=[narrow], oldest_first=True)) == {"RETRY": 2}
+    assert not usage.allows(Charge.of(late, fresh=False))
+    assert usage.allows(Charge.of(late, fresh=True))
 
 
-def test_a_paused_endpoint_gets_one_request():
+def test_a_backlog_leaves_room_for_fresh_work_in_the_cap_and_in_the_rate():
+    full, limited = flow(cap=FIRST_CAP, open=FIRST_CAP), flow(rate_limit=100)
+    for _ in range(choose([limited]).total()):
+        limited.start(NOW, fresh=False)
+
+    assert choose([full, limited], now=NOW - 0.001).total() == 0
+    assert full.room(NOW, fresh=True) == 1
+    assert limited.room(NOW, fresh=True) >= 4
+
+
+def test_a_flood_of_fresh_work_leaves_the_backlog_a_part_of_the_rate():
+    scheduler, sent = marked([limited := flow(rate_limit=50)]), Counter()
+    for now in (NOW + tick / 1000 for tick in range(10_000)):
+        for fresh in (False, True):
+            room = limited.room(now, fresh=True) if fresh else scheduler.choose(Usage(), now, 1)
+            if room:
+                fresh or limited.next_priority(now)
+                limited.start(now, fresh=fresh)
+                limited.finish(ended())
+                scheduler.review(limited, now)
+                sent[fresh] += 1
+
+    assert 495 <= sent.total() <= 506
+    assert sent[True] > 2 * sent[False] > 200
+
+
+def test_the_most_urgent_queue_goes_first_and_the_oldest_gets_every_fourth_turn():
+    scheduler = marked([one := flow()], BACKLOG)
+    marked([one], NEW, LONG_AGO + timedelta(days=1), scheduler)
+
+    assert [one.next_priority(NOW) for _ in range(8)] == [NEW, NEW, NEW, BACKLOG] * 2
+
+
+def test_a_paused_endpoint_gets_one_request_every_ten_seconds():
     paused = flow(paused=True)
+    assert choose([paused]).total() == 1
 
-    assert choose(new=[paused], backlog=[paused]).total() == 1
+    paused.start(NOW, fresh=False)
+
+    assert [choose([paused], now=NOW + wait).total() for wait in (9.9, 10)] == [0, 1]
 
 
-def test_a_rate_limit_holds_over_a_minute_of_rounds():
-    limited, sent = flow(rate_limit=50), 0
-    for now in (NOW + tick / 20 for tick in range(1200)):
-        for _ in range(choose(now=now, backlog=[limited]).total()):
-            limited.start(now, new=False)
-            limited.finish(ended(Outcome.DELIVERED, 200), new=False)
+@pytest.mark.parametrize("rate", [1, 7, 50, 2000])
+def test_a_backlog_goes_out_at_the_rate_limit(rate):
+    scheduler, sent = marked([limited := flow(rate_limit=rate)]), 0
+    for now in (NOW + tick / 40 for tick in range(800)):
+        for _ in range(scheduler.choose(Usage(), now, 256).total()):
+            limited.start(now, fresh=False)
+            limited.finish(ended())
             sent += 1
+        scheduler.review(limited, now)
 
-    assert 2990 <= sent <= 3005
+    assert 20 * rate - 1 <= sent <= 20.1 * rate + 1
 
 
-def test_the_cap_doubles_while_it_is_the_limit_and_halves_on_trouble():
-    one, caps = flow(cap=FIRST_CAP), []
-    for _ in range(8):
-        for _ in range(room := choose(new=[one]).total()):
-            one.start(NOW, new=True)
+def test_the_cap_doubles_until_it_allows_the_rate_and_halves_on_trouble():
+    one, caps = flow(cap=FIRST_CAP, rate_limit=500), []
+    for _ in range(9):
+        for _ in range(room := one.cap):
+            one.start(NOW, fresh=True)
         for _ in range(room):
-            one.finish(ended(Outcome.DELIVERED, 200), new=True)
+            one.finish(ended())
         caps.append(one.cap)
-    for trouble in (ended(Outcome.TIMEOUT), ended(Outcome.CLIENT_ERROR, 429)):
-        one.start(NOW, new=True)
-        one.finish(trouble, new=True)
+    for trouble in (ended(Outcome.TIMEOUT, None), ended(Outcome.CLIENT_ERROR, 429)):
+        one.start(NOW, fresh=True)
+        one.finish(trouble)
         caps.append(one.cap)
 
-    assert caps == [8, 16, 32, 64, 128, 256, 256, 256, 128, 64]
+    assert caps == [8, 16, 32, 64, 128, 256, 512, 1000, 1000, 500, 250]
 
 
 def test_the_cap_does_not_grow_unused():
     one = flow(cap=FIRST_CAP)
     for _ in range(10):
-        one.start(NOW, new=True)
-        one.finish(ended(Outcome.DELIVERED, 200), new=True)
+        one.start(NOW, fresh=True)
+        one.finish(ended())
 
     assert one.cap == FIRST_CAP
 
@@ -242,25 +225,25 @@ def test_the_cap_does_not_grow_unused():
 FLOWS = st.lists(
     st.builds(
         flow,
-        st.sampled_from("abc"),
-        host=st.sampled_from(["mall", None]),
-        cap=st.integers(2, LARGEST_CAP),
-        slots_each=st.integers(1, 16),
+        st.sampled_from("abcdef"),
+        host=st.sampled_from(["mall", "mall", None]),
+        cap=st.sampled_from([2, 30, 300, 1000]),
     ),
     max_size=8,
 )
 
 
-@given(new=FLOWS, backlog=FLOWS, budget=st.integers(0, 600))
-def test_any_choice_keeps_the_limits_and_changes_nothing(new, backlog, budget):
+@given(flows=FLOWS, most=st.sampled_from([0, 1, 100, 5000]))
+def test_any_choice_keeps_the_limits(flows, most):
     usage = Usage()
 
-    plan = choose(budget, usage, new=new, backlog=backlog)
+    chosen = choose(flows, most, usage)
 
-    assert plan == choose(budget, usage, new=new, backlog=backlog)
     assert usage == Usage()
-    assert plan.total() <= budget
-    assert bool(plan) == bool(budget and (new or backlog))
-    assert all(number <= each.cap for (each, _), number in plan.items())
-    hosts = summed(plan, lambda each, line: line is Line.BACKLOG and each.host)
-    assert hosts["mall.example:443"] <= slots.PER_HOST
+    assert chosen.total() <= most
+    assert bool(chosen) == bool(most and flows)
+    assert all(number <= each.cap for each, number in chosen.items())
+    assert max(by_merchant(chosen).values(), default=0) <= SLOTS // 8
+    assert max(summed(chosen, lambda each: each.host).values(), default=0) <= PER_HOST
+    at_hosts = summed(chosen, lambda each: (each.host, each.limits.merchant_id))
+    assert max(at_hosts.values(), default=0) <= PER_HOST // 2

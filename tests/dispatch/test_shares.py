@@ -1,30 +1,28 @@
 """A merchant's share of a dispatcher counts the bytes of its bodies."""
 
-from contextlib import closing
-
-import pytest
-
 from tests.steps import PAYMENT, publish_many, statuses
-from webhooks.dispatch import slots
-from webhooks.dispatch.loop import Loop
+from webhooks.dispatch import recording, slots
 
 LARGE = PAYMENT | {"note": "x" * 250_000}
 
 
-@pytest.mark.usefixtures("loopback")
 def test_large_events_to_twenty_endpoints_stay_within_the_merchants_share(
-    merchant, make_endpoint, receiver
+    merchant, make_endpoint, receiver, dispatch, monkeypatch
 ):
     for _ in range(20):
         make_endpoint()
     publish_many(merchant, 5, data=LARGE)
-    taken = []
+    record, unrecorded = recording.record, []
 
-    loop = Loop(round_seconds=0.002, each_round=lambda: taken.append(loop._usage.taken))
-    with closing(loop):
-        loop.run()
+    def note(flights):
+        unrecorded.append(len(receiver.requests) - statuses()["DELIVERED"])
+        record(flights)
 
-    assert max(taken) == slots.PER_MERCHANT
+    monkeypatch.setattr(recording, "record", note)
+
+    dispatch()
+
+    assert max(unrecorded) * len(LARGE["note"]) <= slots.SLOTS // 8 * slots.SLOT_BYTES
     assert statuses() == {"DELIVERED": 100}
     assert len(receiver.requests) == 100
     assert {request.json()["data"]["note"] for request in receiver.requests} == {LARGE["note"]}

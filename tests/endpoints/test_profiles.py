@@ -198,7 +198,7 @@ def test_a_held_delivery_that_fails_too_stays_held(suspended, receiver):
     assert pings.verify(OWNER, suspended).status == "SUSPENDED_UNHEALTHY"
 
     oldest = Delivery.objects.get(event=suspended.held[0])
-    assert (oldest.status, oldest.failures, oldest.in_flight) == ("HELD", 0, False)
+    assert (oldest.status, oldest.failures) == ("HELD", 0)
     assert [(each.status_code, each.probe) for each in attempts()] == [(404, True)]
 
 

@@ -6,9 +6,9 @@ from django.db.models import Sum
 from testbed import Close
 from tests.steps import publish_many, statuses
 from webhooks.contract import pacing
-from webhooks.dispatch import probes
-from webhooks.health import outages, suspension
+from webhooks.health import attempt_refunds, outages, suspension
 from webhooks.models import Attempt, AttemptCount, Delivery, Endpoint, EndpointState, Notice, Outage
+from webhooks.models.attempt import FAILED
 
 pytestmark = pytest.mark.django_db
 
@@ -39,6 +39,8 @@ class Platform:
         for merchant in merchants or self.merchants:
             publish_many(merchant, each)
         self.dispatch()
+        attempt_refunds.give_back()
+        self.dispatch()
 
     def wait(self, seconds):
         self.receiver.requests.clear()
@@ -56,7 +58,7 @@ def ours():
 
 
 def failures():
-    return Attempt.objects.exclude(outcome="delivered").count()
+    return Attempt.objects.filter(FAILED).count()
 
 
 @pytest.mark.parametrize(
@@ -127,9 +129,8 @@ def test_what_was_counted_before_we_noticed_is_given_back(platform, settings):
 
     assert statuses() == {"DELIVERED": 20, "PENDING": 22}
     waiting = Delivery.objects.filter(status="PENDING")
-    assert set(waiting.values_list("attempt_count", "failures", "first_attempt_at")) == {
-        (0, 0, None)
-    }
+    assert set(waiting.values_list("failures", "first_attempt_at")) == {(0, None)}
+    assert set(Attempt.objects.values_list("refunded", flat=True)) == {True}
     assert set(EndpointState.objects.values_list("failing_since", "paused_since")) == {(None, None)}
     assert AttemptCount.objects.aggregate(n=Sum("count")) == {"n": 20}
 
@@ -145,8 +146,8 @@ def test_failures_that_were_the_endpoints_own_are_kept(platform):
     platform.send()
 
     assert ours()
-    kept = Attempt.objects.exclude(outcome="delivered").get()
-    assert (kept.status_code, kept.number, kept.delivery.failures) == (500, 1, 1)
+    kept = Attempt.objects.filter(FAILED).get()
+    assert (kept.status_code, kept.number, kept.delivery.failures) == (500, 2, 1)
     assert kept.endpoint.state.failing_since == kept.finished_at
 
 
@@ -166,7 +167,7 @@ def test_each_endpoint_is_tried_every_ten_seconds_and_then_catches_up(platform, 
 
     assert tried == [0, 20, 20]
     assert not ours()
-    assert set(Delivery.objects.values_list("status", "attempt_count")) == {("DELIVERED", 1)}
+    assert set(Delivery.objects.values_list("status", "failures")) == {("DELIVERED", 0)}
     assert set(Endpoint.objects.values_list("status")) == {("ACTIVE",)}
     assert not Notice.objects.exists()
 
@@ -197,19 +198,24 @@ def test_it_ends_after_two_hours_and_only_an_answer_allows_another(platform, clo
     assert ours()
 
 
-def test_an_answered_probe_ends_the_wait_though_another_answer_came_first(platform, monkeypatch):
+def test_one_answered_probe_ends_the_wait(platform):
     platform.silent = platform.add(20)
     platform.send(each=3)
     assert ours()
-    wait_for_next = probes.wait_for_next
-
-    def while_an_earlier_request_is_answered(*arguments):
-        wait_for_next(*arguments)
-        EndpointState.objects.update(unanswered_since=None)
-
-    monkeypatch.setattr(probes, "wait_for_next", while_an_earlier_request_is_answered)
     platform.silent = []
 
     platform.wait(pacing.PROBE_SECONDS + 1)
 
     assert statuses() == {"DELIVERED": 80}
+
+
+def test_what_fails_after_an_outage_is_not_given_back(platform, clock):
+    platform.silent = platform.add(20)
+    platform.send()
+    clock.shift(outages.LONGEST)
+    outages.review()
+
+    platform.wait(1)
+    attempt_refunds.give_back()
+
+    assert (ours(), failures()) == (False, 20)

@@ -5,7 +5,6 @@ import pytest
 from merchants import api_keys, audit
 from testbed import wait_until
 from tests.steps import attempts
-from webhooks.dispatch import claiming
 from webhooks.keys import data_key_cache, data_keys, ring
 from webhooks.keys import vault as vault_client
 from webhooks.keys.unavailable import KeyUnavailable
@@ -59,7 +58,7 @@ def test_a_cold_start_unwraps_once_for_all_endpoints(
 
 
 def test_sealing_vault_stops_sending_once_the_cache_ends_and_costs_no_attempt(
-    vault, endpoint, receiver, publish, dispatch, configure, monkeypatch
+    vault, endpoint, receiver, publish, dispatch, configure
 ):
     configure(WEBHOOKS_VAULT_CACHE_SECONDS=2)
     publish()
@@ -70,11 +69,10 @@ def test_sealing_vault_stops_sending_once_the_cache_ends_and_costs_no_attempt(
     wait_until(lambda: data_keys.key_cache().lost)
     publish()
     dispatch()
-    claims = counting(monkeypatch, claiming, "claim")
     publish()
     dispatch()
 
-    assert (len(receiver.requests), len(attempts()), claims) == (1, 1, [])
+    assert (len(receiver.requests), len(attempts())) == (1, 1)
     assert EndpointState.objects.get().failing_since is None
     assert "Vault is sealed." in findings()
 
@@ -151,6 +149,7 @@ def test_a_lost_ring_key_raises_the_same_alert(make_endpoint, publish, dispatch,
     dispatch()
     assert findings() == ""
     clock.shift(3)
+    dispatch()
     dispatch()
 
     assert "WEBHOOKS_ENCRYPTION_KEYS lacks" in findings()

@@ -102,12 +102,10 @@ class Ledger:
         return self._queued() & set(line[: line.index(id)])
 
     def _has_reason_to_wait(self, delivery, at):
-        in_flight = delivery.claim is not None and delivery.claimed_until > at
         if self.status != "ACTIVE":
-            return in_flight or (delivery.status == "HELD" and not self.deleted)
+            return delivery.status == "HELD" and not self.deleted
         return delivery.status == "PENDING" and (
-            in_flight
-            or delivery.due_at > at
+            delivery.due_at > at
             or self._paused(at)
             or (delivery.order_key and self._ahead_of(str(delivery.event_id)))
         )

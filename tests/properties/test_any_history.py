@@ -12,7 +12,6 @@ import hypothesis
 import pytest
 from django.db import transaction
 from django.db.models import Min
-from django.db.models.functions import Coalesce
 from django.utils import timezone
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -24,17 +23,17 @@ from hypothesis.stateful import (
 )
 
 from testbed import Answer
+from tests.dispatching import Dispatch
 from tests.properties.ledger import Ledger
 from tests.steps import OWNER, publish_many
 from webhooks import endpoints
 from webhooks.contract.refusals import Conflict
 from webhooks.deliveries import holding
 from webhooks.dispatch import recording
-from webhooks.dispatch.loop import Loop
 from webhooks.endpoints import rotation
 from webhooks.health import pings, suspension
 from webhooks.history import replay
-from webhooks.models import Attempt, Delivery, Endpoint, EndpointState
+from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Tally
 
 SUSPEND_AFTER = 3
 
@@ -51,14 +50,14 @@ class History(RuleBasedStateMachine):
         self.cleanup = ExitStack()
         self.cleanup.enter_context(transaction.atomic())
         self.cleanup.callback(transaction.set_rollback, True)
-        self.loop = Loop(round_seconds=0.001)
+        self.dispatch = Dispatch()
         self.ledgers, self.crashed, self.dispatched_at = {}, False, None
         receiver.requests.clear()
         receiver.answer(lambda request: self.ledgers[request.path].answer)
         self.live = [self.register(0), self.register(1)]
 
     def teardown(self):
-        self.loop.close()
+        self.dispatch.close()
         self.cleanup.close()
 
     def register(self, index):
@@ -95,14 +94,14 @@ class History(RuleBasedStateMachine):
         if beat:
             rotation.erase_retired()
             holding.reconcile()
-        self.loop.run()
+        self.dispatch()
         self.check_requests()
 
     @rule(count=st.sampled_from([1, 3, 8]))
     def wait_for_retries(self, count):
         for _ in range(count):
             unblocked = Delivery.objects.exclude(priority=Delivery.Priority.BLOCKED)
-            if due_at := unblocked.aggregate(at=Min(Coalesce("claimed_until", "due_at")))["at"]:
+            if due_at := unblocked.aggregate(at=Min("due_at"))["at"]:
                 self.wait(max((due_at - timezone.now()).total_seconds(), 0) + 2)
 
     @rule()
@@ -166,11 +165,11 @@ class History(RuleBasedStateMachine):
         """A dispatcher sends, then dies or freezes before it has recorded the answers."""
         self.publish(1, at_once=False)
         unrecorded = []
-        with mock.patch.object(recording, "record", lambda some: unrecorded.extend(some) or []):
-            self.loop.run()
+        with mock.patch.object(recording, "record", unrecorded.extend):
+            self.dispatch()
         self.check_requests()
-        self.loop.close()
-        self.loop, self.crashed = Loop(round_seconds=0.001), True
+        self.dispatch.close()
+        self.dispatch, self.crashed = Dispatch(), True
         if wakes:
             self.answer(0, answer)
             self.wait(31)
@@ -199,7 +198,7 @@ class History(RuleBasedStateMachine):
         deliveries = _by(
             "endpoint_id",
             Delivery.objects,
-            "id event_id status due_at claim claimed_until order_key",
+            "id event_id status due_at order_key",
         )
         attempts = _by(
             "delivery_id",
@@ -210,6 +209,7 @@ class History(RuleBasedStateMachine):
             assert statuses[ledger.endpoint.id] == ledger.status
             ledger.check_deliveries(deliveries[ledger.endpoint.id], attempts, self.dispatched_at)
             assert self.crashed or set(ledger.accepted.values()) <= {0, 1}, "once, absent a fault"
+        assert not Tally.objects.filter(metric=Tally.Metric.MISSED), "every change is stamped"
         self.dispatched_at = None
 
     def paused(self, ledger):
@@ -240,7 +240,7 @@ def _by(key, rows, fields):
     return groups
 
 
-def test_any_history_keeps_the_invariants(merchant, receiver, loopback, clock, settings):
+def test_any_history_keeps_the_invariants(merchant, receiver, dispatching, clock, settings):
     settings.WEBHOOKS_SUSPEND_AFTER_EVENTS = SUSPEND_AFTER
     settings.WEBHOOKS_SUSPEND_MIN_SECONDS = 0
     # Some histories last longer than events are kept by default.
@@ -251,6 +251,8 @@ def test_any_history_keeps_the_invariants(merchant, receiver, loopback, clock, s
             max_examples=15,
             stateful_step_count=25,
             database=None,
+            # Shrinking a history takes longer than a test may.
+            phases=[hypothesis.Phase.generate],
             deadline=None,
             suppress_health_check=list(hypothesis.HealthCheck),
             report_multiple_bugs=False,

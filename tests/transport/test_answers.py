@@ -1,7 +1,6 @@
 """What a receiver can answer, and what is made of it."""
 
 import gzip
-from contextlib import closing
 from datetime import timedelta
 from email.utils import format_datetime
 
@@ -10,7 +9,7 @@ from django.utils import timezone
 
 from testbed import Answer, Close, Drip, Endless, Hang, Raw
 from tests.steps import attempts
-from webhooks.dispatch.loop import Loop
+from webhooks.dispatch import recorder
 from webhooks.models import Delivery
 
 
@@ -127,15 +126,17 @@ def test_bytes_that_are_not_text_spoil_nothing_in_their_batch(
     assert excerpts == {"", "ok\ufffd", "\x1f\ufffd\ufffd"}
 
 
-def test_a_body_whose_base64_spells_null_is_recorded_like_any_other(endpoint, receiver, publish):
+def test_a_body_whose_base64_spells_null_is_recorded_like_any_other(
+    endpoint, receiver, publish, dispatch, monkeypatch
+):
     bodies = [b"\x9e\xe9e", b"ok"]
     receiver.answer(*[Answer(200, body=body) for body in bodies])
     publish()
     publish()
 
     # One batch must hold both answers.
-    with closing(Loop(round_seconds=0.5)) as loop:
-        loop.run()
+    monkeypatch.setattr(recorder, "GATHER_SECONDS", 0.5)
+    dispatch()
 
     assert Delivery.objects.filter(status="DELIVERED").count() == 2
     assert {bytes(attempt.response_body) for attempt in attempts()} == set(bodies)

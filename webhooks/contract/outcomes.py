@@ -4,8 +4,6 @@ from enum import StrEnum
 from http import HTTPStatus
 
 ATTEMPT_SECONDS = 5.0
-# Room for a wait to start, the attempt and a slow recording. A crash costs this much delay.
-CLAIM_SECONDS = 30
 FINAL_STATUSES = frozenset({401, 404, 410})
 
 

@@ -2,8 +2,8 @@
 
 import math
 
-# Slots may be taken this far ahead, so that a dispatcher that looks every few tens of
-# milliseconds still reaches the limit. Any one second holds at most a tenth more than the limit.
+# Slots may be taken this far ahead, so that a dispatcher that catches up every few tens
+# of milliseconds still reaches the limit. Any one second holds at most a tenth more than the limit.
 BURST_SECONDS = 0.1
 # Between two requests to an endpoint that is paused, or silent during an outage of ours.
 PROBE_SECONDS = 10

@@ -10,8 +10,8 @@ from email.utils import parsedate_to_datetime
 from webhooks.contract.outcomes import FINAL_STATUSES
 
 DEADLINE = timedelta(hours=24)
-LONGEST_PAUSE_SECONDS = 60.0
-SHORTEST_PAUSE_SECONDS = 1.0
+LONGEST_BACKOFF_SECONDS = 60.0
+SHORTEST_BACKOFF_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,11 @@ def retry_after_seconds(header: str | None, now: datetime) -> float | None:
     return min(seconds, DEADLINE.total_seconds()) if seconds > 0 else None
 
 
-def pause_seconds(status_code: int | None, retry_after: float | None) -> float:
+def backoff_seconds(status_code: int | None, retry_after: float | None) -> float:
     """For how many seconds this answer stops all requests to its endpoint.
 
     A longer `Retry-After` applies in full only to the delivery that got it.
     """
     if retry_after:
-        return min(retry_after, LONGEST_PAUSE_SECONDS)
-    return SHORTEST_PAUSE_SECONDS if status_code == 429 else 0.0
+        return min(retry_after, LONGEST_BACKOFF_SECONDS)
+    return SHORTEST_BACKOFF_SECONDS if status_code == 429 else 0.0

@@ -1,1 +1,1 @@
-"""The queue of deliveries: adding to it, holding, releasing and keeping order."""
+"""The queue of deliveries: adding to it, holding, releasing, keeping order and settling."""

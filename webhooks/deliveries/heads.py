@@ -1,18 +1,28 @@
-"""What is at the head of each endpoint's queues."""
+"""What is at the head of each endpoint's queues. It has one queue for each priority."""
 
-from datetime import datetime
+from collections.abc import Collection
+from datetime import date, datetime
 
 import msgspec
 
 from webhooks import sql
+from webhooks.contract import shards
 
 
-class Head(msgspec.Struct):
+class Queued(msgspec.Struct):
+    """A pending delivery's place in its endpoint's queues."""
+
+    id: sql.Id
     endpoint_id: sql.Id
     priority: int
-    # Of its earliest delivery that is not in flight. If all are, when the first claim runs out.
     due_at: datetime
+    day: date
+    stamp: int | None
+
+    @property
+    def place(self) -> tuple[datetime, sql.Id]:
+        return self.due_at, self.id
 
 
-def read(now: datetime) -> list[Head]:
-    return sql.fetch("deliveries/queue_heads", Head, now=now)
+def read(in_shards: Collection[int] = range(shards.SHARDS)) -> list[Queued]:
+    return sql.fetch_by_index("deliveries/queue_heads", Queued, prefixes=shards.prefixes(in_shards))

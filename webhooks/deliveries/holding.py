@@ -1,8 +1,8 @@
 """Moving an endpoint's waiting deliveries between pending, held and cancelled as it changes.
 
-Nothing is sent to an endpoint that is not active, because every claim checks its status. So the
-rows can follow afterwards, in short transactions. The job `reconcile` finds those that a publisher
-committed while the status was changing.
+Nothing is sent to an endpoint that is not active, because its status is read with each delivery. So
+the rows can follow afterwards, in short transactions. The job `reconcile` finds those that a
+publisher committed while the status was changing.
 
 A delivery with an `unfiltered_type` also stays held until the merchant saves filters that fit that
 type. It is then released if it passes them, and otherwise cancelled.
@@ -17,13 +17,13 @@ from django.utils import timezone
 
 from webhooks import sql
 from webhooks.contract.clocks import deadline_check
+from webhooks.deliveries import ordering, stamps
 from webhooks.messaging import wakeups
 from webhooks.models import Delivery, Endpoint, Event, delivery
 from webhooks.models.delivery import DeliveryQuerySet
 from webhooks.subscriptions import content_filters, stored_events
 
 STEP = 2000
-_OF_THE_QUEUE = ("due_at", "claim", "claimed_until")
 
 Status = Delivery.Status
 
@@ -43,12 +43,15 @@ def filters_saved(endpoint: Endpoint) -> None:
 
 
 def cancel_erased(deliveries: DeliveryQuerySet) -> None:
-    deliveries.queued().update(
-        status=Status.CANCELLED,
-        reason=Delivery.Reason.ERASED,
-        settled_at=timezone.now(),
-        **dict.fromkeys(_OF_THE_QUEUE),
-    )
+    """When it returns, no answer to any of them can still be stored with its text."""
+    # Recording a failure replaces the row, and an update that was waiting for it passes it over.
+    while deliveries.queued().exists():
+        deliveries.queued().update(
+            status=Status.CANCELLED,
+            reason=Delivery.Reason.ERASED,
+            settled_at=timezone.now(),
+            due_at=None,
+        )
 
 
 def reconcile() -> None:
@@ -60,6 +63,7 @@ def reconcile() -> None:
     time_is_up = deadline_check()
     while unfinished and not time_is_up():
         unfinished = [endpoint for endpoint in unfinished if _step(endpoint)]
+    ordering.unblock_freed()
 
 
 @transaction.atomic
@@ -69,9 +73,12 @@ def _step(endpoint: Endpoint) -> bool:
     current = Endpoint.objects.select_for_update(no_key=True).get(id=endpoint.id)
     wanted = delivery.waiting_status(current.status)
     now = timezone.now()
-    changes: dict[str, Any] = {"status": wanted, **dict.fromkeys(_OF_THE_QUEUE)}
+    changes: dict[str, Any] = {"status": wanted, "due_at": None}
     if wanted == Status.PENDING:
+        if current.state.trial_is_running:
+            return False
         changes |= {
+            "stamp": stamps.of_this_transaction(),
             "due_at": now,
             "priority": Delivery.Priority.BACKLOG,
             "trigger": Delivery.Trigger.RELEASE,
@@ -90,7 +97,7 @@ def _step(endpoint: Endpoint) -> bool:
             ids = _oldest(current.deliveries.filter(status=status))
         moved += Delivery.objects.queued().filter(id__in=ids).update(**changes)
     if moved and wanted == Status.PENDING:
-        wakeups.after_commit(wakeups.DISPATCH)
+        wakeups.dispatchers_after_commit([endpoint.id])
     return moved >= STEP
 
 
@@ -101,11 +108,8 @@ def _movable(endpoint: Endpoint) -> QuerySet[Delivery]:
 
 
 def _oldest(deliveries: QuerySet[Delivery]) -> list[UUID]:
-    oldest = (
-        # A delivery that is being sent is left to the dispatcher that records its answer.
-        deliveries.exclude(claimed_until__gt=timezone.now())
-        .order_by("created_at", "id")
-        .select_for_update(no_key=True, skip_locked=True)
+    oldest = deliveries.order_by("created_at", "id").select_for_update(
+        no_key=True, skip_locked=True
     )
     return list(oldest.values_list("id", flat=True)[:STEP])
 

@@ -1,24 +1,24 @@
 """Sending an ordered endpoint's events one after the other, for each subject or payment.
 
 Publishing gives each delivery a position after those that are queued with its order key, and takes
-no lock. The rule itself is applied when a delivery is claimed: if one with a lower position is
-still queued, it is marked `BLOCKED` instead, so that claims no longer come across it. When a
-delivery settles, the next in line is unblocked.
+no lock. The rule itself is applied just before a delivery is sent: if one with a lower position is
+still queued, it is marked `BLOCKED` instead, so that its dispatcher no longer comes across it. The
+transaction that settles a delivery unblocks the next in line.
 
-Blocking and unblocking happen in the thread of the endpoint's one dispatcher, so they cannot race.
-Each sweep unblocks what was missed, as after a crash or when a held delivery expires.
+The endpoint's one dispatcher does both in one thread, so they cannot race. The job `reconcile`
+unblocks what something else has freed, as when the delivery ahead is erased or expires.
 """
 
 import time
 from collections.abc import Collection
-from datetime import datetime
 from uuid import UUID
 
 import msgspec
 from django.db import transaction
 
 from webhooks import sql
-from webhooks.models import Delivery
+from webhooks.deliveries import heads, stamps
+from webhooks.models import Delivery, Endpoint
 from webhooks.models.delivery import DeliveryQuerySet
 
 Key = tuple[UUID | sql.Id, str]
@@ -26,9 +26,13 @@ Key = tuple[UUID | sql.Id, str]
 Priority = Delivery.Priority
 
 
-class Unblocked(msgspec.Struct):
+class Line(msgspec.Struct):
+    """The queued deliveries of one order key. It has no ends if there are none."""
+
     endpoint_id: sql.Id
-    due_at: datetime
+    order_key: str
+    first: sql.Id | None
+    last: sql.Id | None
 
 
 class _Id(msgspec.Struct):
@@ -40,11 +44,6 @@ class _Key(msgspec.Struct):
     order_key: str
 
 
-class _First(msgspec.Struct):
-    id: sql.Id
-    priority: int
-
-
 class _Last(msgspec.Struct):
     position: int | None
 
@@ -53,45 +52,45 @@ def next_position(keys: Collection[Key]) -> int:
     """A position after everything that is queued with these keys, whatever this clock says."""
     found = []
     if keys:
-        with sql.indexed_transaction(durable=True):
-            found = sql.fetch("deliveries/last_positions", _Last, _rows(keys))
+        with transaction.atomic():
+            found = sql.fetch_by_index("deliveries/last_positions", _Last, _rows(keys))
             # This keeps the planner's settings from lasting into the publisher's own transaction.
             transaction.set_rollback(True)
     return max([int(time.time() * 1_000_000), *((row.position or 0) + 1 for row in found)])
 
 
-def first_in_line(keys: Collection[Key]) -> set[sql.Id]:
-    return {row.id for row in _firsts(keys)}
+def lines(keys: Collection[Key]) -> list[Line]:
+    return sql.fetch_by_index("deliveries/ends_of_line", Line, _rows(keys))
 
 
 def block(ids: Collection[sql.Id]) -> None:
-    sql.execute("deliveries/set_priority", list(map(_Id, ids)), priority=Priority.BLOCKED.value)
+    rows = list(map(_Id, ids))
+    sql.execute("deliveries/set_blocked", rows, priority=Priority.BLOCKED.value, stamp=None)
 
 
-def unblock_next(keys: Collection[Key]) -> list[Unblocked]:
-    firsts = [row for row in _firsts(keys) if row.priority == Priority.BLOCKED]
-    return sql.fetch("deliveries/set_priority", Unblocked, firsts, priority=Priority.NEW.value)
+def unblock_next(keys: Collection[Key]) -> None:
+    """Unblock the first in line for each of these keys."""
+    if firsts := [_Id(line.first) for line in lines(keys) if line.first]:
+        stamp = stamps.of_this_transaction()
+        sql.execute("deliveries/set_blocked", firsts, priority=Priority.NEW.value, stamp=stamp)
 
 
-def unblock_missed(endpoint_ids: Collection[sql.Id]) -> list[Unblocked]:
-    """Unblock whatever has no reason to wait at these endpoints."""
-    no_longer_ordered = sql.fetch("deliveries/unblock_all", Unblocked, list(map(_Id, endpoint_ids)))
-    waiting = (
-        blocked()
-        .filter(endpoint__in=list(map(UUID, endpoint_ids)))
-        .values_list("endpoint", "order_key")
-    )
-    return no_longer_ordered + unblock_next(set(waiting.distinct()))  # type: ignore[arg-type]
+def unblock_freed() -> None:
+    """Unblock whatever no longer has a reason to wait."""
+    ids = [head.endpoint_id for head in heads.read() if head.priority == Priority.BLOCKED]
+    for id, ordered in Endpoint.objects.filter(id__in=ids).values_list("id", "ordered"):
+        waiting = blocked().filter(endpoint=id)
+        with sql.indexed_transaction(durable=True):
+            if ordered:
+                unblock_next(set(waiting.values_list("endpoint", "order_key").distinct()))  # type: ignore[arg-type]
+            else:
+                stamps.make_due(waiting, [id], priority=Priority.NEW)
 
 
 def blocked() -> DeliveryQuerySet:
     return Delivery.objects.filter(
         status=Delivery.Status.PENDING, priority=Priority.BLOCKED, due_at__isnull=False
     )
-
-
-def _firsts(keys: Collection[Key]) -> list[_First]:
-    return sql.fetch("deliveries/first_in_line", _First, _rows(keys))
 
 
 def _rows(keys: Collection[Key]) -> list[_Key]:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from uuid import UUID
 
 import msgspec
+from django.db import transaction
 from django.utils import timezone
 
 from webhooks import sql
-from webhooks.deliveries import ordering
+from webhooks.deliveries import ordering, stamps
 from webhooks.messaging import wakeups
 from webhooks.models import Delivery, delivery
 
@@ -44,6 +45,7 @@ class _Row(msgspec.Struct):
     position: int | None
 
 
+@transaction.atomic(savepoint=False)
 def enqueue(
     addressed: Sequence[Addressed],
     trigger: Delivery.Trigger,
@@ -61,8 +63,11 @@ def enqueue(
             _Row(id, event_id, day, to, version, status, at, due_at, unfiltered, key, position)
         )
     sql.execute(
-        "deliveries/insert_deliveries", rows, trigger=trigger.value, priority=priority.value
+        "deliveries/insert_deliveries",
+        rows,
+        trigger=trigger.value,
+        priority=priority.value,
+        stamp=stamps.of_this_transaction(),
     )
-    if any(row.due_at for row in rows):
-        wakeups.after_commit(wakeups.DISPATCH)
+    wakeups.dispatchers_after_commit(row.endpoint_id for row in rows if row.due_at)
     return [row.id for row in rows]

@@ -1,7 +1,6 @@
-"""Sending deliveries, thousands at a time.
+"""Sending deliveries: follow the commits, and claim nothing. Start reading at `loop`.
 
-Two threads share the work. `loop` owns the database: it records answers, finds the endpoints in its
-`shards` that have work (`discovery`), and claims what the `scheduler` chooses. The transport's
+Three threads share the work. The loop reads the database and decides what to send. The transport's
 sender owns the sockets and waits on nothing else, because a pause there would turn every answer in
-flight into a time-out.
+flight into a time-out. The recorder writes the answers down.
 """

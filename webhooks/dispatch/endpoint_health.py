@@ -8,7 +8,6 @@ import msgspec
 from webhooks import sql
 from webhooks.contract import pacing, retries
 from webhooks.contract.outcomes import Outcome
-from webhooks.dispatch.claiming import Claim
 from webhooks.transport.exchange import Exchange
 
 
@@ -26,10 +25,8 @@ class Health(msgspec.Struct):
     last_dead_at: datetime | None
     unannounced_deaths: int
 
-    def note_answer(self, *, to_probe: bool) -> None:
+    def note_answer(self) -> None:
         self.unanswered_since = None
-        if to_probe and self.paused_since is None:
-            self.next_send_at = 0
 
     def note_silence(self, exchange: Exchange) -> None:
         self.unanswered_since = self.unanswered_since or exchange.finished_at
@@ -42,13 +39,13 @@ class Health(msgspec.Struct):
             if self.paused_since:
                 self.paused_since, self.resumed_at, self.next_send_at = None, at, 0
 
-    def note_failure(self, exchange: Exchange, retry_after: float | None, *, dead: bool) -> None:
+    def note_failure(self, exchange: Exchange, *, dead: bool) -> None:
         at = exchange.finished_at
         self.failing_since = self.failing_since or at
         if dead:
             self.last_dead_at = at
             self.unannounced_deaths += 1
-        if wait := retries.pause_seconds(exchange.status_code, retry_after):
+        if wait := retries.backoff_seconds(exchange.status_code, exchange.retry_after):
             self.next_send_at = max(self.next_send_at, pacing.paused_until(at.timestamp() + wait))
 
 
@@ -57,19 +54,10 @@ class _Touched(msgspec.Struct):
     changed: bool
 
 
-def affected_by(claim: Claim, exchange: Exchange) -> bool:
-    """Whether this answer changes a healthy endpoint. A failure does, and so does any probe's.
-
-    Sending a probe sets a wait for the next one. Its success must end that wait, even if the
-    answer to an earlier request has already made the endpoint healthy.
-    """
-    return claim.probe or exchange.outcome is not Outcome.DELIVERED
-
-
-def lock(answers: Collection[tuple[Claim, Exchange]]) -> dict[sql.Id, Health]:
-    """Lock the endpoints that these answers change."""
-    changed = {claim.endpoint_id for claim, exchange in answers if affected_by(claim, exchange)}
-    touched = [_Touched(id, id in changed) for id in {claim.endpoint_id for claim, _ in answers}]
+def lock(answers: Collection[tuple[sql.Id, Exchange]]) -> dict[sql.Id, Health]:
+    """Lock the endpoints that these answers change. A success changes only one that is failing."""
+    failed = {id for id, exchange in answers if exchange.outcome is not Outcome.DELIVERED}
+    touched = [_Touched(id, id in failed) for id in {id for id, _ in answers}]
     rows = sql.fetch("dispatch/lock_health", Health, touched)
     return {row.endpoint_id: row for row in rows}
 

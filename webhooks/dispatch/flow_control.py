@@ -1,28 +1,31 @@
-"""How many requests one endpoint may be sent: its rate limit, its adaptive cap and its pause."""
+"""What one endpoint has waiting, and how many requests it may be sent now. It is pure."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from datetime import datetime
 from urllib.parse import urlsplit
 
 import msgspec
 
 from webhooks import sql
-from webhooks.contract import pacing
-from webhooks.contract.outcomes import Outcome
+from webhooks.contract import pacing, retries
+from webhooks.contract.outcomes import ATTEMPT_SECONDS, Outcome
 from webhooks.transport.exchange import Exchange
 
+# How many requests may be open to an endpoint that has yet to show what it can take.
 FIRST_CAP = 4
-# Each time-out costs a connection, and so a handshake.
+# Each time-out costs a connection, so an endpoint that hangs is left no more than this.
 SMALLEST_CAP = 2
-# The default rate limit, 500 a second, at half a second a request.
-LARGEST_CAP = 256
-SLOW_SECONDS = 2.0
-# The rate limit's clock is never rightly this far ahead. If it is, the system's was put back.
-_LONGEST_LEAD_SECONDS = 5
+# An endpoint that takes this long is slow. A faster one's cap can grow until it gets its full rate.
+SLOW_SECONDS = 2
+# An endpoint's oldest work gets a turn after this many requests for newer work.
+NEWER_TURNS = 3
+
+Place = tuple[datetime, sql.Id]
 
 
 class Limits(msgspec.Struct):
-    """What the database says about an endpoint. Every claim reads it again."""
+    """What the database says about an endpoint."""
 
     id: sql.Id
     merchant_id: str
@@ -43,23 +46,23 @@ class Limits(msgspec.Struct):
 
 @dataclass(slots=True, eq=False)
 class Flow:
-    """One endpoint, as its dispatcher sees it. Its cap doubles each round trip while it is full."""
+    """One endpoint, as its dispatcher sees it. Times are Unix seconds."""
 
     limits: Limits
     # Its host and port.
     host: str = ""
+    # For each priority, the place in its queue from which it has work that has not been started.
+    marks: dict[int, Place] = field(default_factory=dict)
+    # How many requests have started since its oldest work last had a turn.
+    passed_over: int = 0
+    # The cap on its open requests doubles each round trip while it is full.
     cap: int = FIRST_CAP
     open: int = 0
-    open_new: int = 0
     full: bool = False
     slow: bool = False
-    # Whether its last request got an answer, and so probably left a connection open.
     answered: bool = False
-    # Whether it has been sent a request and `answered` is still false.
-    silent: bool = False
-    # The slots that its last request took, which is our guess for the next.
-    slots_each: int = 1
-    # The rate limit's clock, in Unix seconds. It stays here because an endpoint has one sender.
+    started_at: float = 0.0
+    # The rate limit's clock. It stays in memory because an endpoint has one sender.
     next_send_at: float = 0.0
 
     def __post_init__(self) -> None:
@@ -70,50 +73,77 @@ class Flow:
         port = parts.port or (80 if parts.scheme == "http" else 443)
         self.limits, self.host = limits, f"{parts.hostname}:{port}"
 
-    def room(self, now: float, *, new: bool) -> int:
+    def room(self, now: float, *, fresh: bool) -> int:
         """How many more requests may start now."""
-        room = self.cap - self.open
-        # Its own backlog never keeps a new event out, which may go one over the cap.
-        if new and room == 0 and self.answered and not self.open_new:
-            room = 1
-        # This shortcut changes no result. Each round asks about every full or paused endpoint.
-        if room <= 0 or pacing.opens_at(self.limits.next_send_at) >= now:
+        if self._opens_at(now, fresh=fresh) > now:
             return 0
-        paced = pacing.available(self._clock(now), self.limits.rate_limit, now)
-        return min(room, paced, 1) if self.limits.probing else min(room, paced)
+        paced = pacing.available(self._clock(now, fresh=fresh), self.limits.rate_limit, now)
+        return min(self._spare(fresh=fresh), 1 if self.limits.probing else max(paced, 1))
 
-    def opens_at(self, now: float) -> float:
-        return pacing.opens_at(self._clock(now))
+    def ready_at(self, now: float) -> float:
+        """When it has marked work and room for it. Infinite if time alone will not do."""
+        if not self.marks or self._spare(fresh=False) <= 0:
+            return math.inf
+        return max(min(self.marks.values())[0].timestamp(), self._opens_at(now, fresh=False))
+
+    def next_priority(self, now: float) -> int:
+        """Which queue to catch up on: the most urgent that is due or, in its turn, the oldest."""
+        oldest = min(self.marks, key=self.marks.__getitem__)
+        due = [priority for priority, (at, _) in self.marks.items() if at.timestamp() <= now]
+        if self.passed_over >= NEWER_TURNS or min(due) == oldest:
+            self.passed_over = 0
+            return oldest
+        self.passed_over += 1
+        return min(due)
+
+    def held_back(self, now: float) -> bool:
+        """Whether it waits for something that another process can end."""
+        return not self.limits.active or self.limits.probing or self.limits.next_send_at > now
 
     def rest(self, until: float) -> None:
         self.next_send_at = pacing.paused_until(until)
 
-    def start(self, now: float, *, new: bool) -> None:
+    def start(self, now: float, *, fresh: bool) -> None:
         self.next_send_at = pacing.after(self._own_clock(now), self.limits.rate_limit, now, 1)
         self.open += 1
-        self.open_new += new
-        self.full = self.open >= self.cap
-        self.silent = not self.answered
+        self.full, self.started_at = self.open >= self.cap, now
+        self.passed_over += fresh and bool(self.marks)
 
-    def finish(self, exchange: Exchange, *, new: bool) -> None:
+    def finish(self, exchange: Exchange) -> None:
         self.open -= 1
-        self.open_new -= new
         if exchange.outcome is Outcome.INTERRUPTED:
             return
         self.slow = exchange.seconds >= SLOW_SECONDS
         self.answered = exchange.status_code is not None
-        self.silent = not self.answered
+        if exchange.outcome is Outcome.DELIVERED:
+            largest = max(self.limits.rate_limit * SLOW_SECONDS, FIRST_CAP)
+            self.cap = min(self.cap + self.full, largest)
+            return
         if exchange.outcome is Outcome.TIMEOUT or exchange.status_code in (429, 503):
             self.cap = max(self.cap // 2, SMALLEST_CAP)
-        elif exchange.outcome is Outcome.DELIVERED and self.full:
-            self.cap = min(self.cap + 1, LARGEST_CAP)
+        if retries.backoff_seconds(exchange.status_code, exchange.retry_after):
+            # This lasts until the answer has been recorded, with the whole wait that it asks for.
+            self.rest(exchange.finished_at.timestamp() + retries.SHORTEST_BACKOFF_SECONDS)
 
-    def near_limit(self, now: float) -> bool:
-        """Whether it needs short rounds to get all that it may be sent."""
-        return (self.full and self.answered) or self.next_send_at >= now + pacing.BURST_SECONDS / 2
+    def _goes_first(self, *, fresh: bool) -> bool:
+        """Catching up leaves some of the cap and of the rate to fresh work, except in its turn."""
+        return fresh or self.passed_over >= NEWER_TURNS
 
-    def _clock(self, now: float) -> float:
-        return max(self._own_clock(now), self.limits.next_send_at)
+    def _spare(self, *, fresh: bool) -> int:
+        return self.cap - self.open + (self.answered and self._goes_first(fresh=fresh))
+
+    def _opens_at(self, now: float, *, fresh: bool) -> float:
+        if not self.limits.active:
+            return math.inf
+        opens_at = pacing.opens_at(self._clock(now, fresh=fresh))
+        if self.limits.probing and self.started_at <= now:
+            return max(opens_at, self.started_at + pacing.PROBE_SECONDS)
+        return opens_at
+
+    def _clock(self, now: float, *, fresh: bool) -> float:
+        left_over = 0 if self._goes_first(fresh=fresh) else pacing.BURST_SECONDS / 2
+        return max(max(self._own_clock(now), now) + left_over, self.limits.next_send_at)
 
     def _own_clock(self, now: float) -> float:
-        return self.next_send_at if self.next_send_at < now + _LONGEST_LEAD_SECONDS else 0.0
+        """It never rightly runs as far ahead as an attempt lasts, unless the system's went back."""
+        return self.next_send_at if self.next_send_at < now + ATTEMPT_SECONDS else 0.0

@@ -10,7 +10,6 @@ from webhooks.keys import data_keys
 from webhooks.keys.unavailable import KeyUnavailable, VaultUnavailable
 from webhooks.reporting import key_faults
 
-PRELOAD_SECONDS = 1
 # An endpoint that waits for Vault is still tried this often, in case its secret has been
 # re-encrypted under another key.
 RECHECK_SECONDS = 30
@@ -27,7 +26,7 @@ class KeyMonitor:
         self._failed_once: set[sql.Id] = set()
         self._fault, self._fault_until = "", 0.0
         self._gained = self._lost = 0
-        self._preload_at = self._recheck_at = 0.0
+        self._recheck_at = 0.0
 
     @property
     def waiting(self) -> Collection[sql.Id]:
@@ -37,10 +36,8 @@ class KeyMonitor:
     def refresh(self) -> bool:
         """Returns True if a data key expired. The caller must then drop the secrets it opened."""
         now = time.monotonic()
-        if now >= self._preload_at:
-            # The first round waits for the keys, since nothing could be sent without them.
-            data_keys.preload(wait=not self._preload_at)
-            self._preload_at = now + PRELOAD_SECONDS
+        # The first call waits for the keys, since nothing could be sent without them.
+        data_keys.preload(wait=not self._recheck_at)
         if now >= self._recheck_at:
             self._waiting.clear()
             self._failed_once.clear()

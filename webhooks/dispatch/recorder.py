@@ -1,85 +1,75 @@
-"""Answers waiting to be recorded. None is let go until the database has taken it."""
+"""Gathering answers into batches for a thread to record. None is let go until that has been done.
 
-from collections import deque
+The same thread looks out for an outage of ours, since it is the first to know of silent endpoints.
+"""
+
+import math
+import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from concurrent.futures import Executor, Future
 
 from django import db
 
 from webhooks.dispatch import recording
-from webhooks.dispatch.slots import Charge
+from webhooks.dispatch.flight import Flight
+from webhooks.health import outages
 
-# A batch this large is written on a second connection, while the next one is being claimed.
-LARGE = 200
-
-
-class Answer(NamedTuple):
-    result: recording.Result
-    charge: Charge
+# A batch costs a few milliseconds however small it is, so answers gather for this long.
+GATHER_SECONDS = 0.1
+# A batch this large is written at once, so that its slots come free.
+ENOUGH = 200
+# How often the rule for our own outages is applied, while requests go unanswered.
+REVIEW_SECONDS = 2
 
 
 class Recorder:
-    def __init__(self, on_written: Callable[[], None]) -> None:
-        self._on_written = on_written
-        self._waiting: deque[Answer] = deque()
-        self._batch: list[Answer] = []
-        self._writing: Future[list[recording.Retry]] | None = None
-        self._aside = ThreadPoolExecutor(1, "recorder")
+    """Only the loop's thread calls it. The executor runs one batch at a time."""
 
-    def add(self, answer: Answer) -> None:
-        """Any thread may call this."""
-        self._waiting.append(answer)
+    def __init__(self, executor: Executor, on_written: Callable[[], object]) -> None:
+        self._executor, self._on_written = executor, on_written
+        self._waiting: list[Flight] = []
+        self._writing: tuple[list[Flight], Future[None]] | None = None
+        self._write_at = math.inf
+        # An outage may be going on when a dispatcher starts.
+        self._outage_possible, self._reviewed_at = True, -math.inf
 
     @property
-    def waiting(self) -> int:
-        return len(self._waiting)
+    def next_step(self) -> float:
+        """On the monotonic clock. While a batch is being written, `on_written` says when."""
+        return math.inf if self._writing else self._write_at
 
-    def step(self, *, last: bool) -> tuple[list[Answer], list[recording.Retry]]:
-        """Return what has been recorded since the previous step. After an error, step again."""
-        if self._writing is None:
-            self._fill()
-            if last or not self._start_aside():
-                return self._written(_write(self._batch))
-        elif self._writing.done():
-            writing, self._writing = self._writing, None
-            written = self._written(writing.result())
-            self._fill()
-            if not last:
-                self._start_aside()
-            return written
-        return [], []
+    def add(self, flight: Flight, *, at_once: bool) -> None:
+        self._waiting.append(flight)
+        wait = 0 if at_once or len(self._waiting) >= ENOUGH else GATHER_SECONDS
+        self._write_at = min(self._write_at, time.monotonic() + wait)
 
-    def close(self) -> None:
-        self._aside.submit(db.connections.close_all)
-        self._aside.shutdown()
+    def tick(self) -> None:
+        """Call it every second, so that the last answers before a lull are reviewed too."""
+        if self._outage_possible:
+            self._write_at = -math.inf
 
-    def _fill(self) -> None:
-        self._batch += [self._waiting.popleft() for _ in range(len(self._waiting))]
+    def step(self) -> list[Flight]:
+        """Return what has been recorded since the last step. After an error, step again."""
+        recorded: list[Flight] = []
+        if self._writing and self._writing[1].done():
+            (recorded, written), self._writing = self._writing, None
+            if error := written.exception():
+                self._waiting, self._write_at = recorded + self._waiting, -math.inf
+                raise error
+        if time.monotonic() >= self.next_step:
+            batch, self._waiting, self._write_at = self._waiting, [], math.inf
+            self._writing = batch, self._executor.submit(self._write, batch)
+            self._writing[1].add_done_callback(lambda _: self._on_written())
+        return recorded
 
-    def _start_aside(self) -> bool:
-        # SQLite has one writer at a time, and no second connection sees into an open transaction.
-        if (
-            len(self._batch) < LARGE
-            or db.connection.vendor == "sqlite"
-            or db.connection.in_atomic_block
-        ):
-            return False
-        self._writing = self._aside.submit(_write_aside, self._batch)
-        self._writing.add_done_callback(lambda _: self._on_written())
-        return True
-
-    def _written(
-        self, retries: list[recording.Retry]
-    ) -> tuple[list[Answer], list[recording.Retry]]:
-        batch, self._batch = self._batch, []
-        return batch, retries
-
-
-def _write(batch: list[Answer]) -> list[recording.Retry]:
-    return recording.record([answer.result for answer in batch]) if batch else []
-
-
-def _write_aside(batch: list[Answer]) -> list[recording.Retry]:
-    db.close_old_connections()
-    return _write(batch)
+    def _write(self, batch: list[Flight]) -> None:
+        try:
+            if batch:
+                recording.record(batch)
+            if any(each.exchange and recording.unanswered(each.exchange) for each in batch):
+                self._outage_possible = True
+            if self._outage_possible and time.monotonic() - self._reviewed_at >= REVIEW_SECONDS:
+                self._outage_possible, self._reviewed_at = outages.review(), time.monotonic()
+        except db.Error:
+            db.connection.close()
+            raise

@@ -1,7 +1,6 @@
-"""Endpoints' URLs and opened keys, kept between batches."""
+"""Endpoints' URLs and opened keys, kept between requests."""
 
 import time
-from collections.abc import Collection
 from itertools import islice
 from typing import NamedTuple
 from uuid import UUID
@@ -29,10 +28,6 @@ class TargetCache:
         self._kept: dict[sql.Id, _Kept] = {}
         self._keys = KeyMonitor()
 
-    @property
-    def waiting_for_vault(self) -> Collection[sql.Id]:
-        return self._keys.waiting
-
     def current(self, revisions: dict[sql.Id, int]) -> dict[sql.Id, Target]:
         """Those of these endpoints that can be sent to now."""
         stale = [
@@ -40,25 +35,25 @@ class TargetCache:
             for id, revision in revisions.items()
             if (kept := self._kept.get(id)) is None or kept.revision != revision
         ]
-        if stale:
+        for id in stale:
+            self._kept.pop(id, None)
+        if wanted := [id for id in stale if id not in self._keys.waiting]:
             with data_keys.without_waiting():
-                self._load(stale)
+                self._load(wanted)
         return {id: kept.target for id in revisions if (kept := self._kept.get(id))}
 
     def forget_old(self) -> None:
-        """Drop a few expired entries.
+        """Call it every second. It drops a few expired entries.
 
-        Dropping all at once would make one round reload thousands of endpoints.
+        Dropping all at once would have thousands of endpoints reloaded at the same moment.
         """
         if self._keys.refresh():
             self._kept.clear()
         now = time.monotonic()
-        for id in [id for id, kept in islice(self._kept.items(), 32) if kept.expires < now]:
+        for id in [id for id, kept in islice(self._kept.items(), 128) if kept.expires < now]:
             del self._kept[id]
 
     def _load(self, ids: list[sql.Id]) -> None:
-        for id in ids:
-            self._kept.pop(id, None)
         spelt = {UUID(id): id for id in ids}
         active = Endpoint.objects.filter(id__in=spelt, status=Endpoint.Status.ACTIVE)
         for endpoint in active.select_related("profile").prefetch_related("secrets"):

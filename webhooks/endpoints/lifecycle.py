@@ -101,7 +101,7 @@ def changing(endpoint: Endpoint) -> Iterator[None]:
     with transaction.atomic():
         lock(endpoint)
         before, was_suspended = endpoint.status, endpoint.suspended_at is not None
-        former_url = endpoint.url
+        former_url, was_ordered = endpoint.url, endpoint.ordered
         yield
         endpoint.revision += 1
         endpoint.save()
@@ -111,7 +111,8 @@ def changing(endpoint: Endpoint) -> Iterator[None]:
         reactivated = endpoint.status == Endpoint.Status.ACTIVE != before
         if resumed or reactivated or endpoint.url != former_url:
             EndpointState.objects.filter(endpoint=endpoint).start_afresh()
-            wakeups.after_commit(wakeups.DISPATCH)
+        if was_ordered and not endpoint.ordered:
+            wakeups.after_commit(wakeups.RECONCILE)
     if endpoint.status != before:
         holding.update_statuses(endpoint)
 

@@ -2,66 +2,77 @@
 
 Code that was written for another system refuses our ping however well it works. So for an endpoint
 on a compatibility profile, a real delivery decides. It uses up none of that delivery's attempts.
+
+While such a trial runs, the endpoint's state says so. That keeps a second verify from sending the
+same delivery, and keeps it from being released to a dispatcher.
 """
 
-import random
-from datetime import timedelta
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from django.db import transaction
 from django.utils import timezone
+from msgspec.structs import replace
 
+from webhooks import sql
 from webhooks.contract.message import Message
-from webhooks.contract.outcomes import CLAIM_SECONDS, Outcome
-from webhooks.models import Attempt, Delivery, Endpoint, Tally
-from webhooks.reporting import attempt_counts
+from webhooks.contract.outcomes import Outcome
+from webhooks.deliveries import settling
+from webhooks.models import Attempt, Delivery, Endpoint, EndpointState
 from webhooks.reporting.tallies import Tallies
+from webhooks.transport.exchange import Exchange
 
-Status = Delivery.Status
 
-
-@transaction.atomic
-def claim(endpoint: Endpoint, ping: Attempt) -> Delivery | None:
-    """None unless this is such an endpoint, it refused the ping, and it has a held delivery."""
-    if ping.ok or ping.status_code is None or not endpoint.profile_id:
-        return None
-    # A disabled endpoint is never sent a real payment, even if it is suspended too.
-    held = endpoint.deliveries.filter(
-        status=Status.HELD,
-        unfiltered_type=None,
-        endpoint__status=Endpoint.Status.SUSPENDED_UNHEALTHY,
-    )
-    locked = held.select_for_update(no_key=True, of=["self"])
-    oldest = locked.order_by("created_at", "id").first()
-    if oldest and oldest.waiting_for:
-        oldest = locked.filter(id=oldest.waiting_for).first()
-    if oldest is None or oldest.in_flight or oldest.event.erased:
-        return None
-    oldest.claim = random.getrandbits(62)
-    until = timezone.now() + timedelta(seconds=CLAIM_SECONDS)
-    Delivery.objects.queued().filter(id=oldest.id).update(claim=oldest.claim, claimed_until=until)
-    return oldest
+@contextmanager
+def trying(pings: Mapping[Endpoint, Attempt]) -> Iterator[dict[Endpoint, Delivery]]:
+    """The delivery to send to each such endpoint that refused its ping and has one."""
+    refused = [
+        to for to, ping in pings.items() if to.profile_id and ping.status_code and not ping.ok
+    ]
+    trials = {endpoint: held for endpoint in refused if (held := _begin(endpoint))}
+    try:
+        yield trials
+    finally:
+        EndpointState.objects.filter(endpoint__in=trials).update(trial_started_at=None)
 
 
 def message_of(delivery: Delivery) -> Message:
     return Message(str(delivery.event_id), delivery.event.type, delivery.version, delivery.body)
 
 
+def record(delivery: Delivery, exchange: Exchange) -> Attempt:
+    id, count = sql.id_of(delivery.id), delivery.attempt_count
+    if exchange.outcome is not Outcome.INTERRUPTED:
+        ok = exchange.outcome is Outcome.DELIVERED
+        change = settling.delivered(id, count, exchange) if ok else settling.Change(id, count)
+        to, tallies = sql.id_of(delivery.endpoint_id), Tallies()
+        verdict = settling.Verdict(change, exchange, to, str(delivery.event_id), probe=True)
+        with sql.indexed_transaction(durable=True):
+            settling.store([verdict], tallies)
+            tallies.save()
+        # Callers keep this attempt too, so it must lack whatever the stored one lacks.
+        exchange = replace(verdict.exchange, url=exchange.url)
+    return Attempt(
+        delivery=delivery,
+        endpoint=delivery.endpoint,
+        number=count + 1,
+        probe=True,
+        **exchange.stored(),
+    )
+
+
 @transaction.atomic
-def record(delivery: Delivery, attempt: Attempt) -> Attempt:
-    ours = Delivery.objects.queued().filter(id=delivery.id, claim=delivery.claim)
-    current = ours.select_for_update(no_key=True).first()
-    if current is None or attempt.outcome == Outcome.INTERRUPTED:
-        return attempt
-    attempt.delivery, attempt.event_id, attempt.day = current, current.event_id, current.day
-    attempt.number, attempt.probe = current.attempt_count + 1, True
-    attempt.save()
-    attempt_counts.add([(current.endpoint_id, attempt)])
-    tallies = Tallies()
-    tallies.add(Tally.Metric.ATTEMPTS, attempt.outcome)
-    changes: dict[str, object] = {"attempt_count": attempt.number}
-    if attempt.ok:
-        changes |= {"status": Status.DELIVERED, "settled_at": attempt.finished_at, "due_at": None}
-        tallies.add(Tally.Metric.SETTLED, Status.DELIVERED.value)
-    ours.update(claim=None, claimed_until=None, **changes)
-    tallies.save()
-    return attempt
+def _begin(endpoint: Endpoint) -> Delivery | None:
+    # A disabled endpoint is never sent a real payment, even if it is suspended too.
+    suspended = Endpoint.objects.filter(id=endpoint.id, status=Endpoint.Status.SUSPENDED_UNHEALTHY)
+    current = suspended.select_for_update(no_key=True).first()
+    if current is None or current.state.trial_is_running:
+        return None
+    held = endpoint.deliveries.filter(status=Delivery.Status.HELD, unfiltered_type=None)
+    oldest = held.order_by("created_at", "id").first()
+    if oldest and oldest.waiting_for:
+        oldest = held.filter(id=oldest.waiting_for).first()
+    if oldest is None or oldest.event.erased:
+        return None
+    EndpointState.objects.filter(endpoint=endpoint).update(trial_started_at=timezone.now())
+    return oldest

@@ -1,7 +1,7 @@
 """Noticing that the fault is ours: most merchants have stopped answering at the same time.
 
 While such an outage lasts, a request that gets no answer uses up no attempt and counts against no
-endpoint. Those from the minute before it was noticed are given back.
+endpoint. Those from the minute before it was noticed are given back by `attempt_refunds`.
 """
 
 import logging
@@ -15,7 +15,7 @@ from django.utils import timezone
 from webhooks import sql
 from webhooks.contract.clocks import TOLERANCE
 from webhooks.contract.outcomes import ANSWERED
-from webhooks.health import attempt_refunds
+from webhooks.messaging import wakeups
 from webhooks.models import AttemptCount, Endpoint, EndpointState, Outage
 from webhooks.models.attempt_count import PERIOD, period_of
 
@@ -49,7 +49,7 @@ def review() -> bool:
     if current:
         # This is repeated at each review, because another dispatcher may have recorded failures
         # just as the outage began.
-        attempt_refunds.give_back_unanswered(since=current.started_at)
+        wakeups.after_commit(wakeups.REFUND)
     return current is not None
 
 

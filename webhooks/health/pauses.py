@@ -16,6 +16,7 @@ from django.utils import timezone
 from webhooks import sql
 from webhooks.contract import pacing
 from webhooks.contract.outcomes import ATTEMPT_SECONDS
+from webhooks.deliveries import stamps
 from webhooks.health import failure_rule
 from webhooks.models import Delivery, EndpointState
 
@@ -78,10 +79,11 @@ def _make_retries_due(state: EndpointState) -> None:
     if state.failing_since is None:
         return
     now = timezone.now()
-    Delivery.objects.filter(
+    retries = Delivery.objects.filter(
         status=Delivery.Status.PENDING,
         endpoint=state.endpoint_id,
         priority=Delivery.Priority.RETRY,
         due_at__gt=now,
         first_attempt_at__gte=state.failing_since - timedelta(seconds=ATTEMPT_SECONDS + 1),
-    ).update(due_at=now, priority=Delivery.Priority.BACKLOG)
+    )
+    stamps.make_due(retries, [state.endpoint_id], due_at=now, priority=Delivery.Priority.BACKLOG)

@@ -24,7 +24,6 @@ from webhooks.endpoints.targets import target_of
 from webhooks.health import held_trials
 from webhooks.history import replay
 from webhooks.http import slow_calls
-from webhooks.messaging import wakeups
 from webhooks.models import Attempt, Endpoint, EndpointState
 from webhooks.reporting import statistics
 from webhooks.subscriptions import pins, samples
@@ -56,7 +55,8 @@ def send_sample(
     schema = catalogued.schema(typed_input.version(version, "version"), "version")
     kind = catalogue.version(event_type, schema.version)
     data = samples.data_for(endpoint, kind, schema)
-    attempt = _send(endpoint, _message(event_type, kind.version, data, kind.deprecation_headers))
+    message = _message(event_type, kind.version, data, kind.deprecation_headers)
+    attempt = _attempt(endpoint, _send(endpoint, message))
     endpoints.log(
         actor, "tested", endpoint, event_type=event_type, version=kind.version, error=attempt.error
     )
@@ -65,20 +65,23 @@ def send_sample(
 
 def verify(actor: audit.Actor, endpoint: Endpoint) -> Verification:
     """Ping it, and end its pause or suspension if it answers 2xx. This never enables it."""
-    attempt = _send(endpoint, _ping(endpoint))
-    if held := held_trials.claim(endpoint, attempt):
-        attempt = held_trials.record(held, _send(endpoint, held_trials.message_of(held)))
+    attempt = _attempt(endpoint, _send(endpoint, _ping(endpoint)))
+    with held_trials.trying({endpoint: attempt}) as trials:
+        for held in trials.values():
+            attempt = held_trials.record(held, _send(endpoint, held_trials.message_of(held)))
     released = conclude(actor, endpoint, attempt)
     return Verification(attempt, endpoint.status, released, replay.missed(endpoint))
 
 
 def ping_all(targets: Mapping[Endpoint, Target]) -> dict[Endpoint, Attempt]:
     """Ping these endpoints all at once, so that together they take as long as the slowest."""
-    attempts = _send_all(targets, {endpoint: _ping(endpoint) for endpoint in targets})
-    claimed = (held_trials.claim(*each) for each in attempts.items())
-    held = {each.endpoint: each for each in claimed if each}
-    trials = _send_all(targets, {to: held_trials.message_of(each) for to, each in held.items()})
-    return attempts | {to: held_trials.record(held[to], attempt) for to, attempt in trials.items()}
+    answers = _send_all(targets, {endpoint: _ping(endpoint) for endpoint in targets})
+    attempts = {endpoint: _attempt(endpoint, answer) for endpoint, answer in answers.items()}
+    with held_trials.trying(attempts) as held:
+        answers = _send_all(
+            targets, {to: held_trials.message_of(each) for to, each in held.items()}
+        )
+        return attempts | {to: held_trials.record(held[to], each) for to, each in answers.items()}
 
 
 def conclude(actor: audit.Actor, endpoint: Endpoint, attempt: Attempt) -> int:
@@ -94,7 +97,6 @@ def conclude(actor: audit.Actor, endpoint: Endpoint, attempt: Attempt) -> int:
             endpoints.log(actor, "resumed", endpoint, released=released)
         elif working and paused.exists():
             paused.start_afresh()
-            wakeups.after_commit(wakeups.DISPATCH)
             endpoints.log(actor, "resumed", endpoint, released=released)
         else:
             endpoints.log(actor, "pinged", endpoint, error=attempt.error)
@@ -130,7 +132,7 @@ def _message(
     return Message(str(id), event_type, version, body, deprecation)
 
 
-def _send(endpoint: Endpoint, message: Message) -> Attempt:
+def _send(endpoint: Endpoint, message: Message) -> Exchange:
     target = target_of(endpoint)
     answers: queue.SimpleQueue[Exchange] = queue.SimpleQueue()
     with slow_calls.admit(endpoint.merchant_id):
@@ -138,17 +140,17 @@ def _send(endpoint: Endpoint, message: Message) -> Attempt:
         exchange = answers.get()
     if exchange.outcome is Outcome.INTERRUPTED:
         raise Busy("A fault on our side interrupted the request. Try again.")
-    return _attempt(endpoint, exchange)
+    return exchange
 
 
 def _send_all(
     targets: Mapping[Endpoint, Target], messages: Mapping[Endpoint, Message]
-) -> dict[Endpoint, Attempt]:
+) -> dict[Endpoint, Exchange]:
     answers = {endpoint: queue.SimpleQueue[Exchange]() for endpoint in messages}
     with closing(AuthorizingSender(connections=len(messages) + 1)) as sender:
         for endpoint, message in messages.items():
             sender.send([Request(targets[endpoint], message, answers[endpoint].put)])
-        return {endpoint: _attempt(endpoint, answer.get()) for endpoint, answer in answers.items()}
+        return {endpoint: answer.get() for endpoint, answer in answers.items()}
 
 
 def _attempt(endpoint: Endpoint, exchange: Exchange) -> Attempt:

@@ -11,7 +11,7 @@ from merchants import audit
 from webhooks import endpoints, sql
 from webhooks.contract.clocks import deadline_check
 from webhooks.contract.refusals import Conflict, Refusal
-from webhooks.health import endpoint_notices, failure_rule, outages, pauses
+from webhooks.health import attempt_refunds, endpoint_notices, failure_rule, outages, pauses
 from webhooks.models import Endpoint, EndpointState, Tally
 from webhooks.reporting.tallies import Tallies
 
@@ -27,6 +27,7 @@ def suspend_unhealthy() -> None:
     time_is_up = deadline_check()
     # An outage of ours that no dispatcher has noticed yet must not suspend anyone.
     outages.review()
+    attempt_refunds.give_back()
     pauses.end_those_no_longer_due()
     with sql.indexed_read():
         due = list(failing().filter(id__in=_due(EndpointState.objects.all())))

@@ -1,9 +1,10 @@
+from typing import Any
+
 import django.db.models.deletion
-from django.apps.registry import Apps
 from django.db import migrations, models
 
 
-def keep_what_was_reported(apps: Apps, editor: object) -> None:
+def keep_what_was_reported(apps: Any, editor: object) -> None:
     """Dead letters that a merchant has been emailed about must not cause another email."""
     report = apps.get_model("webhooks", "EndpointReport")
     reported = apps.get_model("webhooks", "EndpointState").objects.filter(

@@ -25,6 +25,7 @@ from webhooks.models.outage import Outage
 from webhooks.models.profile import Profile
 from webhooks.models.rejected_publish import RejectedPublish
 from webhooks.models.secret import Secret
+from webhooks.models.stamp_counter import StampCounter
 from webhooks.models.stored_answer import StoredAnswer
 from webhooks.models.tally import Tally
 from webhooks.models.token_key import TokenKey
@@ -61,6 +62,7 @@ __all__ = [
     "Publication",
     "RejectedPublish",
     "Secret",
+    "StampCounter",
     "StoredAnswer",
     "Tally",
     "TokenKey",

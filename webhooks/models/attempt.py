@@ -7,7 +7,9 @@ from webhooks.models.delivery import Delivery
 from webhooks.models.endpoint import Endpoint
 from webhooks.models.references import unchecked
 
-FAILED = ~Q(outcome=Outcome.DELIVERED.value)
+_UNDELIVERED = ~Q(outcome=Outcome.DELIVERED.value)
+# The attempts that count against their endpoints.
+FAILED = _UNDELIVERED & Q(refunded=False)
 
 
 class Attempt(models.Model):
@@ -26,6 +28,11 @@ class Attempt(models.Model):
     number = models.PositiveIntegerField()
     probe = models.BooleanField(
         db_default=False, help_text="Sent during a pause, so it used up none of the attempts."
+    )
+    refunded = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="It failed in an outage of ours, so it counts toward nothing.",
     )
     outcome = models.CharField(max_length=16)
     status_code = models.PositiveSmallIntegerField(null=True)
@@ -51,10 +58,10 @@ class Attempt(models.Model):
         indexes = (
             # The suspension rule, and an endpoint's latest errors.
             models.Index(
-                fields=["endpoint", "finished_at"], condition=FAILED, name="attempt_failures"
+                fields=["endpoint", "finished_at"], condition=_UNDELIVERED, name="attempt_failures"
             ),
             # The failed attempts behind the front page's figures.
-            models.Index(fields=["finished_at"], condition=FAILED, name="attempt_failed_at"),
+            models.Index(fields=["finished_at"], condition=_UNDELIVERED, name="attempt_failed_at"),
         )
 
     def __str__(self) -> str:

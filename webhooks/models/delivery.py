@@ -1,5 +1,5 @@
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import ClassVar, Self
@@ -35,6 +35,10 @@ _random_bits = random.getrandbits  # Ids are not secrets, and the module reseeds
 class DeliveryQuerySet(models.QuerySet["Delivery"]):
     def queued(self) -> Self:
         return self.filter(status__in=QUEUED)
+
+    def by_ids(self, ids: Iterable[object]) -> Self:
+        """The order leaves the planner only the primary key. See `sql.planner`."""
+        return self.filter(id__in=ids).order_by("id")
 
     def of(self, events: Sequence[Event]) -> Self:
         return self.filter(event__in=events, day__in=days_of(events))
@@ -108,9 +112,8 @@ class Delivery(models.Model):
     reason = models.CharField(max_length=16, choices=Reason, null=True)
     due_at = models.DateTimeField("next attempt", null=True)
     priority = models.SmallIntegerField(choices=Priority, db_default=0)
-    # No index may mention these two, or each claim would have to update every index.
-    claim = models.BigIntegerField(null=True)
-    claimed_until = models.DateTimeField(null=True)
+    # The transaction that last made it due. See `deliveries.stamps`.
+    stamp = models.BigIntegerField(null=True)
     attempt_count = models.PositiveIntegerField(db_default=0)
     # These two describe the current schedule, and start again after a hold.
     failures = models.PositiveSmallIntegerField(db_default=0)
@@ -138,7 +141,7 @@ class Delivery(models.Model):
         # The queue's conditions are worded so that no query can use another's index. Their
         # statistics are always stale, and the wrong choice reads the whole backlog.
         indexes = (
-            # Each endpoint's own queues, for claims: one backlog is never in another's way.
+            # Each endpoint's own queues, for catching up: one backlog is never in another's way.
             models.Index(
                 fields=["endpoint", "priority", "due_at", "id"],
                 condition=Q(due_at__isnull=False),
@@ -152,11 +155,11 @@ class Delivery(models.Model):
             ),
             # An event's deliveries, and whether one endpoint has had it.
             models.Index(fields=["event", "endpoint"], name="delivery_of_event"),
-            # Finding out which endpoints have new work.
+            # What has been made due since a dispatcher last looked.
             models.Index(
-                fields=["created_at"],
-                condition=Q(status="PENDING", attempt_count=0, trigger="publish"),
-                name="delivery_unsent",
+                fields=["stamp"],
+                condition=Q(stamp__isnull=False, due_at__isnull=False),
+                name="delivery_stamp",
             ),
             # The delivery log under any filter, holding, releasing and backlog counts.
             models.Index(fields=["endpoint", "status", "created_at", "id"], name="delivery_log"),
@@ -176,8 +179,9 @@ class Delivery(models.Model):
         return str(self.id)
 
     @property
-    def in_flight(self) -> bool:
-        return self.claimed_until is not None and self.claimed_until > timezone.now()
+    def is_due(self) -> bool:
+        """Only its dispatcher knows whether it is being sent, or still waits for room."""
+        return self.due_at is not None and self.due_at <= timezone.now()
 
     @cached_property
     def waiting_for(self) -> UUID | None:

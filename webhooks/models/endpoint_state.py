@@ -1,3 +1,4 @@
+from datetime import timedelta
 from typing import ClassVar, Self
 
 from django.db import models
@@ -5,6 +6,9 @@ from django.db.models import Q
 from django.utils import timezone
 
 from webhooks.models.endpoint import Endpoint
+
+# Room for a token, the request and its recording. A verify that has taken longer has died.
+LONGEST_TRIAL = timedelta(seconds=30)
 
 
 class EndpointStateQuerySet(models.QuerySet["EndpointState"]):
@@ -41,8 +45,10 @@ class EndpointState(models.Model):
         null=True, help_text="The first request that got no answer since the last one that did."
     )
     last_unanswered_at = models.DateTimeField(null=True)
+    trial_started_at = models.DateTimeField(
+        null=True, help_text="Set while a verify is sending one of its held deliveries."
+    )
     last_dead_at = models.DateTimeField(null=True)
-    dead_reported_at = models.DateTimeField(null=True)
     # What the platform was last told of it, and how many of its deliveries have died since.
     announced = models.CharField(max_length=24, default="ACTIVE", db_default="ACTIVE")
     unannounced_deaths = models.PositiveIntegerField(default=0, db_default=0)
@@ -61,3 +67,8 @@ class EndpointState(models.Model):
 
     def __str__(self) -> str:
         return f"state of {self.endpoint_id}"
+
+    @property
+    def trial_is_running(self) -> bool:
+        started_at = self.trial_started_at
+        return started_at is not None and abs(timezone.now() - started_at) < LONGEST_TRIAL

@@ -27,7 +27,7 @@ class EventType(models.Model):
     deprecated_at = models.DateTimeField(null=True)
     sunset_at = models.DateTimeField(null=True)
     announced_at = models.DateTimeField(null=True, help_text="When it was given `deprecated_at`.")
-    # Raised by every change. Dispatchers check their cache against the sum.
+    # Raised by every change.
     revision = models.PositiveIntegerField(default=1, db_default=1)
 
     class Meta:

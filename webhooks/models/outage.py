@@ -17,6 +17,9 @@ class Outage(models.Model):
     detected_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
     merchants = models.PositiveIntegerField(help_text="How many were silent when it was detected.")
+    refunded = models.BooleanField(
+        db_default=False, help_text="It has ended, and all of its attempts have been given back."
+    )
 
     objects: ClassVar = OutageQuerySet.as_manager()
 

@@ -45,6 +45,12 @@ JOBS = (
         "retired secrets stay in the database",
     ),
     Job(
+        "Repair times after a clock correction",
+        "webhooks.repair_times",
+        10,
+        "what was stored while a clock ran ahead waits until that time comes again",
+    ),
+    Job(
         "Count accepted events",
         "webhooks.tally_acceptances",
         10,

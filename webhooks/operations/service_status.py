@@ -79,8 +79,7 @@ def oldest_due_age() -> timedelta:
     their merchants and not for us.
     """
     now = timezone.now()
-    with sql.indexed_read():
-        due = [head for head in heads.read(now) if head.priority != Delivery.Priority.BLOCKED]
+    due = [head for head in heads.read() if head.priority != Delivery.Priority.BLOCKED]
     paused = set(EndpointState.objects.paused().values_list("pk", flat=True))
     return now - min([now, *(head.due_at for head in due if UUID(head.endpoint_id) not in paused)])
 

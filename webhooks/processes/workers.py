@@ -17,7 +17,7 @@ from django import db
 from django.conf import settings
 
 from webhooks.dispatch import process
-from webhooks.dispatch.loop import CONNECTIONS
+from webhooks.dispatch.sending import CONNECTIONS
 from webhooks.messaging import wakeups
 from webhooks.operations import storage
 from webhooks.processes import (
@@ -34,12 +34,18 @@ _M_MMAP_THRESHOLD = -3
 
 
 def run_dispatcher() -> None:
+    dispatcher = process.dispatcher()
+    current_app.amqp.queues.add(dispatcher.queue)
     # No limit on prefetching: waiting countdowns would use it up and keep wake-ups out.
-    worker = _worker("dispatcher", [wakeups.DISPATCH], concurrency=4, prefetch_multiplier=0)
+    queues = [wakeups.DISPATCH, dispatcher.queue.name]
+    worker = _worker("dispatcher", queues, concurrency=2, prefetch_multiplier=0)
     raise_open_file_limit(2 * CONNECTIONS)
     _map_large_buffers()
-    process.prepare()
-    _run(worker)
+    dispatcher.start()
+    try:
+        _run(worker)
+    finally:
+        dispatcher.finish()
 
 
 def run_worker() -> None:

@@ -1,12 +1,11 @@
 """Running raw SQL, for the statements where the ORM's cost per row would halve our throughput.
 
-The statement "dispatch/claim" is the file `webhooks/dispatch/sql/claim.sql` or, where the
-databases differ, `claim.postgresql.sql` and `claim.sqlite.sql`. It reads the rows that are passed
+The statement "dispatch/load" is the file `webhooks/dispatch/sql/load.sql` or, where the
+databases differ, `load.postgresql.sql` and `load.sqlite.sql`. It reads the rows that are passed
 to it from a table called `given`, whose columns are the fields of their `msgspec.Struct`.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from functools import cache
 from pathlib import Path
@@ -14,65 +13,62 @@ from typing import Any, TypeVar, cast
 from uuid import UUID
 
 import msgspec
-from django.db import connection, transaction
+from django.db import connection
+from django.db.models.expressions import RawSQL
 
-from webhooks.sql import tables
+from webhooks.sql import planner, tables
+from webhooks.sql.planner import indexed_read, indexed_transaction
 from webhooks.sql.tables import Id
 
-__all__ = ["Id", "execute", "fetch", "indexed_read", "indexed_transaction"]
+__all__ = [
+    "Id",
+    "execute",
+    "fetch",
+    "fetch_by_index",
+    "id_of",
+    "indexed_read",
+    "indexed_transaction",
+]
 
 Row = TypeVar("Row")
+Given = Sequence[msgspec.Struct] | None
 
 _WEBHOOKS = Path(__file__).parent.parent
 
 
-def execute(name: str, given: Sequence[msgspec.Struct] | None = None, **values: object) -> None:
+def execute(name: str, given: Given = None, **values: object) -> None:
     _run(name, given, values)
 
 
-def fetch(
-    name: str, row: type[Row], given: Sequence[msgspec.Struct] | None = None, **values: object
-) -> list[Row]:
+def fetch(name: str, row: type[Row], given: Given = None, **values: object) -> list[Row]:
     """Run a statement and return its rows as `row`, a Struct with the columns in order."""
-    rows = _run(name, given, values)
-    if connection.vendor == "sqlite":
-        kinds = tables.columns(cast(Any, row)).values()
-        rows = [tuple(map(_from_sqlite, kinds, columns)) for columns in rows]
-    return [row(*columns) for columns in rows]
+    return _as(row, _run(name, given, values))
 
 
-@contextmanager
-def indexed_transaction(*, durable: bool) -> Iterator[None]:
-    """A short transaction in which PostgreSQL must plan every statement by an index.
-
-    One that is not `durable` commits without waiting for the disk.
-    """
-    with transaction.atomic():
-        if connection.vendor == "postgresql":
-            execute("indexed_transaction", durable=durable)
-        yield
+def fetch_by_index(name: str, row: type[Row], given: Given = None, **values: object) -> list[Row]:
+    """`fetch` inside `indexed_read`, in one round trip instead of four."""
+    # PostgreSQL runs statements that are sent together as one transaction.
+    before = f"{planner.BY_INDEX};\n" if connection.vendor == "postgresql" else ""
+    return _as(row, _run(name, given, values, before))
 
 
-def indexed_read() -> AbstractContextManager[None]:
-    """The same for reading. It opens no transaction on SQLite, where each takes the write lock."""
-    return (
-        indexed_transaction(durable=False) if connection.vendor == "postgresql" else nullcontext()
-    )
+def id_of(id: UUID) -> Id:
+    return Id(str(id) if connection.vendor == "postgresql" else id.hex)
 
 
-def _run(
-    name: str, given: Sequence[msgspec.Struct] | None, values: dict[str, object]
-) -> list[tuple[Any, ...]]:
+def _run(name: str, given: Given, values: dict[str, Any], before: str = "") -> list[Any]:
     statement = _statement(name, connection.vendor)
+    for key in [key for key, value in values.items() if isinstance(value, RawSQL)]:
+        statement = statement.replace(f"%({key})s", values.pop(key).sql)
     if connection.vendor == "sqlite":
         values = {key: tables.to_sqlite(value) for key, value in values.items()}
     if given is None:
-        return _query(statement, values)
+        return _query(before + statement, values)
     parts = tables.for_postgresql if connection.vendor == "postgresql" else tables.for_sqlite
     return [
         row
         for table, rows in (parts(given) if given else ())
-        for row in _query(f"WITH given AS ({table})\n{statement}", values | rows)
+        for row in _query(f"{before}WITH given AS ({table})\n{statement}", values | rows)
     ]
 
 
@@ -87,6 +83,13 @@ def _statement(name: str, vendor: str) -> str:
     package, _, file = name.rpartition("/")
     shared = _WEBHOOKS / package / "sql" / f"{file}.sql"
     return (shared if shared.exists() else shared.with_suffix(f".{vendor}.sql")).read_text()
+
+
+def _as(row: type[Row], rows: list[tuple[Any, ...]]) -> list[Row]:
+    if connection.vendor == "sqlite":
+        kinds = tables.columns(cast(Any, row)).values()
+        rows = [tuple(map(_from_sqlite, kinds, columns)) for columns in rows]
+    return [row(*columns) for columns in rows]
 
 
 def _from_sqlite(kind: type, value: Any) -> object:

@@ -28,6 +28,11 @@ def is_outage(error: BaseException) -> bool:
     return isinstance(error, db.OperationalError | db.InterfaceError)
 
 
+def is_blocked(error: BaseException) -> bool:
+    """Whether it waited too long for a lock, or was chosen to end a deadlock."""
+    return sqlstate(error) in ("55P03", "40P01")
+
+
 def sqlstate(error: BaseException) -> str:
     """PostgreSQL's code for the error, or "" if it has none."""
     return getattr(error.__cause__, "pgcode", None) or ""

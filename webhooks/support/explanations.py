@@ -61,8 +61,6 @@ def of_delivery(delivery: Delivery, last: Attempt | None) -> str:
     if delivery.status == Status.HELD:
         state = of_endpoint(delivery.endpoint) or "The endpoint has just become active again."
         return f"It is held, and goes out by itself once the endpoint is active. {state}"
-    if delivery.in_flight:
-        return "It is being sent at this moment."
     if delivery.waiting_for:
         return (
             f"The endpoint is ordered, so it waits until an earlier event about "
@@ -72,7 +70,7 @@ def of_delivery(delivery: Delivery, last: Attempt | None) -> str:
         return f"It is waiting, and uses no attempts meanwhile. {of_endpoint(delivery.endpoint)}"
     if delivery.attempt_count:
         return f"Attempt {delivery.attempt_count} failed, and we will try again."
-    return "It is queued for its first attempt."
+    return "Its first attempt is queued, or being sent."
 
 
 def of_endpoint(endpoint: Endpoint) -> str:

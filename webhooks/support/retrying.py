@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from merchants import audit
 from webhooks.contract.refusals import Conflict
-from webhooks.messaging import wakeups
+from webhooks.deliveries import stamps
 from webhooks.models import Delivery
 
 
@@ -18,13 +18,10 @@ def retry_now(actor: audit.Actor, delivery: Delivery) -> None:
     now = timezone.now()
     if delivery.due_at is None:
         raise Conflict(f"It is {delivery.status.lower()} now, so it has no next attempt.")
-    if delivery.in_flight:
-        raise Conflict("It is being sent at this moment.")
     if delivery.waiting_for:
         raise Conflict("It waits for an earlier event, because its endpoint is ordered.")
-    if delivery.due_at <= now:
-        raise Conflict("It is due already, and goes out as soon as its endpoint has room.")
+    if delivery.is_due:
+        raise Conflict("It is due already. It is being sent, or waits for room.")
     delivery.due_at = now
-    delivery.save(update_fields=["due_at"])
+    stamps.make_due(Delivery.objects.filter(id=delivery.id), [delivery.endpoint_id], due_at=now)
     audit.record(actor, "delivery.retried", delivery.id, delivery.endpoint.merchant_id)
-    wakeups.after_commit(wakeups.DISPATCH)

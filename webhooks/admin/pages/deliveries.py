@@ -130,7 +130,7 @@ class DeliveryAdmin(DeliveryColumns, ExportableAdmin[Delivery]):
     @Action(
         "Retry now",
         "desk.resend",
-        when=lambda delivery: delivery.next_attempt_at is not None and not delivery.in_flight,
+        when=lambda delivery: bool(delivery.next_attempt_at and not delivery.is_due),
     )
     def retry(self, actor: audit.Actor, delivery: Delivery) -> Done:
         retrying.retry_now(actor, delivery)

@@ -65,6 +65,7 @@ _ENDPOINT = {
 _ATTEMPT = {
     "number": 1,
     "probe": False,
+    "refunded": False,
     "outcome": "delivered",
     "status_code": 200,
     "error": None,

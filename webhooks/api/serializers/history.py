@@ -102,6 +102,9 @@ class Attempt(Output):
     probe = serializers.BooleanField(
         help_text="True if it was sent during a pause, and so is not one of the eight attempts."
     )
+    refunded = serializers.BooleanField(
+        help_text="True if it failed in an outage of ours, and so is not one of the eight attempts."
+    )
     outcome = serializers.ChoiceField(OUTCOMES)
     status_code = serializers.IntegerField(allow_null=True)
     error = serializers.CharField(allow_null=True, help_text="What went wrong, and what to fix.")

@@ -1,3 +1,1 @@
-SELECT (SELECT sum(revision) FROM webhooks_eventtype)
-FROM webhooks_lease WHERE token = %(token)s
-FOR KEY SHARE
+SELECT 1 FROM webhooks_lease WHERE token = %(token)s FOR KEY SHARE

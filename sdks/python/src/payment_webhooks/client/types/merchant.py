@@ -165,6 +165,7 @@ class Statistics(TypedDict):
 class Attempt(TypedDict):
     number: int
     probe: bool
+    refunded: bool
     outcome: str
     status_code: int | None
     error: str | None

@@ -13,7 +13,7 @@ from django.utils import timezone
 from webhooks import sql
 from webhooks.contract import retries
 from webhooks.contract.clocks import TOLERANCE
-from webhooks.contract.outcomes import CLAIM_SECONDS
+from webhooks.deliveries import stamps
 from webhooks.models import Attempt, Delivery, EndpointState, Outage, Tally
 
 
@@ -28,7 +28,7 @@ def repair() -> None:
 
 def _repair_endpoints(now: datetime) -> None:
     future, states = now + TOLERANCE, EndpointState.objects
-    latest_send = future.timestamp() + retries.LONGEST_PAUSE_SECONDS
+    latest_send = future.timestamp() + retries.LONGEST_BACKOFF_SECONDS
     states.filter(next_send_at__gt=latest_send).update(next_send_at=0)
     for name in ("failing_since", "paused_since", "resumed_at", "unanswered_since"):
         states.filter(**{f"{name}__gt": future}).update(**{name: now})
@@ -56,6 +56,5 @@ def _repair_deliveries(now: datetime) -> None:
     for failures, wait in enumerate([0, *settings.WEBHOOKS_RETRY_DELAYS]):
         due_at = now + timedelta(seconds=wait)
         late = queue.filter(failures=failures, due_at__gt=due_at + TOLERANCE)
-        (late.exclude(Exists(answered_in_the_past)) if failures else late).update(due_at=due_at)
-    claim_ends = now + timedelta(seconds=CLAIM_SECONDS)
-    queue.filter(claimed_until__gt=claim_ends + TOLERANCE).update(claimed_until=claim_ends)
+        late = late.exclude(Exists(answered_in_the_past)) if failures else late
+        stamps.make_due(late, at_endpoints=(), due_at=due_at)

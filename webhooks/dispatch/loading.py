@@ -1,0 +1,74 @@
+"""Reading all that a delivery's request needs, and whether it may still be sent, at one moment."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from uuid import UUID
+
+import msgspec
+
+from webhooks import sql
+from webhooks.contract import deprecation
+from webhooks.contract.message import Message
+from webhooks.deliveries.heads import Queued
+from webhooks.models import compression
+from webhooks.sql.halving import halve_on_failure
+
+logger = logging.getLogger(__name__)
+
+
+class Loaded(msgspec.Struct):
+    id: sql.Id
+    trigger: str
+    created_at: datetime
+    attempt_count: int
+    order_key: str | None
+    event_id: str
+    version: int
+    type: str
+    traceparent: str | None
+    # 0 or None if its event has been erased.
+    size: int | None
+    body: bytes | None
+    # Its endpoint's, or None if that is not active.
+    revision: int | None
+    paused: bool
+    deprecated_at: datetime | None
+    sunset_at: datetime | None
+
+    def take_message(self) -> Message | None:
+        """The body goes with it, since this object lives on until the answer has been recorded."""
+        body, self.body = self.body, None
+        headers = deprecation.headers(self.deprecated_at, self.sunset_at)
+        return Message(self.event_id, self.type, self.version, body, headers) if body else None
+
+
+class _Id(msgspec.Struct):
+    id: sql.Id
+
+
+def load(rows: Iterable[Queued], *, below: int) -> dict[sql.Id, Loaded]:
+    """Those that are still pending, each with its body if that is smaller than `below`."""
+    by_day = defaultdict(list)
+    for row in rows:
+        by_day[row.day].append(_Id(row.id))
+    loaded = [
+        each
+        for day, ids in by_day.items()
+        for each in sql.fetch_by_index("dispatch/load", Loaded, ids, day=day, below=below)
+    ]
+    with_body = [each for each in loaded if each.body]
+    bodies = halve_on_failure(with_body, _decompress, _unreadable)
+    for each, body in zip(with_body, bodies, strict=True):
+        each.body = body
+    return {each.id: each for each in loaded}
+
+
+def _decompress(deliveries: Sequence[Loaded]) -> list[bytes]:
+    return compression.decompress_all([each.body or b"" for each in deliveries])
+
+
+def _unreadable(delivery: Loaded, error: Exception) -> list[bytes]:
+    logger.error("A stored body is damaged", extra={"delivery_id": UUID(delivery.id)})
+    return [b""]

@@ -1,0 +1,68 @@
+"""Reading what waits in endpoints' own queues."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
+
+import msgspec
+
+from webhooks import sql
+from webhooks.deliveries.heads import Queued
+from webhooks.dispatch.flow_control import Flow
+from webhooks.models import Delivery
+
+
+class _Wanted(msgspec.Struct):
+    """This many deliveries from one queue, starting at a place in it."""
+
+    endpoint_id: sql.Id
+    priority: int
+    due_at: datetime
+    id: sql.Id
+    count: int
+
+
+class _Queue(msgspec.Struct):
+    endpoint_id: sql.Id
+    priority: int
+
+
+class _Candidates(msgspec.Struct):
+    newest_untried: sql.Id | None
+    oldest: sql.Id | None
+
+
+def take(chosen: Mapping[Flow, int], now: float) -> list[Queued]:
+    """Read so many deliveries for each endpoint, and move its mark past them."""
+    flows = {flow.limits.id: flow for flow in chosen if not flow.limits.probing}
+    wanted = []
+    for id, flow in flows.items():
+        priority = flow.next_priority(now)
+        # The one more says where the mark goes.
+        wanted.append(_Wanted(id, priority, *flow.marks.pop(priority), chosen[flow] + 1))
+    taken, counts = [], Counter[sql.Id]()
+    for row in sql.fetch_by_index("dispatch/from_marks", Queued, wanted):
+        counts[row.endpoint_id] += 1
+        if counts[row.endpoint_id] <= chosen[flow := flows[row.endpoint_id]]:
+            taken.append(row)
+        else:
+            flow.marks[row.priority] = row.place
+    probing = [flow.limits.id for flow in chosen if flow.limits.probing]
+    return taken + _probes(probing, datetime.fromtimestamp(now, UTC))
+
+
+def _probes(endpoint_ids: Collection[sql.Id], now: datetime) -> list[Queued]:
+    """Each endpoint's newest delivery that has not been tried, or else its oldest."""
+    if not endpoint_ids:
+        return []
+    priorities = set(Delivery.Priority.values) - {Delivery.Priority.BLOCKED.value}
+    queues = [_Queue(id, priority) for id in endpoint_ids for priority in priorities]
+    with sql.indexed_read():
+        candidates = sql.fetch("dispatch/probe_candidates", _Candidates, queues, now=now)
+        untried = {each.newest_untried for each in candidates}
+        ids = {id for each in candidates for id in (each.newest_untried, each.oldest) if id}
+        found = Delivery.objects.queued().by_ids(ids).values_list(*Queued.__struct_fields__)
+        rows = [Queued(sql.id_of(id), sql.id_of(to), *rest) for id, to, *rest in found]
+    rows = sorted((row for row in rows if row.due_at), key=lambda row: row.place)
+    oldest = {row.endpoint_id: row for row in reversed(rows)}
+    return list((oldest | {row.endpoint_id: row for row in rows if row.id in untried}).values())

@@ -1,0 +1,28 @@
+SELECT CAST(given.id AS text), delivery.trigger, delivery.created_at, delivery.attempt_count,
+       delivery.order_key, CAST(delivery.event_id AS text), delivery.version, event.type, event.traceparent,
+       body.size, CASE WHEN body.size < %(below)s THEN body.body END,
+       (SELECT revision FROM webhooks_endpoint WHERE id = delivery.endpoint_id AND status = 'ACTIVE'),
+       (SELECT paused_since IS NOT NULL FROM webhooks_endpointstate
+        WHERE endpoint_id = delivery.endpoint_id),
+       kind.deprecated_at, kind.sunset_at
+FROM given
+CROSS JOIN LATERAL (
+    SELECT * FROM webhooks_delivery_queue WHERE id BETWEEN given.id AND given.id ORDER BY id LIMIT 1
+) AS delivery
+LEFT JOIN LATERAL (
+    SELECT type, version, size, body, traceparent FROM webhooks_event
+    WHERE day = %(day)s AND id = delivery.event_id LIMIT 1
+) AS event ON true
+LEFT JOIN LATERAL (
+    SELECT coalesce(event.size, length(event.body)) AS size, event.body
+    WHERE event.version = delivery.version
+    UNION ALL
+    SELECT coalesce(size, length(body)), body FROM webhooks_eventbody
+    WHERE event.version <> delivery.version
+      AND day = %(day)s AND event_id = delivery.event_id AND version = delivery.version
+) AS body ON true
+LEFT JOIN LATERAL (
+    SELECT deprecated_at, sunset_at FROM webhooks_eventtype
+    WHERE name = event.type AND version = delivery.version LIMIT 1
+) AS kind ON true
+WHERE delivery.status = 'PENDING' AND delivery.day = %(day)s

@@ -1,0 +1,22 @@
+, own AS (
+    SELECT delivery.*, event.type, event.traceparent,
+           iif(event.version = delivery.version, event.body, later.body) AS body,
+           iif(event.version = delivery.version, event.size, later.size) AS size
+    FROM given
+    CROSS JOIN webhooks_delivery AS delivery ON delivery.id = given.id
+    LEFT JOIN webhooks_event AS event ON event.id = delivery.event_id
+    LEFT JOIN webhooks_eventbody AS later
+           ON later.event_id = event.id AND later.version = delivery.version
+    WHERE delivery.status = 'PENDING' AND delivery.day = %(day)s
+)
+SELECT own.id, "trigger", created_at, attempt_count, order_key,
+       printf('%%s-%%s-%%s-%%s-%%s', substr(event_id, 1, 8), substr(event_id, 9, 4),
+              substr(event_id, 13, 4), substr(event_id, 17, 4), substr(event_id, 21)),
+       own.version, type, traceparent, coalesce(size, length(body)),
+       CASE WHEN coalesce(size, length(body)) < %(below)s THEN body END,
+       (SELECT revision FROM webhooks_endpoint WHERE id = own.endpoint_id AND status = 'ACTIVE'),
+       (SELECT paused_since IS NOT NULL FROM webhooks_endpointstate
+        WHERE endpoint_id = own.endpoint_id),
+       kind.deprecated_at, kind.sunset_at
+FROM own
+LEFT JOIN webhooks_eventtype AS kind ON kind.name = own.type AND kind.version = own.version
