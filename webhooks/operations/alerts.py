@@ -95,6 +95,7 @@ def _overdue() -> Findings:
 
 
 def _nearing_suspension() -> Findings:
+    """A merchant's erasure finds its URLs in stored emails by the ids on the same line."""
     limit = settings.WEBHOOKS_SUSPEND_AFTER_EVENTS
     return {
         str(endpoint.id): f"{endpoint} (id {endpoint.id}, merchant {endpoint.merchant_id}): "

@@ -50,7 +50,7 @@ def test_an_offset_that_was_committed_for_the_deleted_topic_is_not_trusted(
 
 
 def test_a_misspelt_topic_is_an_alert_and_the_others_are_read(
-    stack, kafka, topic, produce, start_consumer, accepted
+    stack, kafka, topic, merchant, produce, start_consumer, accepted
 ):
     start_consumer(KAFKA_TOPICS=f"{topic},{topic}-refnuds")
     produce(1)
@@ -58,6 +58,11 @@ def test_a_misspelt_topic_is_an_alert_and_the_others_are_read(
     assert accepted(1) == [1]
     wait_until(lambda: metric(stack, 'webhooks_unread_sources{kind="kafka_topic"}') == 1)
     assert f"'{topic}-refnuds' cannot be read" in findings(stack, "WebhooksKafkaTopicUnread")
+
+    missing, producer = kafka.create_topic(name=f"{topic}-refnuds"), kafka.producer()
+    producer.produce(missing, json.dumps(merchant.event(data=payment(amount=2))))
+    assert producer.flush(60) == 0
+    assert accepted(2) == [1, 2]
 
 
 def test_a_held_key_stops_only_its_partition(stack, merchant, produce, start_consumer, accepted):
