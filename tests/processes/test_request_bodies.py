@@ -4,6 +4,7 @@ import json
 import re
 import socket
 from http.client import HTTPResponse
+from itertools import islice
 
 import pytest
 import requests
@@ -99,10 +100,11 @@ def answer(client):
         return response.status, json.loads(body).get("field") if response.status >= 400 else None
 
 
-def until_closed(client):
-    """The status of each answer."""
-    with client.makefile("rb") as answers:
-        return [int(status) for status in re.findall(rb"HTTP/1.1 (\d+) ", answers.read())]
+def statuses(client):
+    """Yields the status of each answer, until the connection is closed."""
+    with client.makefile("rb") as lines:
+        for line in lines:
+            yield from map(int, re.findall(rb"HTTP/1.1 (\d+) ", line))
 
 
 def form_of(page):
@@ -128,7 +130,7 @@ def test_pipelined_offers_are_each_answered(client, keys):
 
     client.sendall(HEALTH + keys.head(H2C | SIZED) + READ_ONLY + last)
 
-    assert until_closed(client) == [200, 201, 201]
+    assert list(statuses(client)) == [200, 201, 201]
     assert keys.made() == ["read-only"] * 2
 
 
@@ -189,12 +191,20 @@ def test_a_trailer_is_not_taken_for_a_header(client, keys):
 
 
 def test_100_continue_comes_in_its_turn_and_before_a_refusal(client, keys):
-    expecting = {"Content-Length": 10**9, "Expect": "100-continue", "Connection": "close"}
+    client.sendall(HEALTH + keys.head({"Content-Length": 10**9, "Expect": "100-continue"}))
 
-    client.sendall(HEALTH + keys.head(expecting))
-
-    assert until_closed(client) == [200, 100, 413]
+    assert list(islice(statuses(client), 3)) == [200, 100, 413]
     assert keys.made() == []
+
+
+@pytest.mark.parametrize("path", ["/v1/platform/events", "/admin/login/"])
+def test_a_refusal_reaches_a_client_that_asked_to_close_and_is_still_sending(stack, client, path):
+    body = b" " * (24 << 20)
+    headers = {"Authorization": f"Bearer {stack.platform.key}", "Content-Length": len(body)}
+
+    client.sendall(head(path, headers, "1.0") + body)
+
+    assert list(statuses(client)) == [413]
 
 
 @pytest.mark.parametrize("chunked", [False, True])

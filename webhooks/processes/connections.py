@@ -12,12 +12,13 @@ import resource
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from webhooks.http import problems
-from webhooks.processes.django_threads import Receive, Scope, Send
+from webhooks.processes.django_threads import Disconnected, Receive, Scope, Send, pieces
 from webhooks.processes.request_reader import BadRequest, Expecting, RequestReader
 
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
@@ -92,6 +93,10 @@ class LimitedConnection(asyncio.Protocol):
         self._write_by = math.inf
         self._uvicorn.resume_writing()
 
+    def has_whole_request(self) -> bool:
+        """Whether the request whose turn it is has arrived to its end."""
+        return self._answered < self._reader.finished
+
     def request_answered(self) -> None:
         self._answered += 1
         if self._transport.is_closing():
@@ -120,7 +125,7 @@ class LimitedConnection(asyncio.Protocol):
             seconds: float = HEADERS_SECONDS
         elif self._reader.expecting is Expecting.BODY:
             seconds = BODY_SECONDS
-        elif self._answered < self._reader.finished:
+        elif self.has_whole_request():
             seconds = math.inf  # The client is waiting for us.
         else:
             seconds = IDLE_SECONDS
@@ -152,10 +157,23 @@ def reporting_answers(application: App) -> App:
     """Wrap an ASGI application, so that a request's connection knows when it has been answered."""
 
     async def reporting(scope: Scope, receive: Receive, send: Send) -> None:
+        connection: LimitedConnection = scope["state"]["connection"]
+
         async def send_and_report(message: dict[str, Any]) -> None:
-            await send(message)
-            if message["type"] == "http.response.body" and not message.get("more_body"):
-                scope["state"]["connection"].request_answered()
+            if message["type"] != "http.response.body" or message.get("more_body"):
+                await send(message)
+            elif connection.has_whole_request():
+                await send(message)
+                connection.request_answered()
+            else:
+                # uvicorn may close the socket when the answer ends. Doing so with part of the body
+                # unread resets the connection, and a client or proxy can then lose our answer.
+                await send(message | {"more_body": True})
+                connection.request_answered()
+                with suppress(Disconnected):
+                    async for _ in pieces(receive):
+                        pass
+                await send({"type": "http.response.body"})
 
         await application(scope, receive, send_and_report)
 
