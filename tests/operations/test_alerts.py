@@ -7,10 +7,10 @@ from django_celery_beat.models import PeriodicTask
 
 from webhooks.messaging import notices
 from webhooks.models import (
-    Bookmark,
     Delivery,
     EndpointState,
     Heartbeat,
+    JobLock,
     Outage,
     RejectedPublish,
     Tally,
@@ -250,7 +250,7 @@ def test_watchdogs_take_turns_and_mail_by_themselves(mailoutbox):
     watchdog.check()
     assert mailoutbox == []
 
-    Bookmark.objects.update(started_at=timezone.now() - timedelta(hours=1))
+    JobLock.objects.update(started_at=timezone.now() - timedelta(hours=1))
     watchdog.check()
 
     assert len(mailoutbox) == 1

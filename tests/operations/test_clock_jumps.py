@@ -10,7 +10,7 @@ from django_celery_beat.models import PeriodicTask
 from kombu.utils import symbol_by_name
 
 from webhooks.messaging import notices
-from webhooks.models import Bookmark, Heartbeat, Incident, KeyFault, Tally
+from webhooks.models import Heartbeat, Incident, JobLock, KeyFault, Tally
 from webhooks.operations import beat_jobs, incidents, service_status, watchdog
 from webhooks.reporting import counters, heartbeats, key_faults
 from webhooks.reporting.tallies import Tallies
@@ -44,7 +44,7 @@ def test_a_key_fault_of_a_process_that_died_is_not_believed():
 
 
 def test_the_watchdog_goes_on_looking():
-    Bookmark.objects.create(job="watchdog", started_at=timezone.now() + HOUR)
+    JobLock.objects.create(job="watchdog", started_at=timezone.now() + HOUR)
 
     watchdog.check()
 

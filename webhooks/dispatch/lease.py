@@ -83,7 +83,7 @@ class Lease:
     def _rebalance(self, busy: Collection[int]) -> dict[uuid.UUID, list[int]]:
         with sql.indexed_transaction(durable=True):
             # This lock lets one dispatcher at a time take shards.
-            models.Bookmark.objects.select_for_update().get_or_create(job="shards")
+            models.JobLock.objects.select_for_update().get_or_create(job="shards")
             lapsed = models.Lease.objects.filter(_LAPSED).exclude(token=self.token)
             gone = list(lapsed.select_for_update(skip_locked=True).values_list("token", flat=True))
             models.Lease.objects.filter(token__in=gone).delete()

@@ -95,7 +95,7 @@ def replay_one(actor: audit.Actor, letter: Delivery) -> Delivery:
     return made
 
 
-def replay_step(selection: Selection, cursor: str) -> Step:
+def run_step(selection: Selection, cursor: str) -> Step:
     """Replay the oldest that come after `cursor`."""
     rest = matching(selection).filter(id__gt=cursor) if cursor else matching(selection)
     ids = list(rest.order_by("id").values_list("id", flat=True)[:STEP])

@@ -76,7 +76,7 @@ def matching(selection: Selection) -> QuerySet[Receipt]:
     return selected(Receipt.objects.filter(outcome__in=outcomes, body__isnull=False), selection)
 
 
-def replay_step(selection: Selection, cursor: str) -> Step:
+def run_step(selection: Selection, cursor: str) -> Step:
     """One step of a bulk job, oldest first. The job's own audit entry names who started it."""
     rest = matching(selection).filter(id__gt=int(cursor or 0))
     receipts = list(rest.order_by("id").only("id")[:STEP])

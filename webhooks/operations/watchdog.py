@@ -15,7 +15,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from webhooks.messaging import notices
-from webhooks.models import Bookmark
+from webhooks.models import JobLock
 from webhooks.operations import incidents, storage
 from webhooks.operations.storage_alarm import StorageAlarm
 
@@ -53,7 +53,7 @@ def _run() -> None:
 
 def _take_turn() -> bool:
     """True for only one process in each interval, however many are running."""
-    Bookmark.objects.get_or_create(job="watchdog")
+    JobLock.objects.get_or_create(job="watchdog")
     # A turn that is dated in the future was taken before the clock was put back.
     due = Q(started_at=None) | ~Q(started_at__range=(Now() - _interval(), Now() + _interval()))
-    return bool(Bookmark.objects.filter(due, job="watchdog").update(started_at=Now()))
+    return bool(JobLock.objects.filter(due, job="watchdog").update(started_at=Now()))

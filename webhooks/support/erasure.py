@@ -40,7 +40,7 @@ def matching(selection: Selection) -> QuerySet[Event]:
     return Event.objects.filter(merchant=selection.merchant)
 
 
-def replay_step(selection: Selection, cursor: str) -> Step:
+def run_step(selection: Selection, cursor: str) -> Step:
     """Erase some of its providers' events, or else of its own data, or else all that is left.
 
     The cursor is the last receipt that has been searched. Receipts come first, because an old one

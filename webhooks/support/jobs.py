@@ -150,7 +150,7 @@ def _replay_some(job: BulkJob) -> None:
         _release(job, Status.RUNNING, total=work.matching(selection).count())
         return
     with transaction.atomic():
-        step = work.replay_step(selection, job.cursor)
+        step = work.run_step(selection, job.cursor)
         status = Status.RUNNING if step.examined or step.cursor else Status.FINISHED
         examined, sent = job.examined + step.examined, job.sent + step.sent
         if not _release(job, status, examined=examined, sent=sent, cursor=step.cursor):

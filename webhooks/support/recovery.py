@@ -16,7 +16,7 @@ def matching(selection: Selection) -> QuerySet[Event]:
     return replay.events_in(str(selection.merchant), since, until, selection.type)
 
 
-def replay_step(selection: Selection, cursor: str) -> Step:
+def run_step(selection: Selection, cursor: str) -> Step:
     time, _, id = cursor.partition(" ")
     after = (datetime.fromisoformat(time), UUID(id)) if cursor else None
     events = replay.next_step(matching(selection), after)

@@ -64,7 +64,7 @@ def replay_one(actor: audit.Actor, rejected: RejectedPublish) -> UUID:
     return event_id
 
 
-def replay_step(selection: Selection, cursor: str) -> Step:
+def run_step(selection: Selection, cursor: str) -> Step:
     rest = matching(selection).filter(id__gt=int(cursor or 0))
     ids = list(rest.order_by("id").values_list("id", flat=True)[:STEP])
     sent = 0
