@@ -26,6 +26,6 @@ def test_connections_to_a_replica_are_not_left_open(open_stack, redis_server, re
                 for member in stack[name].family()
                 for connection in member.net_connections()
             )
-            for name in ("dispatcher", "worker", "beat")
+            for name in ("web", "dispatcher", "worker", "beat")
         }
         assert max(open_now.values()) <= 8, open_now
