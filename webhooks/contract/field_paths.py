@@ -40,6 +40,10 @@ def path_of(spelt: str) -> Path:
     return tuple(steps)
 
 
+def has_quoted_key(spelt: str) -> bool:
+    return any(_BRACKETS.findall(spelt))
+
+
 def tidy(typed: object, field: str) -> str:
     """A path as someone typed it, with its brackets in the one spelling that is stored."""
     tidied = _TYPED_BRACKETS.sub(_tidy_brackets, typed_input.line(typed, field))

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.utils import timezone
 from django.views.decorators.debug import sensitive_variables
 
+from webhooks import formats
 from webhooks.contract import certificates, custom_headers, message, oauth, typed_input, urls
 from webhooks.contract.refusals import Invalid
 from webhooks.keys import credentials, token_rotation
@@ -166,7 +167,9 @@ def _take_oauth(change: Change, given: Mapping[str, str] | None) -> None:
         raise Invalid(f"must be {' or '.join(oauth.PLACES)}.", "oauth.credentials_in")
     if secret := values.pop("client_secret"):
         change.secrets[Credential.Kind.CLIENT_SECRET] = secret
-    if not values["resource"]:
+    if values["resource"]:
+        formats.require_newest("An OAuth2 resource", "oauth.resource")
+    else:
         # Format 2's processes run beside ours during an upgrade, and fail on a key that is new.
         del values["resource"]
     change.fields["oauth"] = values

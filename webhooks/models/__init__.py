@@ -4,6 +4,7 @@ from webhooks.models.attempt_count import AttemptCount
 from webhooks.models.bookmark import Bookmark
 from webhooks.models.bulk_job import BulkJob
 from webhooks.models.credential import Credential
+from webhooks.models.data_format import DataFormat
 from webhooks.models.data_key import DataKey
 from webhooks.models.delivery import Delivery
 from webhooks.models.endpoint import Endpoint
@@ -39,6 +40,7 @@ __all__ = [
     "Bookmark",
     "BulkJob",
     "Credential",
+    "DataFormat",
     "DataKey",
     "Delivery",
     "Endpoint",

@@ -25,6 +25,7 @@ from webhooks.processes import (
     exit_after,
     freeze_imports,
     raise_open_file_limit,
+    upgrading,
 )
 from webhooks.publishing.task_consumer import TaskConsumer
 from webhooks.publishing.task_queue import unread_lists
@@ -41,6 +42,7 @@ def run_dispatcher() -> None:
     worker = _worker("dispatcher", queues, concurrency=2, prefetch_multiplier=0)
     raise_open_file_limit(2 * CONNECTIONS)
     _map_large_buffers()
+    upgrading.finish_in_background()
     dispatcher.start()
     try:
         _run(worker)

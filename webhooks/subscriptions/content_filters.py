@@ -14,7 +14,7 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from webhooks import catalogue
+from webhooks import catalogue, formats
 from webhooks.catalogue import Catalogue, CataloguedType, Schema
 from webhooks.contract import field_paths, payloads, predicates, schema_fields
 from webhooks.contract.field_values import Values
@@ -42,7 +42,10 @@ def check(given: object, endpoint: Endpoint, types: Catalogue) -> list[dict[str,
     checked = []
     for index, predicate in enumerate(predicates.read(given)):
         try:
-            checked.append(_fitted(predicate, schemas).stored())
+            fitted = _fitted(predicate, schemas)
+            if field_paths.has_quoted_key(fitted.field):
+                formats.require_newest("A key in quotes", "field")
+            checked.append(fitted.stored())
         except Refusal as refusal:
             raise refusal.within(f"filters[{index}]") from None
     return checked
