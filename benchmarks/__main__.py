@@ -3,10 +3,13 @@
 import argparse
 import sys
 import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
-from benchmarks import goals, plot, results, sizing
+from benchmarks import goals, plot, ratios, results, sizing
 from benchmarks.catalogue import SCENARIOS
 from benchmarks.lab import Lab, say
 from benchmarks.options import Options
@@ -32,6 +35,12 @@ def parse() -> argparse.Namespace:
             metavar="N",
             help=option.metadata["help"] + default,
         )
+    add(
+        "--against",
+        type=_checkout,
+        metavar="CHECKOUT",
+        help="run each scenario on that checkout first, and give the ratios",
+    )
     add("--pause", action="store_true", help="wait for Enter whenever history has been stored")
     add("--report", action="store_true", help="run nothing; report the stored results")
     add(
@@ -59,29 +68,47 @@ def _positive(text: str) -> int:
     return int(digits)
 
 
+def _checkout(text: str) -> Path:
+    path = Path(text).expanduser().resolve()
+    if not (path / "benchmarks" / "seed.py").exists():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a checkout of this project")
+    return path
+
+
 def run(arguments: argparse.Namespace, path: Path) -> list[str]:
     """Save each scenario's figures as it ends. Return the names of those that failed."""
     options = Options(**{o.name: getattr(arguments, o.name) for o in fields(Options)})
     failed = []
-    logs = arguments.output / "logs"
-    with Lab(options, logs, statements=arguments.statements, pause=arguments.pause) as lab:
-        about = results.describe_run(lab)
+    logs, flags = arguments.output / "logs", {"statements": arguments.statements}
+    labs = [Lab(options, logs, pause=arguments.pause, **flags)]
+    if arguments.against:
+        labs.insert(0, Lab(options, logs / "against", checkout=arguments.against, **flags))
+    with ExitStack() as stack:
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(stack.enter_context, labs))
+        about = {lab: results.describe_run(lab) for lab in labs}
         for name in [name for name in SCENARIOS if name in (arguments.names or SCENARIOS)]:
-            say(f"{name}: {SCENARIOS[name].__doc__}")
-            lab.scenario = name
-            try:
-                figures = SCENARIOS[name](lab)
-            except MissingProgramError:
-                raise
-            except Exception as error:  # One that cannot finish must not cost the others.
-                traceback.print_exc()
+            *others, ours = [measure(lab, name) | {"run": about[lab]} for lab in labs]
+            results.save(path, name, ours | ({"against": others[0]} if others else {}))
+            if any("error" in figures for figures in (*others, ours)):
                 failed.append(name)
-                figures = {"error": repr(error)[:500]}
-            results.save(path, name, figures | {"run": about})
-            for figure, value in figures.items():
-                if not figure.endswith("_series"):
-                    say(f"  {figure}: {value}")
     return failed
+
+
+def measure(lab: Lab, name: str) -> dict[str, Any]:
+    say(f"{name}, in {lab.checkout}: {SCENARIOS[name].__doc__}")
+    lab.scenario = name
+    try:
+        figures = SCENARIOS[name](lab)
+    except MissingProgramError:
+        raise
+    except Exception as error:  # One that cannot finish must not cost the others.
+        traceback.print_exc()
+        figures = {"error": repr(error)[:500]}
+    for figure, value in figures.items():
+        if not figure.endswith("_series"):
+            say(f"  {figure}: {value}")
+    return figures
 
 
 def main() -> int:
@@ -89,7 +116,7 @@ def main() -> int:
     path = arguments.output / "benchmark.json"
     failed = [] if arguments.report else run(arguments, path)
     stored = results.read(path)
-    parts = [goals.table(stored), sizing.table(stored), f"Figures: {path}"]
+    parts = [ratios.table(stored), goals.table(stored), sizing.table(stored), f"Figures: {path}"]
     print("\n" + "\n\n".join(filter(None, parts)))
     if plot.draw(stored, picture := arguments.output / "latency.png"):
         print(f"Plot: {picture}")

@@ -17,7 +17,6 @@ from benchmarks.scenarios.peak import offer, start_warm
 TURNS = 5
 # Well under the peak, since a backlog changes what a delivery costs.
 LOAD = Options(rate=800, seconds=12)
-SERVICE = ("web", "worker", "beat", "dispatcher", "postgres", "redis")
 LOGS = Path(__file__).parent / "results" / "logs"
 
 
@@ -25,7 +24,7 @@ def cost(site: Site) -> int:
     figures = offer(site, Calls(site), LOAD.seconds)
     if figures["missing"] or figures["twice"]:
         raise RuntimeError(f"{site.lab.checkout} did not deliver each event once.")
-    return sum(figures["cpu_us_per_delivery"].get(name, 0) for name in SERVICE)
+    return figures["service_cpu_us"]
 
 
 def main() -> None:

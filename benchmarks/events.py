@@ -60,8 +60,10 @@ def merchant_of(number: int) -> str:
 _JSON = json.dumps(_event("%s", "%s", "%s", "%s"), separators=(",", ":"))
 
 
-def as_json(number: int) -> str:
+def as_json(number: int, *, merchant: int | None = None, payment: str = "") -> str:
+    """Unless these are given, its merchant is the next in turn and its payment is its own."""
     token = _token(number)
+    owner = merchant_of(number if merchant is None else merchant)
     # Random, because text that repeats would flatter compression.
     note = base64.b64encode(random.randbytes(NOTE_BYTES)).decode()
-    return _JSON % (merchant_of(number), token, token, order_id(number), note)
+    return _JSON % (owner, token, payment or token, order_id(number), note)

@@ -190,6 +190,52 @@ def _soak(run: Figures) -> Finding:
     return text, _exact(run) and _under(outside, 1000) and flat
 
 
+def _prompt(run: Figures) -> Finding:
+    text, met = _median_under(27)(run)
+    return text, met and _under(run["latency_ms"]["p99"], 100)
+
+
+def _quiet(figures: Figures) -> Finding:
+    runs = figures["one"], figures["many"]
+    text = "; ".join("{statements_per_second}/s from {dispatchers}".format(**run) for run in runs)
+    return text, all(run["statements_per_second"] <= 10 * run["dispatchers"] for run in runs)
+
+
+def _catching_up(figures: Figures) -> Finding:
+    runs = figures["one"], figures["many"]
+    one, many = (run["open_to_endpoint"]["mean"] for run in runs)
+    most, ever = (max(run["open_to_shared_host"][n] for run in runs) for n in ("most", "most_ever"))
+    twice = sum(run["twice"] for run in runs)
+    text = (
+        f"{one} open with one dispatcher, {many} with {figures['many']['dispatchers']}; "
+        f"at most {most} to the shared host, and {ever} as they started; {twice} twice"
+    )
+    return text, many >= one * 0.9 > 0 and 0 < most <= 550 and not twice
+
+
+def _keeps_up(run: Figures) -> Finding:
+    rate = run["last_third_per_second"]
+    text = f"{rate}/s in the last third; {run['not_yet_arrived']:,} open or waiting at the end"
+    sound = not (run["twice"] or run["failed_calls"])
+    return text, sound and rate >= run["offered_per_second"] * 0.98
+
+
+def _one_subject(run: Figures) -> Finding:
+    alone, beside = run["alone_per_second"], run["beside_per_second"]
+    text = f"{alone}/s alone, {beside}/s beside the peak; {run['out_of_order']} out of order"
+    sound = not (run["out_of_order"] or run["twice"] or run["failed_calls"])
+    return text, sound and alone >= 100 and beside >= 50
+
+
+def _levels_off(run: Figures) -> Finding:
+    sizes, replaced = run["dispatcher_mb_by_part"], run["times_replaced"]["least"]
+    text = (
+        f"each replaced {replaced} times or more; {', '.join(map(str, sizes))} MB; {_ledger(run)}"
+    )
+    half = len(sizes) // 2
+    return text, _exact(run) and replaced >= 20 and max(sizes[half:]) <= max(sizes[:half]) * 1.05
+
+
 def _inbound(run: Figures) -> Finding:
     text, holds = _rate_holds(run)
     answers = run["answer_ms"]
@@ -211,12 +257,15 @@ def _stored(run: Figures) -> Finding:
 
 
 _PEAK = "p99 under 1 s; no growing backlog; none missing or twice"
+_PROMPT = "median under 27 ms; p99 under 100 ms"
 _LARGE = "90% of the usual rate; look-ups under 50 ms"
 GOALS = (
     Goal("Draining a backlog", "1,500/s", "drain", _fast),
     Goal("Draining, against the baseline", "30 times", "drain baseline", _times(30)),
     Goal("The peak as single `POST /events` calls", _PEAK, "peak-api", _peak),
     Goal("The peak as single `webhooks.publish` tasks", _PEAK, "peak-tasks", _peak),
+    Goal("The peak's latency, as calls", _PROMPT, "peak-api", _prompt),
+    Goal("The peak's latency, as tasks", _PROMPT, "peak-tasks", _prompt),
     Goal("The peak as Kafka records", _PEAK, "peak-kafka", _peak),
     Goal(
         "Memory of all processes at the peak", f"under {MEMORY_MB} MB by PSS", "peak-api", _memory
@@ -256,6 +305,21 @@ GOALS = (
         "",
         "filters",
         _filters_cost("limits", None),
+    ),
+    Goal("Statements while idle", "at most 10/s for each dispatcher", "quiet", _quiet),
+    Goal(
+        "Catching up, with receivers that take 1 s",
+        "as many open with 16 dispatchers as with one; about 500 at most to a shared host",
+        "catching-up",
+        _catching_up,
+    ),
+    Goal("400/s to one endpoint that takes 1 s", "it keeps up", "busy-endpoint", _keeps_up),
+    Goal("One subject at an ordered endpoint", "100/s, and 50/s", "one-subject", _one_subject),
+    Goal(
+        "A dispatcher's memory while its connections are replaced",
+        "the second half of an hour within 5% of the first",
+        "churn",
+        _levels_off,
     ),
     Goal("Stored for each delivery", "2,000 bytes", "peak-api", _stored),
     Goal("Memory as the backlog grows", "within 10%", "deep-backlog drain", _flat),

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from benchmarks import nginx
+from benchmarks import events, hosts, nginx
+from benchmarks.hosts import Hosts
 from benchmarks.nginx import Nginx
 from benchmarks.options import PORTS, Options
 from testbed import Authority, Postgres, Process, Redis, Stack, production_environment
@@ -21,6 +22,8 @@ from testbed.throwaway import Throwaway
 
 # All else is as PostgreSQL ships, fsync and synchronous_commit included.
 POSTGRES_SETTINGS = {"shared_buffers": "2GB", "max_wal_size": "8GB"}
+# This counts nothing until `compute_query_id` is turned on.
+_PROFILER = {"shared_preload_libraries": "pg_stat_statements"}
 
 _STARTED = time.monotonic()
 
@@ -101,13 +104,32 @@ class Lab(Throwaway):
             stack.manage("shell", "-c", script)
 
     def register(self, database: str, numbers: range) -> str:
+        """Each checkout registers endpoints with its own models. They get their names here."""
         arguments = map(str, [self.first_port, numbers.start, numbers.stop])
-        return subprocess.check_output(
+        output = subprocess.check_output(
             [sys.executable, "-m", "benchmarks.seed", *arguments],
             cwd=self.checkout,
             env=self._environment(database) | {"DJANGO_SETTINGS_MODULE": "config.settings"},
             text=True,
         )
+        self.hosts.add(numbers)
+        query(
+            database,
+            """UPDATE webhooks_endpoint
+               SET url = replace(url, '127.0.0.1', 'shop-' || split_part(url, '/', 5) || '.' || %s)
+               WHERE starts_with(url, 'https://127.0.0.1:')""",
+            [hosts.DOMAIN],
+        )
+        return output
+
+    @contextmanager
+    def counting_statements(self) -> Iterator[None]:
+        """Have `pg_stat_statements` count, as it does throughout a run with `--statements`."""
+        self.postgres.set("compute_query_id", "on")
+        try:
+            yield
+        finally:
+            self.postgres.set("compute_query_id", "on" if self.statements else "off")
 
     @contextmanager
     def site(
@@ -143,19 +165,20 @@ class Lab(Throwaway):
             )
 
     def _environment(self, database: str) -> dict[str, str]:
-        return self._variables | {"DATABASE_URL": database}
+        return self._variables | self.hosts.variables() | {"DATABASE_URL": database}
 
     def _open(self) -> None:
         say(f"starting PostgreSQL and Redis, and registering {PORTS:,} endpoints")
         enter = self._cleanup.enter_context
         self.first_port, reservation = nginx.reserve_ports()
         enter(reservation)
-        profiler = {"shared_preload_libraries": "pg_stat_statements"} if self.statements else {}
-        self.postgres = enter(Postgres(POSTGRES_SETTINGS | profiler))
+        self.hosts = enter(Hosts())
+        self.hosts.add(events.LARGE_ENDPOINTS)
+        self.postgres = enter(Postgres(POSTGRES_SETTINGS | _PROFILER))
         self.redis = enter(Redis())
         self.ca = enter(Authority())
-        if self.statements:
-            query(self.postgres.url(), "CREATE EXTENSION pg_stat_statements")
+        query(self.postgres.url(), "CREATE EXTENSION pg_stat_statements")
+        self.postgres.set("compute_query_id", "on" if self.statements else "off")
         self._template = self.postgres.create_database()
         self._variables = production_environment(self._template, self.redis.url(), self.ca)
         self.migrate(self._template)
@@ -163,6 +186,6 @@ class Lab(Throwaway):
         self.samples = {name: bytes.fromhex(value) for name, value in samples.items()}
         query(
             self._template,
-            "ANALYZE merchants_merchant, webhooks_endpoint, webhooks_secret",
+            "VACUUM ANALYZE merchants_merchant, webhooks_endpoint, webhooks_secret",
         )
         query(self._template, "ANALYZE webhooks_endpointstate")

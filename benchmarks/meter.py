@@ -13,6 +13,8 @@ from testbed import Process
 from testbed.postgres import query
 
 _STALLED_SECONDS = 45
+# The processes whose CPU is the service's own cost, unlike that of the receivers and the load.
+_SERVICE = ("web", "worker", "beat", "dispatcher", "postgres", "redis")
 _CONNECTIONS = """
 SELECT count(*) FROM pg_stat_activity
 WHERE datname = current_database() AND backend_type = 'client backend' AND pid <> pg_backend_pid()
@@ -45,6 +47,10 @@ class Meter:
                 say(f"  {logged:9,} arrived {rate:7,.0f}/s {self._memory[-1]:4} MB  {remark()}")
                 self._told, self._logged_when_told = now, logged
 
+    def watch_for(self, seconds: float, remark: Callable[[], str] = str) -> None:
+        until = time.monotonic() + seconds
+        self.watch(lambda: time.monotonic() >= until, remark)
+
     def watch_arrivals(self, count: int) -> None:
         """Until `count` requests have arrived, or they have stopped coming."""
         last = {"count": -1, "at": 0.0}
@@ -65,6 +71,7 @@ class Meter:
         seconds = time.monotonic() - self._started
         figures = {
             "cpu_us_per_delivery": {name: round(s / requests * 1e6) for name, s in used.items()},
+            "service_cpu_us": round(sum(used[name] for name in _SERVICE) / requests * 1e6),
             "cores_busy": round(sum(used.values()) / seconds, 2),
             # What a virtual machine's host gave to other guests while this one had work.
             "cores_stolen": round((psutil.cpu_times().steal - self._stolen) / seconds, 2),

@@ -2,17 +2,20 @@
 
 import resource
 import socket
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from benchmarks import hosts
 from benchmarks.options import PORTS
 from testbed import Authority, MissingProgramError, Process, find_program
 from testbed.throwaway import Throwaway
 
 PROMPT = "return 204;"
 CLOSING = "keepalive_timeout 0; return 204;"
+CLOSING_AFTER_THREE = "keepalive_requests 3; return 204;"
 SLOW = "echo_read_request_body; echo_sleep 0.3; echo ok;"
+ONE_SECOND = "echo_read_request_body; echo_sleep 1; echo ok;"
 # Twice an attempt's 5 s. These are left out of the log, since they are never delivered.
 _HANGING = "access_log off; echo_read_request_body; echo_sleep 10; echo late;"
 
@@ -32,6 +35,9 @@ http {{
     uwsgi_temp_path temp; scgi_temp_path temp;
     log_format arrival '$msec $server_port $http_x_webhook_id';
     access_log arrivals.log arrival buffer=256k flush=50ms;
+    map $connection_requests $is_first {{ 1 1; default 0; }}
+    log_format port '$server_port';
+    access_log connections.log port buffer=64k flush=50ms if=$is_first;
     ssl_protocols TLSv1.3;
     ssl_certificate certificate.pem;
     ssl_certificate_key certificate.pem;
@@ -71,6 +77,11 @@ class Nginx(Throwaway):
             times[event_id, int(port) - self._ports.start].append(float(moment))
         return dict(times)
 
+    def connections_opened(self) -> Counter[int]:
+        """How many connections have carried a request, by the port's place in the block."""
+        ports = self._log.with_name("connections.log").read_text().split("\n")[:-1]
+        return Counter(int(port) - self._ports.start for port in ports)
+
     def _open(self) -> None:
         program = find_program("nginx", "nginx")
         if not _ECHO_MODULE.exists():
@@ -79,7 +90,7 @@ class Nginx(Throwaway):
             )
         folder = self._make_folder()
         self._log = folder / "arrivals.log"
-        certificate = self._ca.issue().private_key_and_cert_chain_pem
+        certificate = self._ca.issue(f"*.{hosts.DOMAIN}").private_key_and_cert_chain_pem
         certificate.write_to_path(str(folder / "certificate.pem"))
         servers = _server(self._ports[: self._healthy], self._answer)
         if hanging := self._ports[self._healthy :]:
@@ -96,5 +107,5 @@ class Nginx(Throwaway):
 
 
 def _server(ports: Iterable[int], answer: str) -> str:
-    listen = "".join(f"listen 127.0.0.1:{port} ssl;\n" for port in ports)
+    listen = "".join(f"listen {hosts.ADDRESS}:{port} ssl;\n" for port in ports)
     return f"server {{\n{listen} location / {{ {answer} }} }}\n"

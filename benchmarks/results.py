@@ -12,7 +12,6 @@ import psutil
 
 from benchmarks.lab import POSTGRES_SETTINGS, Lab
 from testbed.postgres import query
-from testbed.stack import CHECKOUT
 
 Results = dict[str, dict[str, Any]]
 
@@ -30,7 +29,7 @@ def describe_run(lab: Lab) -> dict[str, Any]:
     shown = ["server_version", "fsync", "synchronous_commit", *POSTGRES_SETTINGS]
     commit = subprocess.run(
         ["git", "describe", "--always", "--dirty"],
-        cwd=CHECKOUT,
+        cwd=lab.checkout,
         capture_output=True,
         text=True,
         check=False,

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from benchmarks import ledger
+from benchmarks import hosts, ledger
 from benchmarks.lab import Lab, Site
 from benchmarks.load import Load
 from benchmarks.publishers import Calls
@@ -54,7 +54,7 @@ def _compare(site: Site, metadata: object, predicate: Callable[[int], object]) -
     """The same events to the same endpoints, before and after those have filters."""
     origin = f"http://127.0.0.1:{site.stack.environment['PORT']}"
     merchant = Platform(origin, site.lab.secrets["platform"]).create_merchant()
-    url = f"https://127.0.0.1:{site.lab.first_port}/webhooks"
+    url = f"https://{hosts.name_of(0)}:{site.lab.first_port}/webhooks"
     endpoints = [merchant.create_endpoint(url)["id"] for _ in range(ENDPOINTS)]
     unfiltered = _measure(site, merchant, metadata)
     for place, id in enumerate(endpoints):

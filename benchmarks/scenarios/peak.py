@@ -166,8 +166,7 @@ def offer(
 
         meter.watch(lambda: time.time() >= load.started_at + seconds, remark)
         while overtime_until and load.running and not overtime_until():
-            until = time.time() + 2
-            meter.watch(lambda until=until: time.time() >= until, remark)
+            meter.watch_for(2, remark)
     if not troubled:
         meter.watch_arrivals(earlier + len(load.offered) - load.errors.total())
     ended = ledger.wait_until_recorded(site, except_for=troubled)

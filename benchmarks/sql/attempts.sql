@@ -7,7 +7,8 @@ SELECT delivery_id, endpoint_id, event_id::uuid, day, number,
        code,
        CASE WHEN code <> 200 THEN 'The endpoint answered ' || code || '. Look in its log.' END,
        started_at, started_at + took * interval '1 ms', 0, 0, 0, took,
-       'https://127.0.0.1:' || %(first_port)s + endpoint %% %(ports)s || '/webhooks/' || endpoint,
+       'https://shop-' || endpoint || '.merchants.test:'
+           || %(first_port)s + endpoint %% %(ports)s || '/webhooks/' || endpoint,
        E'Content-Type: application/json; charset=utf-8\nUser-Agent: PaymentPlatform-Webhook/2.0'
            || E'\nX-Webhook-Id: ' || event_id || E'\nX-Webhook-Timestamp: ' || stamp
            || E'\nX-Webhook-Signature: t=' || stamp || ',v1=' || digest || digest

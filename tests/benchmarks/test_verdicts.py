@@ -8,8 +8,9 @@ from types import SimpleNamespace
 import pytest
 from django.utils import timezone
 
-from benchmarks import events, goals, ledger
+from benchmarks import events, goals, ledger, ratios
 from benchmarks.scenarios.aged import middle_turn
+from benchmarks.scenarios.dispatchers import open_requests
 from benchmarks.scenarios.peak import timeline
 from webhooks.contract import envelope, payloads
 
@@ -110,3 +111,53 @@ def turns(*rates, missing=0):
 def test_a_large_drain_is_judged_by_its_middle_turn_and_by_every_loss(large, met):
     rest = {"usual": turns(900, 1000, 1100), "lookup_ms": {"event": 9}, "run": RUN}
     assert verdict({"large": rest | large}) == met
+
+
+def test_open_requests_are_counted_from_when_each_was_answered():
+    # Three at a time for ten seconds, after a burst of seven.
+    ends = [1.5] * 7 + [second + 0.1 * n for second in range(3, 13) for n in range(3)]
+    assert open_requests(ends, 4, 10) == {"mean": 3, "most": 3, "most_ever": 7}
+
+
+def caught_up(dispatchers, to_endpoint=250, to_host=500, twice=0):
+    return {
+        "dispatchers": dispatchers,
+        "open_to_endpoint": {"mean": to_endpoint},
+        "open_to_shared_host": {"most": to_host, "most_ever": to_host},
+        "twice": twice,
+    }
+
+
+@pytest.mark.parametrize(
+    ("many", "met"),
+    [
+        (caught_up(16), "yes"),
+        (caught_up(16, to_endpoint=16), "**no**"),
+        (caught_up(16, to_host=800), "**no**"),
+        (caught_up(16, twice=1), "**no**"),
+    ],
+)
+def test_many_dispatchers_must_catch_up_as_one_does(many, met):
+    assert verdict({"catching-up": {"one": caught_up(1), "many": many, "run": RUN}}) == met
+
+
+@pytest.mark.parametrize(
+    ("sizes", "replaced", "met"),
+    [
+        pytest.param([300, 400, 402, 401], 40, "yes", id="level"),
+        pytest.param([300, 400, 420, 440], 40, "**no**", id="growing"),
+        pytest.param([300, 400, 402, 401], 1, "**no**", id="hardly replaced"),
+    ],
+)
+def test_memory_must_level_off_while_connections_are_replaced(sizes, replaced, met):
+    run = peak(lambda _: 0.1, dispatcher_mb_by_part=sizes, times_replaced={"least": replaced})
+    assert verdict({"churn": run}) == met
+
+
+def test_each_figure_is_divided_by_the_other_checkouts():
+    other = {"latency_ms": {"p50": 160, "p99": None}, "run": {"commit": "abc"}}
+    run = {"latency_ms": {"p50": 20, "p99": 90}, "against": other}
+    assert ratios.table({"light": run}).splitlines()[2:] == [
+        "| `light` against abc | latency_ms.p50 | 160 | 20 | 0.12 |",
+        "|  | latency_ms.p99 | none | 90 |  |",
+    ]

@@ -1,0 +1,33 @@
+"""Whether a dispatcher's memory levels off while its connections are replaced."""
+
+from statistics import median
+
+from benchmarks import nginx
+from benchmarks.lab import Lab
+from benchmarks.options import PORTS
+from benchmarks.publishers import Calls
+from benchmarks.scenarios.draining import Figures
+from benchmarks.scenarios.peak import offer, start_warm
+
+# Each endpoint gets an event every 28 s, so its connection is never closed for being idle.
+RATE = 100
+# The memory is given for this many equal parts of the run.
+PARTS = 12
+
+
+def churn(lab: Lab) -> Figures:
+    """100 events a second for an hour, to receivers that close a connection after 3 requests."""
+    with lab.site(answer=nginx.CLOSING_AFTER_THREE) as site:
+        start_warm(site)
+        figures = offer(site, Calls(site), 3600, rate=RATE)
+        opened = site.receivers.connections_opened()
+    replaced = [max(opened[port] - 1, 0) for port in range(PORTS)]
+    memory = figures["dispatcher_mb_series"]
+    parts = [
+        memory[len(memory) * n // PARTS : len(memory) * (n + 1) // PARTS] for n in range(PARTS)
+    ]
+    return figures | {
+        "times_replaced": {"least": min(replaced), "median": round(median(replaced))},
+        # The most, since the connections close at about the same time and memory dips when they do.
+        "dispatcher_mb_by_part": [max(part) for part in parts if part],
+    }
