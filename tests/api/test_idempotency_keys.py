@@ -192,7 +192,7 @@ def test_an_answer_from_a_clock_that_ran_ahead_still_lasts_24_hours(shop, clock)
     clock.shift(timedelta(hours=1))
     first = answer(post(shop, "/endpoints", NEW_ENDPOINT), 201)
     clock.shift(timedelta(hours=-1))
-    tasks.tidy()
+    tasks.repair_times()
     assert answer(post(shop, "/endpoints", NEW_ENDPOINT), 201) == first
 
     clock.shift(timedelta(hours=24, minutes=1))
@@ -221,15 +221,18 @@ def test_no_transaction_is_open_while_the_endpoint_is_called(call, route, receiv
 
 
 @committing
-@pytest.mark.parametrize("shift", [60, -3600])
-def test_a_claim_that_is_never_finished_lapses(call, receiver, clock, monkeypatch, shift):
+@pytest.mark.parametrize("ahead", [0, 3600])
+def test_a_claim_that_is_never_finished_lapses(call, receiver, clock, monkeypatch, ahead):
+    clock.shift(ahead)
     with monkeypatch.context() as patch:
         patch.setattr(stored_answers, "_store", lambda *_: None)
         answer(call("verify"))
     monkeypatch.setattr(stored_answers, "WAIT_SECONDS", 0)
     assert "still running" in refusal(call("verify"), 429, "Idempotency-Key")
 
-    clock.shift(shift)
+    clock.shift(-ahead)
+    tasks.repair_times()
+    clock.shift(60)
 
     assert answer(call("verify"))["ok"]
     assert len(receiver.requests) == 2

@@ -13,6 +13,7 @@ from tests.portal.visitor import Visitor
 from webhooks import endpoints
 from webhooks.history import replay
 from webhooks.models import BulkJob, Delivery
+from webhooks.operations import clock_repair
 from webhooks.support import job_leases, jobs, merchant_recovery
 
 START = timezone.now() - timedelta(hours=1)
@@ -139,11 +140,13 @@ def test_a_merchants_many_jobs_get_one_turn_between_them(shop, missing, make_mer
 @pytest.mark.parametrize("jump", [job_leases.LEASE * 1.1, -timedelta(hours=1)])
 def test_a_dead_workers_job_is_taken_over_whichever_way_the_clock_goes(shop, missing, clock, jump):
     recover(shop, missing(5))
+    clock.shift(timedelta(hours=1))
     BulkJob.objects.update(leased_until=timezone.now() + job_leases.LEASE)
     jobs.run()
     assert steps.statuses() == {}
 
     clock.shift(jump)
+    clock_repair.repair()
     jobs.run()
 
     assert steps.statuses() == {"PENDING": 5}

@@ -13,6 +13,7 @@ from webhooks.contract import typed_input
 from webhooks.health import endpoint_notices, suspension
 from webhooks.history import replay
 from webhooks.models import Notice
+from webhooks.operations import clock_repair
 from webhooks.support import leaving
 
 pytestmark = pytest.mark.django_db
@@ -153,6 +154,7 @@ def test_a_clock_that_was_put_back_hides_no_dead_letter(dead_letter, clock):
     dead_letter()
     endpoint_notices.report_dead_letters()
     clock.shift(-240 * HOUR)
+    clock_repair.repair()
     dead_letter()
 
     assert emails_after_the_job() == 2

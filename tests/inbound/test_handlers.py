@@ -10,6 +10,7 @@ from webhooks.contract.refusals import Invalid
 from webhooks.inbound import relay
 from webhooks.inbound.models import Forward, Receipt
 from webhooks.models import Event
+from webhooks.operations import clock_repair
 
 
 def with_data(**fields):
@@ -79,6 +80,7 @@ def test_a_forward_outlives_a_broker_outage_and_carries_its_idempotency_key(
     time_machine.move_to(timezone.now() + relay.CLAIM)
     relay.send_due()
     time_machine.shift(timedelta(hours=1))
+    clock_repair.repair()
     relay.send_due()
     [message] = messages_on(broker, "ledger")
     assert message.headers["task"] == "ledger.book"
@@ -103,5 +105,6 @@ def test_a_forward_does_not_wait_out_a_clock_that_ran_ahead(stripe, broker):
     add_rule(stripe, "charge.*", "forward", {"task": "ledger.book", "queue": "ledger"})
     stripe.sign(payment_intent(type="charge.refunded")).send()
     Forward.objects.update(due_at=timezone.now() + timedelta(hours=1))
+    clock_repair.repair()
     relay.send_due()
     assert len(messages_on(broker, "ledger")) == 1

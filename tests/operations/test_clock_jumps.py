@@ -11,8 +11,8 @@ from kombu.utils import symbol_by_name
 
 from webhooks.messaging import notices
 from webhooks.models import Heartbeat, Incident, JobLock, KeyFault, Tally
-from webhooks.operations import beat_jobs, incidents, service_status, watchdog
-from webhooks.reporting import counters, heartbeats, key_faults
+from webhooks.operations import beat_jobs, clock_repair, incidents, service_status, watchdog
+from webhooks.reporting import counters, key_faults
 from webhooks.reporting.tallies import Tallies
 
 pytestmark = pytest.mark.django_db
@@ -33,12 +33,14 @@ def test_a_process_that_died_is_not_alive_and_is_forgotten():
 
     assert not service_status.heartbeats()["dispatcher"].alive
 
-    heartbeats.forget_departed()
+    clock_repair.repair()
     assert not Heartbeat.objects.exists()
 
 
 def test_a_key_fault_of_a_process_that_died_is_not_believed():
     KeyFault.objects.create(process="a:1", reason="Sealed.", seen_at=timezone.now() + HOUR)
+
+    clock_repair.repair()
 
     assert key_faults.current() == []
 
@@ -59,6 +61,7 @@ def test_an_incident_ends_on_time_so_that_the_next_is_reported(mailoutbox):
     with after(HOUR):
         review_twice()
     Heartbeat.objects.create(role="beat", process="a:1", seen_at=timezone.now())
+    clock_repair.repair()
     review_twice()
     with after(timedelta(minutes=11)):
         review_twice()
@@ -73,6 +76,7 @@ def test_a_queued_email_is_sent(mailoutbox):
     with after(HOUR):
         notices.queue("a", None, "Queued", "webhooks/email/incident.txt")
 
+    clock_repair.repair()
     notices.send_due()
 
     assert [mail.subject for mail in mailoutbox] == ["Queued"]
@@ -84,10 +88,11 @@ def test_counts_neither_stay_recent_nor_return_an_hour_later():
         tallies = Tallies()
         tallies.add(metric)
         tallies.save()
-    assert counters.recent(metric, window).total() == 0
 
-    counters.coarsen(lambda: False)
+    clock_repair.repair()
 
+    with after(window + timedelta(minutes=1)):
+        assert counters.recent(metric, window).total() == 0
     with after(HOUR):
         assert counters.recent(metric, window).total() == 0
     assert [total.count for total in counters.totals() if total.metric == metric] == [1]

@@ -7,7 +7,6 @@ from django.conf import settings
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from webhooks.contract.clocks import TOLERANCE
 from webhooks.deliveries import ordering
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState
 from webhooks.models.attempt import FAILED
@@ -65,9 +64,7 @@ def failed_for_long_enough(states: QuerySet[EndpointState]) -> set[UUID]:
 def _failures(
     endpoint: UUID | OuterRef, failing_since: datetime | OuterRef, within: timedelta
 ) -> QuerySet[Attempt]:
-    now = timezone.now()
-    # Failures in the future were recorded while the clock was ahead.
-    recent = Q(finished_at__range=(now - within, now + TOLERANCE))
+    recent = Q(finished_at__gte=timezone.now() - within)
     return Attempt.objects.filter(FAILED, recent, endpoint=endpoint, finished_at__gte=failing_since)
 
 

@@ -13,7 +13,6 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from webhooks import sql
-from webhooks.contract.clocks import TOLERANCE
 from webhooks.contract.outcomes import ANSWERED
 from webhooks.messaging import wakeups
 from webhooks.models import AttemptCount, Endpoint, EndpointState, Outage
@@ -102,6 +101,6 @@ def _latest_answers(now: datetime) -> dict[str, datetime]:
     answers = AttemptCount.objects.filter(
         outcome__in=ANSWERED,
         period__gte=period_of(now - RECENT),
-        last_at__range=(now - RECENT, now + TOLERANCE),
+        last_at__gte=now - RECENT,
     )
     return dict(answers.values_list("endpoint__merchant").annotate(Max("last_at")))

@@ -76,10 +76,7 @@ def once(call: Call, effect: Callable[[], Answer], *, atomic: bool) -> Answer:
 
 
 def erase_expired() -> None:
-    now = timezone.now()
-    # An answer stored while the clock ran ahead would otherwise be kept that much longer.
-    StoredAnswer.objects.filter(created_at__gt=now + CLAIM_LIFETIME).update(created_at=now)
-    expired = StoredAnswer.objects.filter(created_at__lte=now - LIFETIME)
+    expired = StoredAnswer.objects.filter(created_at__lte=timezone.now() - LIFETIME)
     while ids := list(expired.values_list("id", flat=True)[:_ERASED_AT_ONCE]):
         expired.filter(id__in=ids).delete()
 
@@ -87,9 +84,7 @@ def erase_expired() -> None:
 def _claim(mine: StoredAnswer) -> StoredAnswer:
     """Return the row of the first call with this key, which is `mine` if there was no other."""
     now = mine.created_at = timezone.now()
-    # A claim from the future has lapsed too, since the clock has been set back since it was made.
-    recent = Q(created_at__range=(now - CLAIM_LIFETIME, now + CLAIM_LIFETIME))
-    over = Q(created_at__lte=now - LIFETIME) | (Q(status=None) & ~recent)
+    over = Q(created_at__lte=now - LIFETIME) | Q(status=None, created_at__lt=now - CLAIM_LIFETIME)
     StoredAnswer.objects.filter(over, id=mine.id).delete()
     first = None
     # The row that was in the way is deleted if its call fails.

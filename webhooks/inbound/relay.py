@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from celery import current_app
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 from kombu import Connection
 
@@ -64,9 +64,7 @@ def _mark_sent(forward: Forward) -> None:
 
 
 def _due(time: datetime) -> QuerySet[Forward]:
-    # No claim ends this far ahead, so such a time was stored by a clock that has been set back.
-    impossible = Q(due_at__gt=timezone.now() + 2 * CLAIM)
-    return Forward.objects.filter(Q(due_at__lte=time) | impossible, sent_at=None)
+    return Forward.objects.filter(due_at__lte=time, sent_at=None)
 
 
 def _send(forward: Forward, broker: Connection) -> None:

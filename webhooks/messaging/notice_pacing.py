@@ -17,7 +17,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from merchants.models import Merchant
-from webhooks.contract.clocks import TOLERANCE, deadline_check
+from webhooks.contract.clocks import deadline_check
 from webhooks.messaging import notices
 from webhooks.models import Endpoint, EndpointReport
 
@@ -86,8 +86,6 @@ def _is_due(topic: Topic, trouble: Trouble, last: EndpointReport | None) -> bool
     if last is None or last.emailed_at is None:
         return True
     waited = timezone.now() - last.emailed_at
-    if waited < -TOLERANCE:
-        return True  # The clock has been put back since that email.
     gap = topic.gaps[min(last.emails, len(topic.gaps)) - 1]
     return waited >= (DAY if trouble.changing else gap)
 
@@ -131,9 +129,8 @@ def _email(
 
 
 def _just_emailed(topic: Topic) -> QuerySet[EndpointReport]:
-    now = timezone.now()
-    recently = (now - MERCHANT_GAP, now + TOLERANCE)
-    return EndpointReport.objects.filter(kind=topic.kind, emailed_at__range=recently)
+    since = timezone.now() - MERCHANT_GAP
+    return EndpointReport.objects.filter(kind=topic.kind, emailed_at__gte=since)
 
 
 def _record(topic: Topic, trouble: Trouble, **email: object) -> None:

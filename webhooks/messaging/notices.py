@@ -4,7 +4,6 @@ import logging
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Q
 from django.template.loader import render_to_string
 from django.utils import timezone
 
@@ -46,10 +45,7 @@ def store(key: str, merchant: Merchant | None, subject: str, body: str) -> None:
 
 
 def send_due() -> None:
-    now = timezone.now()
-    # Nothing is put off for that long, so such a time was stored before the clock was put back.
-    too_far_ahead = Q(due_at__gt=now + 2 * LONGEST_WAIT)
-    due = Notice.objects.filter(Q(due_at__lte=now) | too_far_ahead, sent_at=None)
+    due = Notice.objects.filter(due_at__lte=timezone.now(), sent_at=None)
     for notice in due.select_related("merchant").order_by("due_at")[:500]:
         unclaimed = due.filter(id=notice.id, due_at=notice.due_at)
         if not unclaimed.update(due_at=timezone.now() + CLAIM):

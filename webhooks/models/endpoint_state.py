@@ -71,4 +71,4 @@ class EndpointState(models.Model):
     @property
     def trial_is_running(self) -> bool:
         started_at = self.trial_started_at
-        return started_at is not None and abs(timezone.now() - started_at) < LONGEST_TRIAL
+        return started_at is not None and timezone.now() - started_at < LONGEST_TRIAL

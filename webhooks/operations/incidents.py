@@ -36,8 +36,6 @@ def _follow(alert: alerts.Alert, findings: alerts.Findings) -> None:
     """
     now = timezone.now()
     incidents = Incident.objects.filter(alert=alert.name)
-    # After the clock is put back, these would otherwise stay open and hide the next incident.
-    incidents.filter(seen_at__gt=now).update(seen_at=now)
     incidents.exclude(subject__in=findings).filter(
         Q(reported_at=None) | Q(seen_at__lt=now - OVER_AFTER)
     ).delete()

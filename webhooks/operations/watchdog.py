@@ -54,6 +54,7 @@ def _run() -> None:
 def _take_turn() -> bool:
     """True for only one process in each interval, however many are running."""
     JobLock.objects.get_or_create(job="watchdog")
-    # A turn that is dated in the future was taken before the clock was put back.
+    # A turn that is dated in the future was taken before the clock was put back. The watchdog
+    # cannot wait for `clock_repair`, which needs beat.
     due = Q(started_at=None) | ~Q(started_at__range=(Now() - _interval(), Now() + _interval()))
     return bool(JobLock.objects.filter(due, job="watchdog").update(started_at=Now()))

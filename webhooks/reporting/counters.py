@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Max, Q, Sum
+from django.db.models import Max, Min, Q, QuerySet, Sum
 from django.db.models.functions import TruncHour
 from django.utils import timezone
 
@@ -22,8 +22,6 @@ BY_MINUTE_FOR = timedelta(hours=25)
 # Where everything older than the retention period is kept.
 BEGINNING = datetime(2000, 1, 1, tzinfo=UTC)
 STEP = 20_000
-# A minute further ahead than this was counted by a clock that was wrong.
-MOST_AHEAD = timedelta(minutes=2)
 
 _HOUR = timedelta(hours=1)
 
@@ -45,8 +43,7 @@ def totals() -> list[Total]:
 
 def recent(metric: str, period: timedelta) -> Counter[str]:
     """One metric's counts by label."""
-    now = timezone.now()
-    cells = Tally.objects.filter(metric=metric, minute__range=(now - period, now + MOST_AHEAD))
+    cells = Tally.objects.filter(metric=metric, minute__gte=timezone.now() - period)
     return Counter(dict(cells.values_list("label").annotate(sum=Sum("count"))))
 
 
@@ -65,7 +62,6 @@ def tally_acceptances() -> None:
 def coarsen(time_is_up: Callable[[], bool]) -> None:
     """Merge old minutes into hours, and hours past retention into one, an hour at a time."""
     now = timezone.now()
-    _bring_back_from_the_future(now)
     expired = _hour_of(now - timedelta(days=settings.WEBHOOKS_RETENTION_DAYS))
     too_fine = Tally.objects.filter(
         Q(minute__gt=BEGINNING, minute__lt=expired)
@@ -77,14 +73,10 @@ def coarsen(time_is_up: Callable[[], bool]) -> None:
         _move(metric, hour, hour + _HOUR, to=BEGINNING if hour < expired else hour)
 
 
-def _bring_back_from_the_future(now: datetime) -> None:
-    """Left where they are, these counts would raise alerts when the clock reaches them.
-
-    Counts of attempts raise none, and stay: they tell `clock_jumps` that retries need moving back.
-    """
-    ahead = Tally.objects.filter(minute__gt=now + MOST_AHEAD).exclude(metric=Tally.Metric.ATTEMPTS)
-    for metric, last in ahead.values_list("metric").annotate(last=Max("minute")):
-        _move(metric, now + MOST_AHEAD, last + _HOUR, to=now.replace(second=0, microsecond=0))
+def merge(tallies: QuerySet[Tally], *, to: datetime) -> None:
+    """Move everything from each metric's first minute among these to its last into one minute."""
+    for metric, first, last in tallies.values_list("metric").annotate(Min("minute"), Max("minute")):
+        _move(metric, first, last + timedelta(minutes=1), to=to.replace(second=0, microsecond=0))
 
 
 @transaction.atomic

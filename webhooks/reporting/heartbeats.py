@@ -17,7 +17,9 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import Now
+from django.utils import timezone
 
+from webhooks.contract.clocks import TOLERANCE
 from webhooks.models import Heartbeat
 
 DISPATCHER, WORKER, BEAT = ROLES = ("dispatcher", "worker", "beat")
@@ -25,8 +27,6 @@ DISPATCHER, WORKER, BEAT = ROLES = ("dispatcher", "worker", "beat")
 KAFKA = "kafka"
 PULSE_SECONDS = 5
 FORGET_AFTER = timedelta(hours=1)
-# A time further ahead than this was stored before the clock was put back, and proves nothing.
-MOST_AHEAD = timedelta(seconds=PULSE_SECONDS)
 
 logger = logging.getLogger(__name__)
 _next_pulse: dict[str, float] = {}
@@ -42,14 +42,21 @@ def pulse(role: str, lag: int = 0) -> None:
         return
     _next_pulse[role] = time.monotonic() + PULSE_SECONDS
     # The database's clock, so that a machine whose own is wrong does not look stalled.
-    heartbeat = Heartbeat(role=role, process=this_process(), seen_at=Now(), lag=lag, stopped=False)
+    heartbeat = Heartbeat(
+        role=role,
+        process=this_process(),
+        seen_at=Now(),
+        lag=lag,
+        stopped=False,
+        own_time=timezone.now(),
+    )
     try:
         with transaction.atomic():
             Heartbeat.objects.bulk_create(
                 [heartbeat],
                 update_conflicts=True,
                 unique_fields=["role", "process"],
-                update_fields=["seen_at", "lag", "stopped"],
+                update_fields=["seen_at", "own_time", "lag", "stopped"],
             )
     except Exception as error:
         logger.warning("The %s's heartbeat was not recorded (%s)", role, type(error).__name__)
@@ -65,7 +72,8 @@ def sign_off() -> None:
 
 
 def not_in_the_future() -> QuerySet[Heartbeat]:
-    return Heartbeat.objects.filter(seen_at__lte=Now() + MOST_AHEAD)
+    """A dead beat or worker cannot run the job that deletes its heartbeat from the future."""
+    return Heartbeat.objects.filter(seen_at__lte=Now() + TOLERANCE)
 
 
 def alive() -> QuerySet[Heartbeat]:
@@ -75,6 +83,5 @@ def alive() -> QuerySet[Heartbeat]:
 
 def forget_departed() -> None:
     """Delete old heartbeats, except each role's newest, which says how long it has been silent."""
-    Heartbeat.objects.filter(seen_at__gt=Now() + MOST_AHEAD).delete()
     newer = Heartbeat.objects.filter(role=OuterRef("role"), seen_at__gt=OuterRef("seen_at"))
     Heartbeat.objects.filter(Exists(newer), seen_at__lt=Now() - FORGET_AFTER).delete()

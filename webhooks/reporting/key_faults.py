@@ -38,4 +38,4 @@ def current() -> list[KeyFault]:
 
 
 def _current() -> Q:
-    return Q(seen_at__range=(Now() - VALID_FOR, Now() + heartbeats.MOST_AHEAD))
+    return Q(seen_at__gte=Now() - VALID_FOR)

@@ -9,7 +9,6 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from webhooks.models import UnreadSource
-from webhooks.reporting import heartbeats
 
 Kind = UnreadSource.Kind
 
@@ -48,4 +47,4 @@ def current(kind: Kind) -> dict[str, str]:
 
 
 def _current() -> Q:
-    return Q(seen_at__range=(Now() - VALID_FOR, Now() + heartbeats.MOST_AHEAD))
+    return Q(seen_at__gte=Now() - VALID_FOR)

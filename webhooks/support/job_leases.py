@@ -5,7 +5,7 @@ tasks. Jobs take turns, all of one merchant's share a turn, and only a few run a
 holds a lease on a job for one step. If the worker dies, the lease expires by itself.
 """
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -23,7 +23,7 @@ def take() -> BulkJob | None:
     unfinished = BulkJob.objects.filter(finished_at=None).order_by("id")
     jobs = list(unfinished.select_for_update(no_key=True))
     now = timezone.now()
-    leased = {job.id for job in jobs if _is_leased(job, now)}
+    leased = {job.id for job in jobs if job.leased_until and job.leased_until > now}
     # Only the oldest of each merchant's jobs can run. Each job of staff stands alone.
     oldest = {job.merchant_id or job.id: job for job in reversed(jobs)}
     ready = [job for job in oldest.values() if job.id not in leased]
@@ -38,8 +38,3 @@ def take() -> BulkJob | None:
 def held(job: BulkJob) -> QuerySet[BulkJob]:
     """The job's row, or no row if it has been stopped or taken over since `take` returned it."""
     return BulkJob.objects.filter(id=job.id, leased_until=job.leased_until, finished_at=None)
-
-
-def _is_leased(job: BulkJob, now: datetime) -> bool:
-    # A lease that ends far in the future was taken before the clock was set back.
-    return job.leased_until is not None and now < job.leased_until < now + 2 * LEASE
