@@ -79,7 +79,7 @@ def undated(monkeypatch):
     from webhooks.history import partitions
     from webhooks.models.days import UNDATED
 
-    monkeypatch.setattr(partitions, "day_for_new_events", lambda: UNDATED)
+    monkeypatch.setattr(partitions, "day_for_new_events", lambda reads: lambda: UNDATED)
     monkeypatch.setattr(partitions, "days", list)
 
 

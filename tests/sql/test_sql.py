@@ -60,7 +60,7 @@ BLANK = Row(uuid4(), "", date.min, b"", None, None, False, None)
 @pytest.fixture
 def echo(db, monkeypatch):
     statement = f"SELECT {', '.join(Row.__struct_fields__)} FROM given"
-    monkeypatch.setattr(sql, "_statement", lambda name, vendor: statement)
+    monkeypatch.setattr(sql.statements, "_statement", lambda name, vendor: statement)
 
 
 @settings(deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])

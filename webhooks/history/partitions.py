@@ -7,7 +7,7 @@ partition was missing. So publishing never has to make a partition, and never fa
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime, timedelta
 from itertools import product
@@ -58,13 +58,19 @@ class _Count(msgspec.Struct):
     count: int
 
 
-def day_for_new_events() -> date:
+def day_for_new_events(reads: sql.Reads) -> Callable[[], date]:
+    """Returns a function that gives the day: today, unless it lacks a partition or has ended."""
     if connection.vendor != "postgresql":
-        return UNDATED
+        return lambda: UNDATED
     today = timezone.now().date()
     names = [_name(table, today) for table in TABLES]
-    [attached] = sql.fetch("history/count_partitions", _Count, names=names)
-    return today if attached.count == len(TABLES) else UNDATED
+    attached = reads.add("history/count_partitions", _Count, names=names)
+
+    def day() -> date:
+        complete = attached()[0].count == len(TABLES)
+        return today if complete and today == timezone.now().date() else UNDATED
+
+    return day
 
 
 def days() -> list[date]:

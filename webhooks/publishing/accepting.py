@@ -5,9 +5,9 @@ nothing is sent before it commits or after it rolls back.
 """
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -15,8 +15,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from merchants.models import Merchant
+from webhooks import sql
 from webhooks.contract.refusals import Conflict, Invalid, Refusal, TooLarge
-from webhooks.history import event_keys
+from webhooks.history import event_keys, partitions
 from webhooks.models import Event
 from webhooks.publishing import fanout, repeats, storing, validation
 from webhooks.publishing.validation import CheckedEvent
@@ -30,6 +31,15 @@ class Receipt:
     id: UUID
     deliveries: int
     repeat: bool = False
+
+
+class Destinations:
+    """The endpoints and the partitions that events go to, which are read in one round trip."""
+
+    def __init__(self, events: Sequence[CheckedEvent | Refusal], reads: sql.Reads) -> None:
+        merchants = {event.merchant for event in events if not isinstance(event, Refusal)}
+        self.routes = fanout.routes(merchants, reads)
+        self.day = partitions.day_for_new_events(reads)
 
 
 def publish(
@@ -77,14 +87,22 @@ def publish_each(events: Sequence[object]) -> list[Receipt | Refusal]:
         return store(checked)
 
 
-def store(events: Sequence[CheckedEvent | Refusal]) -> list[Receipt | Refusal]:
-    """Write the events that passed their check, in the caller's transaction."""
-    stored = _store({i: event for i, event in enumerate(events) if not isinstance(event, Refusal)})
+def store(
+    events: Sequence[CheckedEvent | Refusal], destinations: Destinations | None = None
+) -> list[Receipt | Refusal]:
+    """Write the events that passed their check, in the caller's transaction.
+
+    A caller that has something of its own to read can save a round trip with `destinations`.
+    """
+    valid = {i: event for i, event in enumerate(events) if not isinstance(event, Refusal)}
+    stored = _store(valid, destinations or Destinations(events, sql.Reads())) if valid else {}
     return [event if isinstance(event, Refusal) else stored[i] for i, event in enumerate(events)]
 
 
-def _store(valid: dict[int, CheckedEvent]) -> dict[int, Receipt | Refusal]:
-    routes = fanout.routes({checked.merchant for checked in valid.values()})
+def _store(
+    valid: dict[int, CheckedEvent], destinations: Destinations
+) -> dict[int, Receipt | Refusal]:
+    routes = destinations.routes()
     refusals = _refuse_merchants({checked.merchant for checked in valid.values()} - routes.keys())
     results: dict[int, Receipt | Refusal] = {
         index: refusals[each.merchant] for index, each in valid.items() if each.merchant in refusals
@@ -103,7 +121,7 @@ def _store(valid: dict[int, CheckedEvent]) -> dict[int, Receipt | Refusal]:
                 fresh[index] = checked
             else:
                 later[index] = checked
-        results |= _store_by_key(fresh, routes)
+        results |= _store_by_key(fresh, routes, destinations.day)
         taken |= event_keys.take_ids({checked.id for checked in later.values() if checked.id})
         waiting = later
     return results
@@ -120,7 +138,7 @@ def _refuse_merchants(ids: set[str]) -> dict[str, Refusal]:
 
 
 def _store_by_key(
-    known: dict[int, CheckedEvent], routes: dict[str, list[fanout.Route]]
+    known: dict[int, CheckedEvent], routes: dict[str, list[fanout.Route]], day: Callable[[], date]
 ) -> dict[int, Receipt | Refusal]:
     results: dict[int, Receipt | Refusal] = {}
     keys = {
@@ -140,7 +158,7 @@ def _store_by_key(
         # A microsecond apart, so that lists and replays keep the batch's order.
         new.append(storing.NewEvent(ids[index], now + timedelta(microseconds=index), checked, plan))
         results[index] = Receipt(ids[index], len(plan.recipients))
-    storing.insert(new)
+    storing.insert(new, day())
 
     repeated = {index: key for index, key in keys.items() if index not in ids}
     originals |= event_keys.take(dict.fromkeys(set(repeated.values()) - originals.keys()))[1]

@@ -1,6 +1,6 @@
 """Which of a merchant's endpoints get a new event, and in which version."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date
 from uuid import UUID
 
@@ -26,15 +26,16 @@ class Route(msgspec.Struct):
 
 class _Row(msgspec.Struct):
     merchant_id: str
-    endpoint_id: sql.Id
-    status: str
-    ordered: bool
-    for_tests: bool
+    # The rest are left out for a merchant that has no endpoint.
+    endpoint_id: sql.Id = sql.Id("")
+    status: str = ""
+    ordered: bool = False
+    for_tests: bool = False
     # These stay JSON text, which makes a cache key, so that no event pays for parsing them.
-    events: str
-    versions: str
-    revision: int
-    has_filters: bool
+    events: str = ""
+    versions: str = ""
+    revision: int = 0
+    has_filters: bool = False
 
 
 class Plan(msgspec.Struct):
@@ -68,9 +69,13 @@ class _Merchant(msgspec.Struct):
     id: str
 
 
-def routes(merchants: Iterable[str]) -> dict[str, list[Route]]:
-    """The endpoints of each of these merchants that exists."""
-    rows = sql.fetch("publishing/routes", _Row, [_Merchant(id) for id in merchants])
+def routes(merchants: Iterable[str], reads: sql.Reads) -> Callable[[], dict[str, list[Route]]]:
+    """Returns a function that gives the endpoints of each of these merchants that exists."""
+    rows = reads.add("publishing/routes", _Row, [_Merchant(id) for id in merchants])
+    return lambda: _by_merchant(rows())
+
+
+def _by_merchant(rows: list[_Row]) -> dict[str, list[Route]]:
     filtered = remembered.with_filters(
         {UUID(row.endpoint_id): row.revision for row in rows if row.has_filters}
     )

@@ -1,7 +1,9 @@
 """Gathering submissions into groups, so that single events cost little more than a batch.
 
-- A commit costs milliseconds, however few events it has. So while one is in progress the next group
-  gathers. An idle process commits at once, and a busy one makes larger groups.
+- A commit costs a millisecond or more, however few events it has. So a group waits for as many
+  submissions as the process had when the last commit ended, but only until `GATHER_SECONDS` after
+  that. An idle process commits at once. So do callers that each wait for their answer, as soon as
+  all are back. Under a steady stream, groups grow until the time limit closes them.
 - One submission must never hold up another. So a group waits only briefly for a lock, and if it
   fails, a second thread halves it until the submission at fault stands alone. One that waits for
   another transaction's idempotency key is tried again there from time to time.
@@ -28,8 +30,8 @@ from webhooks.sql import database_errors
 
 # A group is closed at either of these. A submission over the second is committed by itself.
 GROUP_EVENTS, GROUP_BYTES = 500, 1024 * 1024
-# Under load, a group stays open for this long, or until nothing has arrived for the second time.
-GATHER_SECONDS, LULL_SECONDS = 0.03, 0.002
+# The longest that a group stays open after the previous commit has ended.
+GATHER_SECONDS = 0.008
 # What may be waiting or in progress in one process.
 MOST_EVENTS, MOST_BYTES = 4000, 64 * 1024 * 1024
 # How often, and for how long, a submission that is blocked by a lock is tried again.
@@ -52,8 +54,10 @@ class GroupCommit:
         self._waiting: deque[Submission] = deque()
         self._set_aside: list[_SetAside] = []
         self._serials = itertools.count()
-        self._events = self._bytes = self._last_group = 0
-        self._expected = -1
+        self._events = self._bytes = 0
+        # The open group: its events and bytes, how many submissions it waits for, and until when.
+        self._open_events = self._open_bytes = 0
+        self._expected, self._closes_at = 1, 0.0
         self._lock = threading.Lock()
         self._arrived = threading.Condition(self._lock)
         self._was_set_aside = threading.Condition(self._lock)
@@ -78,7 +82,10 @@ class GroupCommit:
             self._bytes += submission.size
             if submission.size <= GROUP_BYTES and not alone:
                 self._waiting.append(submission)
-                self._arrived.notify()
+                self._open_events += len(submission.events)
+                self._open_bytes += submission.size
+                if len(self._waiting) == 1 or self._is_complete():
+                    self._arrived.notify()
                 return
         self._put_aside([submission], due=time.monotonic())
 
@@ -90,30 +97,30 @@ class GroupCommit:
     def _commit_next(self) -> None:
         group = self._gather()
         error = self._commit(group)
-        if error and (_is_blocked(error) or not database_errors.is_temporary(error)):
+        # Before any caller is answered, or one that comes straight back would be counted twice.
+        with self._lock:
+            self._expected = len(group) + len(self._waiting)
+            self._closes_at = time.monotonic() + GATHER_SECONDS
+        if error and (database_errors.is_blocked(error) or not database_errors.is_temporary(error)):
             self._split(group, time.monotonic() + BLOCKED_SECONDS)
         else:
             self._finish(group, error)
 
     def _gather(self) -> list[Submission]:
-        with self._lock:
-            busy = bool(self._waiting) or self._last_group > 1
-            self._arrived.wait_for(lambda: self._waiting)
-        now = grew_at = time.monotonic()
-        deadline, seen = now + GATHER_SECONDS, 0
-        while busy and now < min(deadline, grew_at + LULL_SECONDS) and seen != self._expected:
-            time.sleep(LULL_SECONDS / 4)
-            now, count = time.monotonic(), len(self._waiting)
-            grew_at, seen = now if count > seen else grew_at, count
-        # Callers that each wait for their answer come back in the same number, and then no more.
-        self._expected = seen if seen > 1 and now < deadline else -1
         group: list[Submission] = []
         events = size = 0
-        while self._waiting and events < GROUP_EVENTS and size < GROUP_BYTES:
-            group.append(submission := self._waiting.popleft())
-            events, size = events + len(submission.events), size + submission.size
-        self._last_group = len(group)
+        with self._lock:
+            self._arrived.wait_for(lambda: self._waiting)
+            self._arrived.wait_for(self._is_complete, max(self._closes_at - time.monotonic(), 0))
+            while self._waiting and not _is_full(events, size):
+                group.append(submission := self._waiting.popleft())
+                events, size = events + len(submission.events), size + submission.size
+            self._open_events -= events
+            self._open_bytes -= size
         return group
+
+    def _is_complete(self) -> bool:
+        return len(self._waiting) >= self._expected or _is_full(self._open_events, self._open_bytes)
 
     def _retry_next(self) -> None:
         with self._lock:
@@ -122,7 +129,7 @@ class GroupCommit:
                 self._was_set_aside.wait(wait)
             _, _, group, give_up_at = heapq.heappop(self._set_aside)
         error, now = self._commit(group, alone=len(group) == 1), time.monotonic()
-        blocked = error is not None and _is_blocked(error) and now < give_up_at
+        blocked = error is not None and database_errors.is_blocked(error) and now < give_up_at
         if error and len(group) > 1 and (blocked or not database_errors.is_temporary(error)):
             self._split(group, give_up_at)
         elif blocked:
@@ -150,7 +157,7 @@ class GroupCommit:
             else:
                 submissions.commit(group)
         except Exception as error:
-            if not _is_blocked(error):
+            if not database_errors.is_blocked(error):
                 # A new connection may reach a server that has been restarted or replaced.
                 db.connection.close()
             return error
@@ -170,8 +177,8 @@ class GroupCommit:
                 logger.exception("A publisher could not be told of its result")
 
 
-def _is_blocked(error: Exception) -> bool:
-    return database_errors.sqlstate(error) in ("55P03", "40P01")  # A lock time-out or a deadlock.
+def _is_full(events: int, size: int) -> bool:
+    return events >= GROUP_EVENTS or size >= GROUP_BYTES
 
 
 def of_this_process() -> GroupCommit:

@@ -20,12 +20,14 @@ from django import db
 
 from webhooks.contract.refusals import Overloaded
 from webhooks.publishing import group_commit, kafka_records, kafka_topics
-from webhooks.publishing.group_commit import GATHER_SECONDS, GROUP_BYTES, GROUP_EVENTS
+from webhooks.publishing.group_commit import GROUP_BYTES, GROUP_EVENTS
 from webhooks.publishing.kafka_records import Record
 from webhooks.publishing.submissions import Submission
 
 # How long a partition waits after its records could not be committed.
 RETRY_SECONDS = 1
+# How long we wait for records before we look at the commits that are in progress.
+POLL_SECONDS = 0.03
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +72,7 @@ class KafkaConsumer:
             on_lost=self._let_go,
         )
         while not stopping.is_set():
-            for message in self._client.consume(GROUP_EVENTS, GATHER_SECONDS):
+            for message in self._client.consume(GROUP_EVENTS, POLL_SECONDS):
                 self._receive(message)
             self._check_topics()
             for partition in self._partitions.values():

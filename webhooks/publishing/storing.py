@@ -1,7 +1,7 @@
 """Writing new events, with their further versions, deliveries and misses."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import NamedTuple
 from uuid import UUID
 
@@ -11,7 +11,6 @@ from django.conf import settings
 from webhooks import sql
 from webhooks.contract import envelope
 from webhooks.deliveries import queueing
-from webhooks.history import partitions
 from webhooks.models import Delivery, Miss, Publication, compression
 from webhooks.publishing import fanout
 from webhooks.publishing.validation import CheckedEvent
@@ -56,11 +55,11 @@ class _EventRow(msgspec.Struct):
     traceparent: str | None
 
 
-def insert(events: Sequence[NewEvent]) -> None:
+def insert(events: Sequence[NewEvent], day: date) -> None:
     """A statement that has no rows is not run."""
     if not events:
         return
-    day, bodies = partitions.day_for_new_events(), _bodies(events)
+    bodies = _bodies(events)
     rows = [_row(event, bodies.pop((event.id, event.checked.version))) for event in events]
     sql.execute("publishing/insert_events", rows, day=day)
     sql.execute("publishing/insert_bodies", list(bodies.values()), day=day)

@@ -1,4 +1,12 @@
-"""Committing the events of many publishers in one transaction, each with its own result."""
+"""Committing the events of many publishers in one transaction, each with its own result.
+
+Usual events take four round trips to PostgreSQL, however many there are:
+
+1. Read their types from the catalogue.
+2. Begin, and read the API keys, the endpoints, and whether today has its partitions.
+3. Take the idempotency keys.
+4. Insert the events and their deliveries, and commit.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +15,7 @@ from uuid import UUID
 
 import msgspec
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from merchants.authentication import UNKNOWN_KEY
@@ -47,13 +55,7 @@ class Submission:
 
 
 class _Key(msgspec.Struct):
-    id: UUID | None
-
-
-class _ValidKey(msgspec.Struct):
-    lock_timeout: str
-    idle_timeout: str
-    id: str | None
+    id: UUID
 
 
 def commit(group: Sequence[Submission], lock_timeout: str = LOCK_TIMEOUT) -> None:
@@ -99,9 +101,13 @@ def _commit_event(event: object, key_id: UUID | None, lock_timeout: str) -> Rece
 
 def _try_to_commit(group: Sequence[Submission], lock_timeout: str) -> list[Submission]:
     """Returns the submissions that must be tried again without an atomic one that was refused."""
-    with transaction.atomic():
-        allowed = _with_valid_keys(group, lock_timeout)
-        results = iter(accepting.store([event for each in allowed for event in each.checked or ()]))
+    with sql.pipelined_transaction():
+        if connection.vendor == "postgresql":
+            sql.execute("publishing/limit_waits", lock_timeout=lock_timeout)
+        reads = sql.Reads()
+        destinations = accepting.Destinations(_events(group), reads)
+        allowed = _with_valid_keys(group, reads)
+        results = iter(accepting.store(_events(allowed), destinations))
         for each in allowed:
             each.results = list(islice(results, len(each.events)))
         refused = _refused_batches(allowed)
@@ -109,6 +115,10 @@ def _try_to_commit(group: Sequence[Submission], lock_timeout: str) -> list[Submi
             return []
         transaction.set_rollback(True)
     return [each for each in allowed if each not in refused]
+
+
+def _events(group: Sequence[Submission]) -> list[CheckedEvent | Refusal]:
+    return [event for each in group for event in each.checked or ()]
 
 
 def _refused_batches(group: Sequence[Submission]) -> set[Submission]:
@@ -130,12 +140,10 @@ def _refused_batches(group: Sequence[Submission]) -> set[Submission]:
     return refused
 
 
-def _with_valid_keys(group: Sequence[Submission], lock_timeout: str) -> list[Submission]:
-    keys = [*map(_Key, {each.key_id for each in group})]
-    rows = sql.fetch(
-        "publishing/begin_group", _ValidKey, keys, lock_timeout=lock_timeout, now=timezone.now()
-    )
-    valid = {None, *(UUID(row.id) for row in rows if row.id)}
+def _with_valid_keys(group: Sequence[Submission], reads: sql.Reads) -> list[Submission]:
+    keys = [*map(_Key, {each.key_id for each in group if each.key_id})]
+    rows = reads.add("publishing/valid_keys", _Key, keys, now=timezone.now())
+    valid = {None, *(row.id for row in rows())}
     for each in group:
         if each.key_id not in valid:
             each.error = Unauthorized(UNKNOWN_KEY)

@@ -5,96 +5,20 @@ databases differ, `load.postgresql.sql` and `load.sqlite.sql`. It reads the rows
 to it from a table called `given`, whose columns are the fields of their `msgspec.Struct`.
 """
 
-from collections.abc import Sequence
-from datetime import UTC, date, datetime
-from functools import cache
-from pathlib import Path
-from typing import Any, TypeVar, cast
-from uuid import UUID
-
-import msgspec
-from django.db import connection
-from django.db.models.expressions import RawSQL
-
-from webhooks.sql import planner, tables
+from webhooks.sql.pipeline import pipelined_transaction
 from webhooks.sql.planner import indexed_read, indexed_transaction
+from webhooks.sql.reads import Reads
+from webhooks.sql.statements import execute, fetch, fetch_by_index, id_of
 from webhooks.sql.tables import Id
 
 __all__ = [
     "Id",
+    "Reads",
     "execute",
     "fetch",
     "fetch_by_index",
     "id_of",
     "indexed_read",
     "indexed_transaction",
+    "pipelined_transaction",
 ]
-
-Row = TypeVar("Row")
-Given = Sequence[msgspec.Struct] | None
-
-_WEBHOOKS = Path(__file__).parent.parent
-
-
-def execute(name: str, given: Given = None, **values: object) -> None:
-    _run(name, given, values)
-
-
-def fetch(name: str, row: type[Row], given: Given = None, **values: object) -> list[Row]:
-    """Run a statement and return its rows as `row`, a Struct with the columns in order."""
-    return _as(row, _run(name, given, values))
-
-
-def fetch_by_index(name: str, row: type[Row], given: Given = None, **values: object) -> list[Row]:
-    """`fetch` inside `indexed_read`, in one round trip instead of four."""
-    # PostgreSQL runs statements that are sent together as one transaction.
-    before = f"{planner.BY_INDEX};\n" if connection.vendor == "postgresql" else ""
-    return _as(row, _run(name, given, values, before))
-
-
-def id_of(id: UUID) -> Id:
-    return Id(str(id) if connection.vendor == "postgresql" else id.hex)
-
-
-def _run(name: str, given: Given, values: dict[str, Any], before: str = "") -> list[Any]:
-    statement = _statement(name, connection.vendor)
-    for key in [key for key, value in values.items() if isinstance(value, RawSQL)]:
-        statement = statement.replace(f"%({key})s", values.pop(key).sql)
-    if connection.vendor == "sqlite":
-        values = {key: tables.to_sqlite(value) for key, value in values.items()}
-    if given is None:
-        return _query(before + statement, values)
-    parts = tables.for_postgresql if connection.vendor == "postgresql" else tables.for_sqlite
-    return [
-        row
-        for table, rows in (parts(given) if given else ())
-        for row in _query(f"{before}WITH given AS ({table})\n{statement}", values | rows)
-    ]
-
-
-def _query(statement: str, values: dict[str, Any]) -> list[tuple[Any, ...]]:
-    with connection.cursor() as cursor:
-        cursor.execute(statement, values)
-        return cursor.fetchall() if cursor.description else []
-
-
-@cache
-def _statement(name: str, vendor: str) -> str:
-    package, _, file = name.rpartition("/")
-    shared = _WEBHOOKS / package / "sql" / f"{file}.sql"
-    return (shared if shared.exists() else shared.with_suffix(f".{vendor}.sql")).read_text()
-
-
-def _as(row: type[Row], rows: list[tuple[Any, ...]]) -> list[Row]:
-    if connection.vendor == "sqlite":
-        kinds = tables.columns(cast(Any, row)).values()
-        rows = [tuple(map(_from_sqlite, kinds, columns)) for columns in rows]
-    return [row(*columns) for columns in rows]
-
-
-def _from_sqlite(kind: type, value: Any) -> object:
-    if value is not None and kind is datetime:
-        return datetime.fromisoformat(str(value)).replace(tzinfo=UTC)
-    if value is not None and kind is date:
-        return date.fromisoformat(str(value))
-    return UUID(value) if value is not None and kind is UUID else value

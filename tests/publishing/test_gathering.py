@@ -1,0 +1,84 @@
+"""When a group is closed. The time limit is made endless, so a needless wait fails the test."""
+
+from queue import Queue
+
+import pytest
+
+from webhooks.publishing import group_commit, submissions
+from webhooks.publishing.submissions import Submission
+
+
+class Commits:
+    """A group commit whose commits end when the test says so."""
+
+    def __init__(self, monkeypatch):
+        self._begun, self._ends, self._answers = Queue(), Queue(), Queue()
+        monkeypatch.setattr(submissions, "commit", self._commit)
+        monkeypatch.setattr(group_commit.db, "close_old_connections", lambda: None)
+        self._groups = group_commit.GroupCommit()
+
+    def _commit(self, group):
+        self._begun.put(len(group))
+        self._ends.get()
+
+    def submit(self, count, events=1):
+        for _ in range(count):
+            self._groups.submit(Submission([{}] * events, on_done=self._answers.put))
+
+    def next_size(self):
+        self._size = self._begun.get(timeout=10)
+        return self._size
+
+    def end(self):
+        self._ends.put(None)
+        for _ in range(self._size):
+            self._answers.get(timeout=10)
+
+
+@pytest.fixture
+def commits(monkeypatch):
+    monkeypatch.setattr(group_commit, "GATHER_SECONDS", 3600)
+    return Commits(monkeypatch)
+
+
+def with_three_behind_one(commits):
+    commits.submit(1)
+    assert commits.next_size() == 1
+    commits.submit(3)
+    commits.end()
+
+
+def test_a_lone_caller_never_waits(commits):
+    for _ in range(3):
+        commits.submit(1)
+        assert commits.next_size() == 1
+        commits.end()
+
+
+def test_callers_that_wait_for_their_answers_share_a_commit_as_soon_as_all_are_back(commits):
+    with_three_behind_one(commits)
+
+    for returning in (1, 4, 4):
+        commits.submit(returning)
+        assert commits.next_size() == 4
+        commits.end()
+
+
+def test_callers_that_do_not_come_back_are_waited_for_only_briefly(commits, monkeypatch):
+    monkeypatch.setattr(group_commit, "GATHER_SECONDS", 0.01)
+    with_three_behind_one(commits)
+
+    assert commits.next_size() == 3
+    commits.end()
+
+
+def test_a_full_group_does_not_wait(commits):
+    with_three_behind_one(commits)
+    commits.submit(1)
+    commits.next_size()
+    commits.end()
+
+    commits.submit(1, events=group_commit.GROUP_EVENTS)
+
+    assert commits.next_size() == 1
+    commits.end()
