@@ -78,6 +78,9 @@ class Counters:
             steps.incr(key)
             steps.pttl(key)
             _, count, milliseconds_left = steps.execute()
+            if milliseconds_left > seconds * 1000:  # Redis's clock has been put back.
+                client.expire(key, seconds)
+                milliseconds_left = seconds * 1000
         except redis.RedisError as error:
             # After a fail-over the old server still answers, so the next call connects anew.
             if self._redis:

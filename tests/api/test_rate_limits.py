@@ -67,6 +67,14 @@ def test_refused_calls_do_not_keep_a_window_open(redis_server):
     wait_until(lambda: allowed(counters, one_a_second))
 
 
+def test_a_window_from_before_the_clock_of_redis_was_put_back_ends(redis_server):
+    counters, one_a_second = Counters(redis_server.url()), Limit("calls", 1, 1, "call a second")
+    allowed(counters, TWO_AN_HOUR)  # It leaves the same key, with an hour to run.
+    assert not allowed(counters, one_a_second)
+
+    wait_until(lambda: allowed(counters, one_a_second))
+
+
 @pytest.mark.parametrize("fault", ["kill", "freeze"])
 def test_a_process_counts_alone_while_redis_is_away(redis_server, caplog, monkeypatch, fault):
     monkeypatch.setattr(rate_limits, "BREAK_SECONDS", 3600)

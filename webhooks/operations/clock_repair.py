@@ -12,7 +12,7 @@ These guard themselves, because this job cannot do it for them:
   down.
 - A dispatcher's lease (`dispatch.lease`), since sending must go on without beat, and the times in
   its memory (`dispatch.flow_control`).
-- Whatever expires in Redis, which goes by Redis's clock.
+- The API's rate limits (`merchants.rate_limits`), whose windows end by Redis's clock.
 - The feed's cursors (`history.feed`), which clients hold.
 """
 
