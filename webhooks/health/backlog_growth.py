@@ -57,7 +57,11 @@ def of(endpoint: Endpoint) -> Growth | None:
     until = measured_until()
     since = until - GROWING_FOR
     late = has_deliveries(
-        Delivery.Status.PENDING, created_at__lt=timezone.now() - LATE, attempt_count=0
+        Delivery.Status.PENDING,
+        created_at__lt=timezone.now() - LATE,
+        attempt_count=0,
+        # One with a higher priority is late because of a stop.
+        priority__lte=Delivery.Priority.BLOCKED,
     )
     arrivals = endpoint.deliveries.filter(
         # Naming every status lets the index of the delivery log find the range of times.

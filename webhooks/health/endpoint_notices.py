@@ -65,7 +65,11 @@ def report_failing() -> None:
     since = timezone.now() - FAILING_FOR
     # An endpoint whose failures all became dead letters has been reported for those.
     retrying = has_deliveries(
-        Delivery.Status.PENDING, created_at__lte=since, first_attempt_at__lte=since
+        Delivery.Status.PENDING,
+        created_at__lte=since,
+        first_attempt_at__lte=since,
+        # One with a higher priority is not failing, but waiting for a stop.
+        priority__lte=Delivery.Priority.BLOCKED,
     )
     failing = Endpoint.objects.filter(
         retrying, status=Endpoint.Status.ACTIVE, state__failing_since__lte=since

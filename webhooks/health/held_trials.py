@@ -5,6 +5,7 @@ on a compatibility profile, a real delivery decides. It uses up none of that del
 
 While such a trial runs, the endpoint's state says so. That keeps a second verify from sending the
 same delivery, and keeps it from being released to a dispatcher.
+A delivery that a stop covers is never tried.
 """
 
 from collections.abc import Iterator, Mapping
@@ -18,9 +19,12 @@ from webhooks import sql
 from webhooks.contract.message import Message
 from webhooks.contract.outcomes import Outcome
 from webhooks.deliveries import settling
-from webhooks.models import Attempt, Delivery, Endpoint, EndpointState
+from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Stop
 from webhooks.reporting.tallies import Tallies
 from webhooks.transport.exchange import Exchange
+
+# Added to a refused ping's error, since mending the endpoint would not help.
+STOPPED = "The platform is holding deliveries for now, so none could be tried in the ping's place."
 
 
 @contextmanager
@@ -29,7 +33,7 @@ def trying(pings: Mapping[Endpoint, Attempt]) -> Iterator[dict[Endpoint, Deliver
     refused = [
         to for to, ping in pings.items() if to.profile_id and ping.status_code and not ping.ok
     ]
-    trials = {endpoint: held for endpoint in refused if (held := _begin(endpoint))}
+    trials = {to: held for to in refused if (held := _begin(to, pings[to]))}
     try:
         yield trials
     finally:
@@ -62,16 +66,18 @@ def record(delivery: Delivery, exchange: Exchange) -> Attempt:
 
 
 @transaction.atomic
-def _begin(endpoint: Endpoint) -> Delivery | None:
+def _begin(endpoint: Endpoint, ping: Attempt) -> Delivery | None:
     # A disabled endpoint is never sent a real payment, even if it is suspended too.
     suspended = Endpoint.objects.filter(id=endpoint.id, status=Endpoint.Status.SUSPENDED_UNHEALTHY)
     current = suspended.select_for_update(no_key=True).first()
     if current is None or current.state.trial_is_running:
         return None
     held = endpoint.deliveries.filter(status=Delivery.Status.HELD, unfiltered_type=None)
-    oldest = held.order_by("created_at", "id").first()
+    oldest = held.not_stopped().order_by("created_at", "id").first()
     if oldest and oldest.waiting_for:
-        oldest = held.filter(id=oldest.waiting_for).first()
+        oldest = held.not_stopped().filter(id=oldest.waiting_for).first()
+    if oldest is None and Stop.objects.in_force().at(endpoint.merchant_id).exists():
+        ping.error = f"{ping.error} {STOPPED}"
     if oldest is None or oldest.event.erased:
         return None
     EndpointState.objects.filter(endpoint=endpoint).update(trial_started_at=timezone.now())

@@ -4,12 +4,12 @@ They go to an endpoint in any state, are not stored, and count neither for nor a
 """
 
 import os
-import queue
 import uuid
 from collections.abc import Mapping
+from concurrent.futures import Future, wait
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from django.utils import timezone
 
@@ -20,6 +20,8 @@ from webhooks.contract import envelope, payloads, typed_input
 from webhooks.contract.message import Message
 from webhooks.contract.outcomes import Outcome
 from webhooks.contract.refusals import Busy, Conflict, Invalid, NotFound
+from webhooks.deliveries import stop_watch
+from webhooks.deliveries.stop_watch import StopWatch
 from webhooks.endpoints.targets import target_of
 from webhooks.health import held_trials
 from webhooks.history import replay
@@ -68,7 +70,9 @@ def verify(actor: audit.Actor, endpoint: Endpoint) -> Verification:
     attempt = _attempt(endpoint, _send(endpoint, _ping(endpoint)))
     with held_trials.trying({endpoint: attempt}) as trials:
         for held in trials.values():
-            attempt = held_trials.record(held, _send(endpoint, held_trials.message_of(held)))
+            attempt = held_trials.record(
+                held, _send(endpoint, held_trials.message_of(held), StopWatch())
+            )
     released = conclude(actor, endpoint, attempt)
     return Verification(attempt, endpoint.status, released, replay.missed(endpoint))
 
@@ -78,9 +82,8 @@ def ping_all(targets: Mapping[Endpoint, Target]) -> dict[Endpoint, Attempt]:
     answers = _send_all(targets, {endpoint: _ping(endpoint) for endpoint in targets})
     attempts = {endpoint: _attempt(endpoint, answer) for endpoint, answer in answers.items()}
     with held_trials.trying(attempts) as held:
-        answers = _send_all(
-            targets, {to: held_trials.message_of(each) for to, each in held.items()}
-        )
+        messages = {to: held_trials.message_of(each) for to, each in held.items()}
+        answers = _send_all(targets, messages, StopWatch())
         return attempts | {to: held_trials.record(held[to], each) for to, each in answers.items()}
 
 
@@ -132,25 +135,40 @@ def _message(
     return Message(str(id), event_type, version, body, deprecation)
 
 
-def _send(endpoint: Endpoint, message: Message) -> Exchange:
-    target = target_of(endpoint)
-    answers: queue.SimpleQueue[Exchange] = queue.SimpleQueue()
+def _send(endpoint: Endpoint, message: Message, watch: StopWatch | None = None) -> Exchange:
+    targets = {endpoint: target_of(endpoint)}
     with slow_calls.admit(endpoint.merchant_id):
-        _sender(os.getpid()).send([Request(target, message, answers.put)])
-        exchange = answers.get()
+        exchange = _send_with(_sender(os.getpid()), targets, {endpoint: message}, watch)[endpoint]
     if exchange.outcome is Outcome.INTERRUPTED:
         raise Busy("A fault on our side interrupted the request. Try again.")
     return exchange
 
 
 def _send_all(
-    targets: Mapping[Endpoint, Target], messages: Mapping[Endpoint, Message]
+    targets: Mapping[Endpoint, Target],
+    messages: Mapping[Endpoint, Message],
+    watch: StopWatch | None = None,
 ) -> dict[Endpoint, Exchange]:
-    answers = {endpoint: queue.SimpleQueue[Exchange]() for endpoint in messages}
     with closing(AuthorizingSender(connections=len(messages) + 1)) as sender:
-        for endpoint, message in messages.items():
-            sender.send([Request(targets[endpoint], message, answers[endpoint].put)])
-        return {endpoint: answer.get() for endpoint, answer in answers.items()}
+        return _send_with(sender, targets, messages, watch)
+
+
+def _send_with(
+    sender: AuthorizingSender,
+    targets: Mapping[Endpoint, Target],
+    messages: Mapping[Endpoint, Message],
+    watch: StopWatch | None,
+) -> dict[Endpoint, Exchange]:
+    """Real deliveries need a `watch`, so that a stop catches them while they wait to start."""
+    answers = {endpoint: Future[Exchange]() for endpoint in messages}
+    if watch:
+        watch.read()
+    for to, message in messages.items():
+        may_start = partial(watch.allows, message.type, to.merchant_id) if watch else lambda: True
+        sender.send([Request(targets[to], message, answers[to].set_result, may_start)])
+    while watch and wait(answers.values(), stop_watch.READ_SECONDS).not_done:
+        watch.read()
+    return {endpoint: answer.result() for endpoint, answer in answers.items()}
 
 
 def _attempt(endpoint: Endpoint, exchange: Exchange) -> Attempt:

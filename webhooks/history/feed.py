@@ -6,6 +6,10 @@ publishers must not wait for each other. So readers give the numbers. Each poll 
 is numbered late, ahead of every cursor, and holds nobody up meanwhile.
 
 Positions only rise, whatever the clock does. Times are used only to say where a reader starts.
+
+An event is not numbered while a stop covers it, so it comes afterwards as if it had committed late.
+Some may have their numbers already. For those, the cursor keeps the reader's place in the stopped
+type while it moves on through the others.
 """
 
 import uuid
@@ -30,7 +34,7 @@ from webhooks.contract.refusals import Gone
 from webhooks.history import lookups, replay, retention
 from webhooks.history.feed_cursor import MICROSECOND, Cursor, microseconds
 from webhooks.http import page_size
-from webhooks.models import Event, EventBody, Feed, FeedSample
+from webhooks.models import Event, EventBody, Feed, FeedSample, Stop
 
 # Events are deleted REPLAY_MARGIN after they leave the retention period. A reader at the edge of
 # that period gets half of the margin to fetch each page. The other half covers events that
@@ -78,7 +82,7 @@ def start_now(merchant_id: str, *, test: bool = False) -> Cursor:
     times = recent.order_by("-accepted_at").values_list("accepted_at", flat=True)
     if one_too_many := times[NUMBERED_AT_START:].first():
         since = min(one_too_many + MICROSECOND, now)
-    _number(merchant_id, since, NUMBERED_AT_START, test=test)
+    _number(merchant_id, since, NUMBERED_AT_START, test=test, stopped_too=True)
     return Cursor(_head(merchant_id), since, now, test)
 
 
@@ -95,13 +99,21 @@ def read(merchant_id: str, cursor: Cursor, limit: int, versions: Mapping[str, in
     for name, version in versions.items():
         catalogue.type(name, "versions").schema(version, "versions")
     cursor = _after_clock_correction(merchant_id, cursor, started)
+    in_force = list(Stop.objects.in_force().at(merchant_id))
+    stopped = {stop.type for stop in in_force if stop.type}
+    before, cursor = (
+        cursor,
+        replace(cursor, behind=dict.fromkeys(stopped, cursor.position) | cursor.behind),
+    )
+    if any(stop.type is None for stop in in_force) or not cursor.fits:
+        return Page([], before, more=False)
     # One more than is shown tells whether more follow.
     _number(merchant_id, cursor.since, limit + 1, test=cursor.test)
     # Every position up to the head is committed, so both queries below see the same events.
     head = max(_head(merchant_id), cursor.position)
     unread = Q(
+        _ahead_of(cursor, stopped),
         merchant_id=merchant_id,
-        feed_position__gt=cursor.position,
         feed_position__lte=head,
         accepted_at__gte=cursor.since,
     )
@@ -114,11 +126,10 @@ def read(merchant_id: str, cursor: Cursor, limit: int, versions: Mapping[str, in
     choices = _choose_versions(rows[:limit], catalogue, versions)
     shown = choices[: page_size.rows_that_fit(choice.size for choice in choices)]
     entries = _load(shown)
-    if len(rows) == len(shown):
-        return Page(entries, replace(cursor, position=head, unread_from=started), more=False)
-    position = shown[-1].row.feed_position
-    unread_from = _oldest_unread(merchant_id, position, cursor) or started
-    return Page(entries, replace(cursor, position=position, unread_from=unread_from), more=True)
+    more = len(rows) > len(shown)
+    cursor = cursor.moved_to(shown[-1].row.feed_position if more else head, stopped)
+    unread_from = _oldest_unread(merchant_id, cursor) if more or stopped else None
+    return Page(entries, replace(cursor, unread_from=unread_from or started), more)
 
 
 @transaction.atomic
@@ -155,8 +166,18 @@ def _after_clock_correction(merchant_id: str, cursor: Cursor, now: datetime) -> 
         cursor = replace(cursor, since=now - CLOCK_CORRECTION)
     # The position was given out before a restore, and new events would be numbered behind it.
     if cursor.position > microseconds(now) and cursor.position > _head(merchant_id):
-        cursor = replace(cursor, position=0)
+        cursor = replace(cursor, position=0, behind={})
     return cursor
+
+
+def _ahead_of(cursor: Cursor, stopped: set[str]) -> Q:
+    """The numbered rows that the reader has not had, and that no stop covers."""
+    resumed = {name: at for name, at in cursor.behind.items() if name not in stopped}
+    ahead = Q(feed_position__gt=cursor.position) & ~Q(type__in=cursor.behind)
+    for name, position in resumed.items():
+        ahead |= Q(type=name, feed_position__gt=position)
+    # This bound is the one that the index can use.
+    return ahead & Q(feed_position__gt=min([cursor.position, *resumed.values()]))
 
 
 class _Choice(NamedTuple):
@@ -221,7 +242,9 @@ class _Numbered(msgspec.Struct):
     feed_position: int
 
 
-def _number(merchant_id: str, since: datetime, limit: int, *, test: bool) -> None:
+def _number(
+    merchant_id: str, since: datetime, limit: int, *, test: bool, stopped_too: bool = False
+) -> None:
     def waiting(limit: int) -> list[_Unnumbered]:
         return sql.fetch(
             "history/unnumbered_events",
@@ -230,6 +253,7 @@ def _number(merchant_id: str, since: datetime, limit: int, *, test: bool) -> Non
             since=since,
             limit=limit,
             test=test,
+            stopped_too=stopped_too,
         )
 
     # Most polls find nothing, and then write and lock nothing.
@@ -262,7 +286,7 @@ def _head(merchant_id: str) -> int:
     return Feed.objects.filter(merchant_id=merchant_id).values_list("head", flat=True).first() or 0
 
 
-def _oldest_unread(merchant_id: str, position: int, cursor: Cursor) -> datetime | None:
+def _oldest_unread(merchant_id: str, cursor: Cursor) -> datetime | None:
     """When the oldest unread event was accepted.
 
     That need not be the next one by position, since another reader may have numbered newer events
@@ -271,5 +295,8 @@ def _oldest_unread(merchant_id: str, position: int, cursor: Cursor) -> datetime 
     events = Event.objects.filter(
         merchant_id=merchant_id, test=cursor.test, accepted_at__gte=cursor.unread_from
     ).exclude(size=0)
-    unread = events.exclude(feed_position__range=(1, position))
+    read = Q(feed_position__range=(1, cursor.position))
+    for name, position in cursor.behind.items():
+        read &= ~Q(type=name, feed_position__gt=position)
+    unread = events.exclude(read)
     return unread.order_by("accepted_at").values_list("accepted_at", flat=True).first()

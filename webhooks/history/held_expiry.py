@@ -1,6 +1,6 @@
 """A delivery is held for one retention period at most. Its merchant is warned before that ends.
 
-The same goes for one that waits behind an earlier event at an ordered endpoint.
+The same goes for one that waits behind an earlier event at an ordered endpoint, or for a stop.
 """
 
 from collections.abc import Callable
@@ -9,14 +9,14 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from webhooks import sql
 from webhooks.deliveries import ordering
 from webhooks.history import replay
 from webhooks.messaging import notices
-from webhooks.models import Delivery, Endpoint, EndpointState, Notice, Tally
+from webhooks.models import Delivery, Endpoint, EndpointState, Notice, Stop, Tally
 from webhooks.models.delivery import has_deliveries
 from webhooks.reporting import statistics
 from webhooks.reporting.tallies import Tallies
@@ -37,6 +37,7 @@ def warn() -> None:
             continue
         backlog = statistics.backlog(endpoint)
         blocked = ordering.blocked().filter(endpoint=endpoint).count()
+        stopped = endpoint.deliveries.filter(status=Status.PENDING, priority__in=_stops()).count()
         now = timezone.now()
         ages_out = (backlog.oldest_at or now) + timedelta(days=settings.WEBHOOKS_RETENTION_DAYS)
         notices.queue(
@@ -45,7 +46,8 @@ def warn() -> None:
             f"Webhooks held for {urlsplit(endpoint.url).hostname} are about to expire",
             "webhooks/email/held_expiring.txt",
             endpoint=endpoint,
-            held=backlog.held + blocked,
+            held=backlog.held + blocked + stopped,
+            stopped=stopped,
             blocked=blocked,
             lapsed=list(content_filters.lapsed(endpoint)),
             deadline=max(ages_out, now + _least_warning_time()),
@@ -74,6 +76,11 @@ def _least_warning_time() -> timedelta:
     return _warning_time() / 3
 
 
+def _stops() -> QuerySet[Stop, int]:
+    """The priorities of the deliveries that wait for a stop."""
+    return Stop.objects.in_force().values_list("priority", flat=True)
+
+
 def _holding_since(moment: datetime) -> list[Endpoint]:
     old = Q(has_deliveries(Status.HELD, created_at__lt=moment))
     unfiltered = Q(
@@ -84,8 +91,9 @@ def _holding_since(moment: datetime) -> list[Endpoint]:
     blocked = Q(ordered=True) & Q(
         has_deliveries(Status.PENDING, created_at__lt=moment, priority=BLOCKED)
     )
+    stopped = Q(has_deliveries(Status.PENDING, created_at__lt=moment, priority__in=_stops()))
     holding = Endpoint.objects.existing().filter(
-        (~active & old) | (active & (unfiltered | blocked))
+        (~active & old) | (active & (unfiltered | blocked | stopped))
     )
     with sql.indexed_read():
         return list(holding.select_related("merchant"))
@@ -99,6 +107,7 @@ def _expire_step(endpoint: Endpoint, cutoff: datetime) -> int:
     if endpoint.status == Endpoint.Status.ACTIVE:
         waiting &= Q(unfiltered_type__isnull=False)
         waiting |= Q(status=Status.PENDING, priority=BLOCKED)
+        waiting |= Q(status=Status.PENDING, priority__in=_stops())
     aged = endpoint.deliveries.queued().filter(waiting, created_at__lt=cutoff)
     oldest = aged.order_by("created_at", "id").select_for_update(no_key=True, skip_locked=True)
     ids = list(oldest.values_list("id", flat=True)[:STEP])

@@ -28,6 +28,7 @@ from webhooks.models.profile import Profile
 from webhooks.models.rejected_publish import RejectedPublish
 from webhooks.models.secret import Secret
 from webhooks.models.stamp_counter import StampCounter
+from webhooks.models.stop import Stop
 from webhooks.models.stored_answer import StoredAnswer
 from webhooks.models.tally import Tally
 from webhooks.models.token_key import TokenKey
@@ -67,6 +68,7 @@ __all__ = [
     "RejectedPublish",
     "Secret",
     "StampCounter",
+    "Stop",
     "StoredAnswer",
     "Tally",
     "TokenKey",

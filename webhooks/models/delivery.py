@@ -17,6 +17,7 @@ from webhooks.models.days import day_field, days_of
 from webhooks.models.endpoint import Endpoint
 from webhooks.models.event import Event
 from webhooks.models.references import unchecked
+from webhooks.models.stop import Stop
 
 # The statuses of the rows that PostgreSQL keeps in the queue's partition. A query that names them
 # reads no history.
@@ -42,6 +43,11 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
 
     def of(self, events: Sequence[Event]) -> Self:
         return self.filter(event__in=events, day__in=days_of(events))
+
+    def not_stopped(self) -> Self:
+        """Less those that a stop covers."""
+        own = Event.objects.filter(id=OuterRef("event"), day=OuterRef("day"))
+        return self.exclude(Exists(_stopped(own)))
 
     def unreplayed(self) -> Self:
         """Dead letters that nobody has replayed, at endpoints that still exist.
@@ -85,6 +91,7 @@ class Delivery(models.Model):
         BACKLOG = 2
         # Not sent until the deliveries before it have settled. See `deliveries.ordering`.
         BLOCKED = 3
+        # Each higher number belongs to a stop. See `deliveries.stops`.
 
     class Reason(models.TextChoices):
         """Why a delivery is dead or cancelled."""
@@ -192,13 +199,43 @@ class Delivery(models.Model):
         return None if first == self.id else first
 
     @property
+    def set_aside(self) -> bool:
+        """Whether it is in a stop's queue. That stop may have been lifted since."""
+        return self.status == self.Status.PENDING and self.priority > self.Priority.BLOCKED
+
+    @cached_property
+    def held_by_platform(self) -> bool:
+        """Whether a stop covers it. Lists need `with_stops`."""
+        return self.status in QUEUED and self.event_id in _stopped_events([self])
+
+    @property
     def next_attempt_at(self) -> datetime | None:
-        return None if self.waiting_for else self.due_at
+        return None if self.held_by_platform or self.waiting_for else self.due_at
 
     @property
     def body(self) -> bytes:
         """Empty if the event has been erased."""
         return self.event.bodies.get(self.version, b"")
+
+
+def with_stops(deliveries: Sequence[Delivery]) -> Sequence[Delivery]:
+    """Fill in `held_by_platform` for all of them with one statement."""
+    queued = [delivery for delivery in deliveries if delivery.status in QUEUED]
+    stopped = _stopped_events(queued)
+    for delivery in queued:
+        delivery.held_by_platform = delivery.event_id in stopped
+    return deliveries
+
+
+def _stopped_events(deliveries: Sequence[Delivery]) -> set[UUID]:
+    ids = [delivery.event_id for delivery in deliveries]
+    events = Event.objects.filter(id__in=ids, day__in=days_of(deliveries))
+    return set(_stopped(events).values_list("id", flat=True))
+
+
+def _stopped(events: models.QuerySet[Event]) -> models.QuerySet[Event]:
+    covering = Stop.objects.in_force().covering(OuterRef("type"), OuterRef("merchant"))
+    return events.filter(Exists(covering))
 
 
 def in_order(endpoint: UUID | OuterRef, order_key: str | OuterRef) -> DeliveryQuerySet:
