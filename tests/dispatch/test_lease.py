@@ -85,12 +85,18 @@ def test_no_request_starts_that_could_outlast_the_lease(monkeypatch):
 
 def test_those_that_catch_up_at_one_host_share_its_bound():
     first, second, third = Lease(), Lease(), Lease()
+    renew(first, second, third)
     for _ in range(2):
         first.renew(hosts=["mall:443", "shop:443"])
         second.renew(hosts=["mall:443"])
         third.renew()
 
     assert first.host_shares == {"mall:443": 0.5, "shop:443": 1}
+    third.renew(hosts=["shop:443"])
+    assert third.host_shares["shop:443"] < 0.04, "until the first has seen it come"
+    first.renew(hosts=["shop:443"])
+    third.renew(hosts=["shop:443"])
+    assert first.host_shares["shop:443"] == third.host_shares["shop:443"] == 0.5
 
 
 def test_a_dispatcher_that_wakes_without_its_lease_sends_nothing(

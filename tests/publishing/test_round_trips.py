@@ -46,13 +46,14 @@ def wire(request, postgres):
 def test_a_group_takes_four_round_trips(wire, size):
     key, _ = api_keys.issue(audit.SYSTEM, None, "checkout")
     commit([Submission([event()])])  # A type's first event is noted in the catalogue.
-    group = [Submission([event()], key_id=key.id) for _ in range(size)]
+    first, group = ([Submission([event()], key_id=key.id) for _ in range(size)] for _ in "12")
+    commit(first)  # A connection prepares each statement once.
     wire.clear()
 
     commit(group)
 
     assert b"".join(wire).count(READY) == 4
-    assert elsewhere(Delivery.objects.count).result() == 1 + size
+    assert elsewhere(Delivery.objects.count).result() == 1 + 2 * size
 
 
 def test_a_group_whose_last_statement_fails_leaves_nothing(wire):

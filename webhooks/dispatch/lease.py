@@ -13,7 +13,7 @@ import math
 import time
 import uuid
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 
 import msgspec
@@ -26,6 +26,8 @@ from webhooks.contract.shards import SHARDS
 
 # A dead dispatcher's endpoints wait this long. A live one has 3 s in which to renew.
 LENGTH = timedelta(seconds=8)
+# Of the bound of a host that others have listed, all newcomers together get this much meanwhile.
+NEWCOMERS_SHARE = 0.1
 
 # A lease that ends too far ahead was renewed before the database's clock was put back.
 _LAPSED = ~Q(expires_at__range=(Now(), Now() + 2 * LENGTH))
@@ -42,6 +44,7 @@ class Lease:
         self.shards: frozenset[int] = frozenset()
         self._start_by = -math.inf
         self.host_shares: dict[str, float] = {}
+        self._listed: set[str] = set()
 
     def covers(self, token: uuid.UUID) -> bool:
         """Whether a request that was chosen under this token may start now."""
@@ -60,13 +63,22 @@ class Lease:
             leases = self._rebalance(busy)
         self.shards = frozenset(leases.get(self.token, [])[: self._due(leases)])
         self._start_by = asked_at + LENGTH.total_seconds() - ATTEMPT_SECONDS
-        sharing = Counter(host for row in rows if not row.lapsed for host in row.hosts or ())
-        self.host_shares = {host: 1 / max(sharing[host], 1) for host in hosts}
+        self._share_hosts(set(hosts), [row.hosts or () for row in rows if not row.lapsed])
 
     def give_up(self) -> None:
         if self._start_by > -math.inf:
             models.Lease.objects.filter(token=self.token).delete()
             self.shards, self._start_by = frozenset(), -math.inf
+
+    def _share_hosts(self, own: set[str], listed: Iterable[Iterable[str]]) -> None:
+        """It gets its share of a host only once the others have had a renewal to see it."""
+        settled, self._listed = own & self._listed, own
+        sharing = Counter(host for hosts in listed for host in hosts)
+        self.host_shares = {
+            host: 1 / count if host in settled else NEWCOMERS_SHARE * len(self.shards) / SHARDS
+            for host, count in sharing.items()
+            if host in settled or count > (host in own)
+        }
 
     def _due(self, leases: dict[uuid.UUID, list[int]]) -> int:
         if self.token not in leases:

@@ -34,7 +34,7 @@ class Charge(msgspec.Struct):
 
 @dataclass(slots=True)
 class Usage:
-    # This dispatcher's part of `PER_HOST` at the hosts that it has told the others of, and at any
+    # This dispatcher's part of `PER_HOST` at the hosts that some lease lists, and at any
     # other. See `Lease`.
     host_shares: dict[str, float] = field(default_factory=dict)
     usual_share: float = 1.0

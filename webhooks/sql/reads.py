@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from django.db import connection
 
-from webhooks.sql import statements
+from webhooks.sql import plans, statements
 
 Row = TypeVar("Row", bound=msgspec.Struct)
 
@@ -24,7 +24,9 @@ class Reads:
     """
 
     def __init__(self) -> None:
-        self._waiting: list[tuple[str, dict[str, Any]]] = []
+        self._waiting: list[str] = []
+        self._values: dict[str, Any] = {}
+        self._keep_plan = True
         self._results: list[str] = []
 
     def add(
@@ -33,18 +35,26 @@ class Reads:
         """Takes what `sql.fetch` takes, and returns a function that returns the rows."""
         if connection.vendor != "postgresql":
             return cache(partial(statements.fetch, name, row, given, **values))
-        if not (prepared := statements.prepare(name, given, values)):
+        if not (texts := statements.texts_of(name, given, values)):
             return list
-        [(select, parameters)] = prepared
+        [(select, parameters)] = texts
+        # Each SELECT's parameters get names of their own.
+        prefix = f"read_{len(self._waiting)}_"
+        self._values |= {prefix + key: value for key, value in parameters.items()}
         names = ", ".join(f'"{field}"' for field in row.__struct_fields__)
-        self._waiting.append((_AS_JSON.format(select=select, names=names), parameters))
+        self._waiting.append(
+            _AS_JSON.format(select=select.replace("%(", f"%({prefix}"), names=names)
+        )
+        self._keep_plan &= name in plans.KEPT
         return partial(self._rows, len(self._results) + len(self._waiting) - 1, row)
 
     def _rows(self, position: int, row: type[Row]) -> list[Row]:
         if position >= len(self._results):
+            select = f"SELECT {', '.join(self._waiting)}"
+            if self._keep_plan:
+                select = plans.call_of(select, self._values)
             with connection.cursor() as cursor:
-                columns = [cursor.mogrify(*each).decode() for each in self._waiting]
-                cursor.execute(f"SELECT {', '.join(columns)}")
+                cursor.execute(select, self._values)
                 self._results += cursor.fetchone()
-            self._waiting = []
+            self._waiting, self._values, self._keep_plan = [], {}, True
         return msgspec.json.decode(self._results[position] or "[]", type=list[row])  # type: ignore[valid-type]

@@ -11,7 +11,7 @@ import msgspec
 from django.db import connection
 from django.db.models.expressions import RawSQL
 
-from webhooks.sql import pipeline, planner, tables
+from webhooks.sql import pipeline, planner, plans, tables
 from webhooks.sql.tables import Id
 
 Row = TypeVar("Row")
@@ -21,7 +21,7 @@ _WEBHOOKS = Path(__file__).parent.parent
 
 
 def execute(name: str, given: Given = None, **values: object) -> None:
-    for statement, parameters in prepare(name, given, values):
+    for statement, parameters in _calls(name, given, values):
         if not pipeline.hold(statement, parameters):
             _query(statement, parameters)
 
@@ -42,7 +42,7 @@ def id_of(id: UUID) -> Id:
     return Id(str(id) if connection.vendor == "postgresql" else id.hex)
 
 
-def prepare(name: str, given: Given, values: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+def texts_of(name: str, given: Given, values: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     """The statement and its parameters: none for no rows, and on SQLite several for many."""
     statement = _statement(name, connection.vendor)
     for key in [key for key, value in values.items() if isinstance(value, RawSQL)]:
@@ -58,10 +58,17 @@ def prepare(name: str, given: Given, values: dict[str, Any]) -> list[tuple[str, 
     ]
 
 
+def _calls(name: str, given: Given, values: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    texts = texts_of(name, given, values)
+    if name in plans.KEPT and connection.vendor == "postgresql":
+        return [(plans.call_of(text, parameters), parameters) for text, parameters in texts]
+    return texts
+
+
 def _run(name: str, given: Given, values: dict[str, Any], before: str = "") -> list[Any]:
     return [
         row
-        for statement, parameters in prepare(name, given, values)
+        for statement, parameters in _calls(name, given, values)
         for row in _query(before + statement, parameters)
     ]
 

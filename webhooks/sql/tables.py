@@ -39,7 +39,7 @@ def for_postgresql(given: Sequence[msgspec.Struct]) -> Iterator[Table]:
 
     A column whose values are all the same, as about half are, is sent and parsed only once.
     """
-    selected, parameters = [], dict[str, object](given_rows=len(given))
+    selected, parameters = [], dict[str, object]()
     by_column = zip(*map(msgspec.structs.astuple, given), strict=True)
     for (name, kind), values in zip(columns(type(given[0])).items(), by_column, strict=True):
         key, sql_type = f"given_{name}", _POSTGRESQL_TYPES.get(kind, "text")
@@ -50,8 +50,11 @@ def for_postgresql(given: Sequence[msgspec.Struct]) -> Iterator[Table]:
             parameters[key] = _array(kind, values)
             column = f"unnest(CAST(%({key})s AS {sql_type}[]))"
         selected.append(f"{column} AS {name}")
-    # The series gives the number of rows even if no column varies.
-    yield f"SELECT {', '.join(selected)}, generate_series(1, %(given_rows)s)", parameters
+    if len(given) > 1 and not any(column.startswith("unnest") for column in selected):
+        # No column varies, so something else must give the number of rows.
+        selected.append("generate_series(1, %(given_rows)s)")
+        parameters["given_rows"] = len(given)
+    yield f"SELECT {', '.join(selected)}", parameters
 
 
 def _array(kind: object, values: Sequence[Any]) -> list[Any] | str:
