@@ -93,7 +93,6 @@ def test_a_bare_date_as_the_end_includes_that_day(viewer, publish):
     [
         (Event, {"since": "01/02/2026"}, "From must be a date or time such as"),
         (Event, {"since": "2026-02-02", "until": "2026-02-01 10:00"}, "must be after the start"),
-        (Event, {"type": "payment.captured"}, "give a merchant"),
         (Event, {"order_id": "a\0b"}, "Order must be one line of text"),
         (Delivery, {"merchant": "nobody"}, "No merchant has the id, name or email “nobody”"),
         (DeadLetter, {"endpoint": "1234"}, "Endpoint must be a whole id"),

@@ -6,6 +6,7 @@ and no name resolves, so nothing can be sent to a generated address.
 
 from contextlib import contextmanager
 from dataclasses import asdict
+from uuid import UUID
 
 import pytest
 import schemathesis
@@ -22,6 +23,7 @@ from merchants import api_keys, audit
 from tests.api.calls import PLATFORM, event
 from tests.api.test_isolation import CALLS
 from tests.steps import recovery_job
+from tests.withdrawals.steps import withdraw
 from webhooks.contract import compatibility
 from webhooks.models import Delivery, Endpoint
 from webhooks.support import leaving
@@ -80,6 +82,9 @@ def with_real_values(generated, real):
         values["data"] = {**values["data"], **event()["data"]}
     if isinstance(values.get("events"), list):
         values["events"] = [with_real_values(item, real) for item in values["events"]]
+    if "dry_run" in values:
+        # The schema cannot say that a withdrawal needs either a range or ids.
+        return {"ids": [real["event_id"]], "reason": "A test", "dry_run": values["dry_run"]}
     return values
 
 
@@ -102,6 +107,8 @@ def test_every_answer_is_in_the_schema(
         real |= {"name": "stripe", **asdict(compatibility.SHIPPED["stripe"])}
     if method == "DELETE" and "/versions/" in path:
         real |= {"type": "payment.failed", "version": 1}
+    if "/withdrawals" in path:
+        real["withdrawal_id"] = str(withdraw(UUID(real["event_id"])).id)
     token = (platform if path.startswith(PLATFORM) else shop).token
     operation = schemathesis.openapi.from_dict(openapi)[path][method]
     statuses = set()

@@ -1,6 +1,7 @@
 """Generated from the URL map, so that a new route is tested without anyone remembering to."""
 
 import re
+import uuid
 
 import pytest
 from django.contrib.admindocs.views import simplify_regex
@@ -56,6 +57,7 @@ def ids(merchant, endpoint, publish):
         "endpoint_id": endpoint.id,
         "event_id": publish().id,
         "delivery_id": Delivery.objects.get().id,
+        "withdrawal_id": uuid.uuid4(),
         "job_id": steps.recovery_job(endpoint),
     }
 

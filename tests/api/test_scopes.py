@@ -34,9 +34,10 @@ def is_allowed(call, token, method, route, **headers):
 @pytest.mark.parametrize("scope", ["publish", "metrics", "read", "manage"])
 def test_every_route_against_every_scope(call, scope):
     _, token = api_keys.issue(audit.SYSTEM, None, scopes=[scope])
-    others = {c for c in bare(CALLS) if c[1] not in (*PUBLISHING, "/metrics")}
+    publishing = {("POST", route) for route in PUBLISHING}
+    others = bare(CALLS) - publishing - {("GET", "/metrics")}
     expected = {
-        "publish": {("POST", route) for route in PUBLISHING},
+        "publish": publishing,
         "metrics": {("GET", "/metrics")},
         "read": {c for c in others if c[0] == "GET"},
         "manage": others,

@@ -22,6 +22,7 @@ from webhooks.api.views import (
     reference,
     replay,
     trust,
+    withdrawals,
 )
 from webhooks.api.views.base import KeyedView
 
@@ -42,6 +43,9 @@ PLATFORM: dict[str, type[KeyedView]] = {
     "events/batch": publishing.PublishBatch,
     "events/<id:event_id>": outcomes.OneEvent,
     "events/<id:event_id>/payload": outcomes.EventPayload,
+    "withdrawals": withdrawals.Withdrawals,
+    "withdrawals/<id:withdrawal_id>": withdrawals.OneWithdrawal,
+    "withdrawals/<id:withdrawal_id>/recipients": withdrawals.Recipients,
     "failing-endpoints": outcomes.FailingEndpoints,
     "dead-letters": outcomes.DeadLetters,
     "merchants": merchants.Merchants,

@@ -58,8 +58,7 @@ class RecoveryForm(forms.Form):
         """None while a field is wrong."""
         if any(self[name].errors for name in _RANGE):
             return None
-        since, until, type = (self.fields[name].clean(self[name].value()) for name in _RANGE)
-        end: datetime = min(until or self.now, self.now)
+        since, end, type = self._range()
         if since >= end:
             return CappedCount(0)
         with slow_calls.admit(self.endpoint.merchant_id):
@@ -71,18 +70,32 @@ class RecoveryForm(forms.Form):
 
     @property
     def summary(self) -> str:
+        if self.count is None:
+            return ""
         if not self.count:
-            return "" if self.count is None else "The endpoint has missed nothing in this range."
+            return f"The endpoint has missed nothing in this range.{self._withdrawn()}"
         said = f"The endpoint has missed {wording.counted(self.count, 'event')} in this range."
         if self.count.capped:
             said += f" Only the range's first {MOST_COUNTED:,} events have been checked so far."
         if hold := explanations.of_hold(self.endpoint):
             said += f" What is recovered will be {hold}."
-        return said
+        return said + self._withdrawn()
 
     @property
     def button(self) -> str:
         return f"Recover {wording.counted(self.count, 'event')}" if self.count else "Count"
+
+    def _range(self) -> tuple[datetime, datetime, str | None]:
+        since, until, type = (self.fields[name].clean(self[name].value()) for name in _RANGE)
+        return since, min(until or self.now, self.now), type
+
+    def _withdrawn(self) -> str:
+        """A further sentence, if withdrawn events are left out of a count that is complete."""
+        events = replay.events_in(self.endpoint.merchant_id, *self._range())
+        if self.count and self.count.capped:
+            return ""
+        count = replay.count_withdrawn(self.endpoint, events)
+        return f" {wording.skipping_withdrawn(count)}" if count else ""
 
     def _typed(self) -> str:
         return "|".join(typed_input.unpadded(self[name].value() or "") for name in _RANGE)

@@ -13,7 +13,8 @@ from django.utils import timezone
 from webhooks import sql
 from webhooks.deliveries import stamps
 from webhooks.health import outages, pauses
-from webhooks.models import Attempt, Delivery, EndpointState, Outage
+from webhooks.history import event_locks
+from webhooks.models import Attempt, Delivery, EndpointState, Event, Outage
 from webhooks.models.attempt import FAILED
 from webhooks.reporting import attempt_counts
 
@@ -62,13 +63,18 @@ def _step(outage: Outage) -> bool:
 
 
 def _restore_deliveries(attempts: list[Attempt]) -> None:
+    deliveries = Delivery.objects.filter(id__in={attempt.delivery_id for attempt in attempts})
+    events = Event.objects.filter(id__in=list(deliveries.values_list("event", flat=True)))
+    # A dead letter must not come back if its event has been withdrawn, or is just being.
+    event_locks.keep_from_erasure(list(events.only("day")))
+    withdrawn = list(events.exclude(withdrawn_at=None).values_list("id", flat=True))
+
     used_up = Counter(attempt.delivery_id for attempt in attempts if not attempt.probe)
     alike: dict[int, list[UUID]] = defaultdict(list)
     for id, count in used_up.items():
         alike[count].append(id)
     for count, ids in alike.items():
         Delivery.objects.filter(id__in=ids).update(failures=Greatest(F("failures") - count, 0))
-    deliveries = Delivery.objects.filter(id__in={attempt.delivery_id for attempt in attempts})
     deliveries.filter(failures=0).update(first_attempt_at=None)
 
     # A delivery whose wait, or whose end, came from one of these attempts is due again.
@@ -76,7 +82,7 @@ def _restore_deliveries(attempts: list[Attempt]) -> None:
     latest = numbers & set(deliveries.values_list("id", "attempt_count"))
     again = Delivery.objects.filter(
         id__in=[id for id, _ in latest], status__in=[Delivery.Status.PENDING, Delivery.Status.DEAD]
-    )
+    ).exclude(event__in=withdrawn)
     # At an ordered endpoint, a dead letter must not come back behind the event that followed it.
     followed = Delivery.objects.filter(
         endpoint=OuterRef("endpoint"),

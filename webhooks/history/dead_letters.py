@@ -30,6 +30,7 @@ class Skip(StrEnum):
     ENDPOINT_DELETED = "the endpoint has been deleted"
     SENT_AGAIN = "the event has been sent to the endpoint again"
     ERASED = "the event's payload has been erased"
+    WITHDRAWN = "the platform has withdrawn the event"
     TOO_OLD = "the event is too old to replay"
     UNWANTED = "the endpoint's types or filters no longer let the event through"
 
@@ -107,7 +108,8 @@ def run_step(selection: Selection, cursor: str) -> Step:
     for endpoint in Endpoint.objects.existing().filter(id__in=by_endpoint).order_by("id"):
         with suppress(NotFound):
             sent += _replay(endpoint, by_endpoint[endpoint.id])
-    return Step(len(ids), sent, str(ids[-1]) if ids else "")
+    of_withdrawn = Delivery.objects.filter(id__in=ids, event__withdrawn_at__isnull=False)
+    return Step(len(ids), sent, str(ids[-1]) if ids else "", of_withdrawn.count())
 
 
 @transaction.atomic
@@ -120,7 +122,9 @@ def _replay(endpoint: Endpoint, ids: list[UUID]) -> int:
 
 def _judge(ids: list[UUID]) -> dict[Delivery, Skip | None]:
     dead = Delivery.objects.filter(id__in=ids, status=Status.DEAD)
-    events = Event.objects.only("type", "version", "accepted_at", "day", "test", "size")
+    events = Event.objects.only(
+        "type", "version", "accepted_at", "day", "test", "size", "withdrawn_at"
+    )
     letters = dead.only("event", "endpoint").prefetch_related(Prefetch("event", events), "endpoint")
     unreplayed, earliest = (
         set(dead.unreplayed().values_list("id", flat=True)),
@@ -134,6 +138,7 @@ def _judge(ids: list[UUID]) -> dict[Delivery, Skip | None]:
             Skip.ENDPOINT_DELETED: endpoint.deleted_at,
             Skip.SENT_AGAIN: letter.id not in unreplayed,
             Skip.ERASED: event.erased,
+            Skip.WITHDRAWN: event.withdrawn_at,
             Skip.TOO_OLD: event.accepted_at < earliest,
             Skip.UNWANTED: not endpoint.takes(event),
         }

@@ -1,8 +1,9 @@
-"""Keeping an erasure from overlapping with work that adds to an event.
+"""Keeping an erasure or a withdrawal from overlapping with work that adds to an event.
 
-An erasure locks its event `FOR UPDATE` before it looks for its data. Whoever adds a delivery, a
-version or a copy of the payload takes the lock below first, and only then reads the event. So
-either the erasure waits and finds what was added, or the event is seen to be erased.
+Both lock their event `FOR UPDATE` before they look for its data. Whoever adds or revives a
+delivery, or adds a version or a copy of the payload, takes the lock below first, and only then
+reads the event. So either they come later and find what was added, or the event is seen to be
+erased or withdrawn.
 """
 
 from collections.abc import Sequence

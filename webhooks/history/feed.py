@@ -117,7 +117,7 @@ def read(merchant_id: str, cursor: Cursor, limit: int, versions: Mapping[str, in
         feed_position__lte=head,
         accepted_at__gte=cursor.since,
     )
-    events = Event.objects.filter(unread, test=cursor.test).exclude(size=0)
+    events = Event.objects.filter(unread, test=cursor.test, withdrawn_at=None).exclude(size=0)
     rows: list[Event | FeedSample] = [
         *events.defer("body").order_by("feed_position")[: limit + 1],
         *FeedSample.objects.filter(unread).defer("body").order_by("feed_position")[: limit + 1],
@@ -293,7 +293,10 @@ def _oldest_unread(merchant_id: str, cursor: Cursor) -> datetime | None:
     first.
     """
     events = Event.objects.filter(
-        merchant_id=merchant_id, test=cursor.test, accepted_at__gte=cursor.unread_from
+        merchant_id=merchant_id,
+        test=cursor.test,
+        accepted_at__gte=cursor.unread_from,
+        withdrawn_at=None,
     ).exclude(size=0)
     read = Q(feed_position__range=(1, cursor.position))
     for name, position in cursor.behind.items():

@@ -17,6 +17,7 @@ from webhooks.contract.refusals import Conflict, Invalid
 from webhooks.deliveries import queueing
 from webhooks.history import event_locks
 from webhooks.models import Delivery, Endpoint, Event, finding
+from webhooks.models.days import days_of
 from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
 from webhooks.subscriptions import stored_events
 
@@ -43,6 +44,8 @@ def window_start() -> datetime:
 def check_replayable(event: Event) -> None:
     if event.erased:
         raise Conflict("This event's payload has been erased.")
+    if event.withdrawn_at:
+        raise Conflict("The platform has withdrawn this event, so it cannot be sent again.")
     if event.accepted_at < window_start():
         raise Invalid(f"This event is older than {settings.WEBHOOKS_RETENTION_DAYS} days.")
 
@@ -105,7 +108,7 @@ def recover(
     """
     check_range(endpoint.merchant_id, since, until, type)
     events = events_in(endpoint.merchant_id, since, until or timezone.now(), type)
-    made = sum(queue_missing(endpoint, step) for step in _steps(events))
+    made = sum(queue_missing(endpoint, step) for step in steps(events))
     endpoints.log(actor, "recovered", endpoint, since=since, until=until, deliveries=made)
     return made
 
@@ -128,7 +131,7 @@ def next_step(events: QuerySet[Event], after: tuple[datetime, UUID] | None) -> l
     return list(brief.order_by("accepted_at", "id")[:STEP])
 
 
-def _steps(events: QuerySet[Event]) -> Iterator[list[Event]]:
+def steps(events: QuerySet[Event]) -> Iterator[list[Event]]:
     after = None
     while step := next_step(events, after):
         yield step
@@ -142,12 +145,18 @@ def count_recoverable(
     check_range(endpoint.merchant_id, since, until, type)
     events = events_in(endpoint.merchant_id, since, until, type)
     count = examined = 0
-    for step in _steps(events):
+    for step in steps(events):
         if examined >= MOST_COUNTED:
             return CappedCount(count, capped=True)
         count += len(wanted(endpoint, _missing(endpoint, step)))
         examined += len(step)
     return CappedCount(count)
+
+
+def count_withdrawn(endpoint: Endpoint, events: QuerySet[Event]) -> int:
+    """How many of these events the endpoint subscribes to and lacks, and can no longer have."""
+    withdrawn = steps(events.exclude(withdrawn_at=None))
+    return sum(endpoint.takes(event) for step in withdrawn for event in _missing(endpoint, step))
 
 
 @transaction.atomic
@@ -165,8 +174,11 @@ def _missing(endpoint: Endpoint, events: list[Event]) -> list[Event]:
 
 
 def wanted(endpoint: Endpoint, events: list[Event]) -> list[queueing.Addressed]:
-    """Those that its types and filters let through."""
-    subscribed = [event for event in events if endpoint.takes(event)]
+    """Those that its types and filters let through, and that have not been withdrawn."""
+    # They are read again, since the caller may have waited for a withdrawal's lock.
+    now = Event.objects.filter(id__in=[event.id for event in events], day__in=days_of(events))
+    standing = set(now.filter(withdrawn_at=None).values_list("id", flat=True))
+    subscribed = [event for event in events if event.id in standing and endpoint.takes(event)]
     return [
         queueing.Addressed(event.id, event.day, version, endpoint.id, endpoint.status)
         for event, version, excluded_by in stored_events.judge(endpoint, subscribed)
@@ -197,6 +209,7 @@ def missed(endpoint: Endpoint) -> Missed:
             ],
             event__accepted_at__gte=window_start(),
             event__test=endpoint.for_tests,
+            event__withdrawn_at=None,
         )
         .exclude(event__size=0)
     )

@@ -33,3 +33,5 @@ class Step(msgspec.Struct, frozen=True):
     examined: int = 0
     sent: int = 0
     cursor: str = ""
+    # How many it skipped because their events have been withdrawn.
+    withdrawn: int = 0

@@ -26,6 +26,7 @@ from merchants import redis_url
 from webhooks.contract import shards
 
 DISPATCH = "webhooks.dispatch"
+BULK_JOBS = "webhooks.run_bulk_jobs"
 RECONCILE = "webhooks.reconcile"
 REFUND = "webhooks.refund_attempts"
 CHANNEL = "webhooks:dispatch"

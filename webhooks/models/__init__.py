@@ -33,6 +33,7 @@ from webhooks.models.stored_answer import StoredAnswer
 from webhooks.models.tally import Tally
 from webhooks.models.token_key import TokenKey
 from webhooks.models.unread_source import UnreadSource
+from webhooks.models.withdrawal import Withdrawal
 
 __all__ = [
     "Acceptance",
@@ -73,4 +74,5 @@ __all__ = [
     "Tally",
     "TokenKey",
     "UnreadSource",
+    "Withdrawal",
 ]

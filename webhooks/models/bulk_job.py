@@ -16,6 +16,7 @@ class BulkJob(models.Model):
         VERIFICATION = "verification", "Verify endpoints"
         RECEIPTS = "receipts", "Run inbound events again"
         ERASURE = "erasure", "Erase a merchant's data"
+        WITHDRAWAL = "withdrawal", "Withdraw events"
 
     class Status(models.TextChoices):
         WAITING = "WAITING"
@@ -35,6 +36,9 @@ class BulkJob(models.Model):
     total = models.BigIntegerField(null=True, help_text="How many rows it has to look at.")
     examined = models.BigIntegerField(default=0)
     sent = models.BigIntegerField(default=0)
+    withdrawn = models.BigIntegerField(
+        default=0, db_default=0, help_text="How many it skipped because of a withdrawal."
+    )
     cursor = models.TextField(blank=True, help_text="The last row that it has dealt with.")
     turn = models.BigIntegerField(default=0, db_default=0, help_text="The lowest goes next.")
     leased_until = models.DateTimeField(null=True, help_text="Set while a worker takes a step.")
@@ -48,6 +52,11 @@ class BulkJob(models.Model):
 
     def __str__(self) -> str:
         return f"{self.get_kind_display()}, job {self.id}"
+
+    @property
+    def can_be_stopped(self) -> bool:
+        """Half an erasure or half a withdrawal would pass for a whole one."""
+        return self.kind not in (self.Kind.ERASURE, self.Kind.WITHDRAWAL)
 
     @property
     def skipped(self) -> int:

@@ -102,6 +102,8 @@ class Delivery(models.Model):
         ENDPOINT_DELETED = "endpoint_deleted"
         FILTERED = "filtered"
         ERASED = "erased"
+        WITHDRAWN = "withdrawn"
+        COPIED = "copied"
 
     id = models.UUIDField(primary_key=True)
     # No constraint: it is written with its event, or by a replay long before that is pruned.

@@ -18,6 +18,9 @@ MOST_DELIVERIES_SHOWN = 200
 # The bytes of an event's or an `EventBody`'s body. Neither database reads a body to measure it.
 BODY_SIZE = Coalesce("size", Length("body"))
 REFERENCES = ("order_id", "payment_id", "subject")
+# The position of an event that was withdrawn before any poll had numbered it. At 0, each poll would
+# have to read past it.
+NEVER_IN_FEED = -1
 
 
 def _in_any_case(field: str) -> models.Index:
@@ -48,6 +51,16 @@ class Event(models.Model):
     )
     feed_position = models.BigIntegerField(db_default=0, help_text="0 until a poll numbers it.")
     traceparent = models.TextField(null=True, help_text="Of its span, if tracing was on.")
+    withdrawn_at = models.DateTimeField(null=True)
+    # No constraint or index: a withdrawal is never deleted, and finds its events by their times.
+    withdrawal = models.ForeignKey(
+        "Withdrawal",
+        models.DO_NOTHING,
+        null=True,
+        related_name="+",
+        db_constraint=False,
+        db_index=False,
+    )
     day = day_field()
 
     class Meta:

@@ -9,6 +9,9 @@ class Tally(models.Model):
     class Metric(models.TextChoices):
         ACCEPTED = "accepted"
         SUSPENSIONS = "suspensions"
+        WITHDRAWN_EVENTS = "withdrawn_events"
+        # The waiting deliveries that withdrawals cancelled.
+        WITHDRAWN_DELIVERIES = "withdrawn_deliveries"
         # Labelled with the outcome.
         ATTEMPTS = "attempts"
         # Labelled with the status that a delivery ended in.

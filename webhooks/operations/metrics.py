@@ -69,6 +69,12 @@ COUNTS = (
         (Delivery.Status.DELIVERED.value, Delivery.Status.DEAD.value),
     ),
     Count("suspensions", "Times that an endpoint was suspended.", Tally.Metric.SUSPENSIONS),
+    Count("events_withdrawn", "Events that the platform withdrew.", Tally.Metric.WITHDRAWN_EVENTS),
+    Count(
+        "deliveries_withdrawn",
+        "Waiting deliveries that withdrawals cancelled.",
+        Tally.Metric.WITHDRAWN_DELIVERIES,
+    ),
     Count(
         "versions_not_supplied",
         "Deliveries made in a lower version than their endpoint is on.",

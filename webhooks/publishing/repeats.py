@@ -22,7 +22,7 @@ def accept(checked: CheckedEvent, original: Event, routes: list[fanout.Route]) -
             raise _differs(original.id, field)
     if original.test != checked.test:
         raise _differs(original.id, "mode")
-    _refuse_erased(original)
+    _refuse_erased_or_withdrawn(original)
     if original.subject != checked.subject:
         raise _differs(original.id, "subject")
     if checked.data.keys() == {original.version}:
@@ -36,7 +36,7 @@ def accept(checked: CheckedEvent, original: Event, routes: list[fanout.Route]) -
     event = Event.objects.filter(id=original.id).first()
     if event is None:  # It has just been pruned.
         return original.fanout
-    _refuse_erased(event)
+    _refuse_erased_or_withdrawn(event)
     bodies = event.bodies
     _compare(checked, event.id, bodies)
     missed = {miss.endpoint_id for miss in misses}
@@ -50,12 +50,17 @@ def accept(checked: CheckedEvent, original: Event, routes: list[fanout.Route]) -
     return event.fanout
 
 
-def _refuse_erased(event: Event) -> None:
-    """With no payload to compare, we cannot tell a retry from a correction that must be sent."""
+def _refuse_erased_or_withdrawn(event: Event) -> None:
+    """A repeat's success would let the publisher believe that its event is being sent."""
     if event.erased:
         raise Erased(
             f"was used for event {event.id}, whose payload has been erased. Nothing was sent. "
             "Use a new one for a corrected event."
+        )
+    if event.withdrawn_at:
+        raise Conflict(
+            f"was used for event {event.id}, which has been withdrawn. Nothing was sent. Use a new "
+            "one for a corrected event."
         )
 
 

@@ -28,6 +28,7 @@ _REASONS: dict[str, str] = {
     Delivery.Reason.ENDPOINT_DELETED: "The endpoint was deleted before it could be delivered.",
     Delivery.Reason.FILTERED: "It was held after a sunset, and the new filters exclude it.",
     Delivery.Reason.ERASED: "The platform had its payload erased before it could be delivered.",
+    Delivery.Reason.WITHDRAWN: "The platform withdrew the event, so we make no further attempt.",
 }
 
 
@@ -128,6 +129,8 @@ def _why_not_sent(endpoint: Endpoint, event: Event) -> str:
         return f"It is a {endpoint.mode} endpoint, and gets only {endpoint.mode} events."
     if endpoint.created_at > event.accepted_at:
         return "This endpoint was registered after the event was published."
+    if event.withdrawn_at:
+        return "The platform has withdrawn the event."
     if miss := event.misses.filter(endpoint=endpoint).first():
         return miss.reason
     if predicate := stored_events.excluded_by(endpoint, event):

@@ -22,9 +22,17 @@ from webhooks.inbound import reruns
 from webhooks.messaging import wakeups
 from webhooks.models import BulkJob, Delivery, Endpoint
 from webhooks.models.bulk_job import JobPing
-from webhooks.support import erasure, job_leases, recovery, rejected_publishes, verification
+from webhooks.support import (
+    erasure,
+    job_leases,
+    recovery,
+    rejected_publishes,
+    verification,
+    withdrawal_job,
+    withdrawals,
+)
 
-TASK = "webhooks.run_bulk_jobs"
+TASK = wakeups.BULK_JOBS
 # Then the task starts itself again, so that other work gets a turn and a worker can shut down.
 TURN_SECONDS = 5
 
@@ -73,8 +81,8 @@ def verify(actor: audit.Actor, endpoints: QuerySet[Endpoint]) -> BulkJob:
 @transaction.atomic
 def stop(actor: audit.Actor, job: BulkJob) -> None:
     """What it has queued so far still goes out."""
-    if job.kind == Kind.ERASURE:
-        raise Conflict("An erasure cannot be stopped.")
+    if not job.can_be_stopped:
+        raise Conflict("An erasure or a withdrawal cannot be stopped.")
     unfinished = BulkJob.objects.filter(id=job.id, finished_at=None)
     if not unfinished.update(status=Status.STOPPED, finished_at=timezone.now()):
         raise Conflict("This job has already ended.")
@@ -124,6 +132,8 @@ def _step(job: BulkJob) -> None:
     try:
         if job.kind == Kind.VERIFICATION:
             _verify_some(job)
+        elif job.kind == Kind.WITHDRAWAL:
+            _withdraw_some(job)
         else:
             _replay_some(job)
     except (db.OperationalError, db.InterfaceError):
@@ -144,6 +154,23 @@ def _verify_some(job: BulkJob) -> None:
     _release(job, Status.RUNNING if more else Status.FINISHED)
 
 
+def _withdraw_some(job: BulkJob) -> None:
+    """This step can wait for publishers, so it has no transaction around it either."""
+    withdrawal = job.withdrawal
+    if cursor := withdrawal_job.run_step(withdrawal, job.cursor):
+        # Wrong events may be going out meanwhile, so its first round goes ahead of other jobs.
+        turn = 0 if withdrawal_job.is_first_round(cursor) else job.turn
+        _release(job, Status.RUNNING, cursor=cursor, turn=turn)
+        return
+    with transaction.atomic():
+        # Events may have committed late, or another withdrawal may have taken some.
+        if _release(job, Status.FINISHED, total=job.examined):
+            done = {"events": job.examined, "cancelled": withdrawal.cancelled}
+            withdrawals.record(audit.SYSTEM, "finished", withdrawal, **done)
+            # At ordered endpoints, this frees the events that waited behind the withdrawn ones.
+            wakeups.after_commit(wakeups.RECONCILE)
+
+
 def _replay_some(job: BulkJob) -> None:
     work, selection = _WORK[job.kind], selection_of(job)
     if job.total is None:
@@ -152,8 +179,12 @@ def _replay_some(job: BulkJob) -> None:
     with transaction.atomic():
         step = work.run_step(selection, job.cursor)
         status = Status.RUNNING if step.examined or step.cursor else Status.FINISHED
-        examined, sent = job.examined + step.examined, job.sent + step.sent
-        if not _release(job, status, examined=examined, sent=sent, cursor=step.cursor):
+        counts = {
+            "examined": job.examined + step.examined,
+            "sent": job.sent + step.sent,
+            "withdrawn": job.withdrawn + step.withdrawn,
+        }
+        if not _release(job, status, cursor=step.cursor, **counts):
             transaction.set_rollback(True)
 
 

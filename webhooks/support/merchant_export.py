@@ -22,7 +22,8 @@ _FIELDS = {
     "key": "id name last_four scopes created_at expires_at revoked_at",
     "endpoint": "id url status mode description events versions filters rate_limit ordered "
     "profile_id header_names oauth jwt content_type created_at deleted_at",
-    "event": "id type test subject payment_id order_id idempotency_key accepted_at erased",
+    "event": "id type test subject payment_id order_id idempotency_key accepted_at erased "
+    "withdrawn_at",
     "delivery": "id event_id endpoint_id version status trigger reason created_at settled_at",
     "attempt": "number outcome status_code error url started_at finished_at sent_headers "
     "received_headers response_excerpt",

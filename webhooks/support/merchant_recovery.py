@@ -25,6 +25,8 @@ MOST_OPEN_JOBS = 20
 @dataclass(frozen=True)
 class Recovery:
     deliveries: int
+    # The events that it skipped because the platform has withdrawn them.
+    withdrawn: int
     job: BulkJob | None = None
 
 
@@ -39,9 +41,10 @@ def recover(
     selection = Selection(endpoint.merchant_id, endpoint.id, type, since=since, until=until)
     if recovery.matching(selection)[MOST_AT_ONCE:].exists():
         job = _job_for(actor, endpoint.merchant_id, selection)
-        return Recovery(job.sent, job)
+        return Recovery(job.sent, job.withdrawn, job)
     with slow_calls.admit(endpoint.merchant_id):
-        return Recovery(replay.recover(actor, endpoint, since, until, type))
+        deliveries = replay.recover(actor, endpoint, since, until, type)
+        return Recovery(deliveries, replay.count_withdrawn(endpoint, recovery.matching(selection)))
 
 
 def find_job(merchant_id: str, job_id: uuid.UUID) -> BulkJob:

@@ -9,6 +9,7 @@ from django.utils import timezone
 from webhooks.history import replay
 from webhooks.history.selections import Selection, Step
 from webhooks.models import Endpoint, Event
+from webhooks.models.days import days_of
 
 
 def matching(selection: Selection) -> QuerySet[Event]:
@@ -22,5 +23,8 @@ def run_step(selection: Selection, cursor: str) -> Step:
     events = replay.next_step(matching(selection), after)
     if not events:
         return Step()
-    sent = replay.queue_missing(Endpoint.objects.get(id=str(selection.endpoint)), events)
-    return Step(len(events), sent, f"{events[-1].accepted_at.isoformat()} {events[-1].id}")
+    endpoint, last = Endpoint.objects.get(id=str(selection.endpoint)), events[-1]
+    sent = replay.queue_missing(endpoint, events)
+    examined = Event.objects.filter(id__in=[event.id for event in events], day__in=days_of(events))
+    withdrawn = replay.count_withdrawn(endpoint, examined)
+    return Step(len(events), sent, f"{last.accepted_at.isoformat()} {last.id}", withdrawn)

@@ -74,6 +74,10 @@ def counted(number: int | CappedCount, singular: str, plural: str = "") -> str:
     return f"{count} {singular if count == CappedCount(1) else plural or singular + 's'}"
 
 
+def skipping_withdrawn(count: int) -> str:
+    return f"A recovery skips what the platform has withdrawn: {counted(count, 'event')} here."
+
+
 def percentage(share: float | None) -> str:
     """Rounded down, so that 100% means that nothing failed."""
     return NOTHING if share is None else f"{int(share * 1000) / 10:g}%"

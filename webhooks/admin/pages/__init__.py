@@ -19,4 +19,5 @@ from webhooks.admin.pages import (  # noqa: F401
     profiles,
     rejected_publishes,
     staff,
+    withdrawals,
 )

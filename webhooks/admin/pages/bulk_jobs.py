@@ -3,9 +3,10 @@ from typing import Any, ClassVar
 from django.contrib import admin
 from django.db.models import Case, Count, When
 from django.http import HttpRequest
+from django.shortcuts import redirect
 
 from merchants import audit
-from webhooks.admin import selections
+from webhooks.admin import display, selections
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
@@ -15,6 +16,13 @@ from webhooks.reporting import charts
 from webhooks.support import explanations, jobs, wording
 
 PINGS_SHOWN = 500
+
+
+def progress_chart(job: BulkJob, label: str) -> str:
+    total = max(job.total or 0, job.examined)
+    text = "Not started" if job.total is None else f"{job.examined:,} of {total:,}"
+    bar = charts.Bar(label, job.examined, wording.tone_of(job.status) or "warn", text)
+    return charts.ranking([bar], "", top=total)
 
 
 def _pings(job: BulkJob) -> dict[str, Any]:
@@ -29,18 +37,21 @@ def _pings(job: BulkJob) -> dict[str, Any]:
 @admin.register(BulkJob, site=desk)
 class BulkJobAdmin(RecordAdmin[BulkJob]):
     menu_order = 6
-    intro = "Replays, recoveries, verifications and erasures, which are too long for a web request."
+    intro = "Replays, recoveries, erasures and other work that is too long for a web request."
     list_display = ("__str__", "state", "queued", "requested_by", "created_at")
     labels: ClassVar = {"__str__": "Job"}
     fields = ("requested_by", "created_at", "finished_at")
     change_form_template = "desk/bulk_job.html"
 
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> Any:
+        job = self.get_object(request, object_id)
+        if job.kind == BulkJob.Kind.WITHDRAWAL:
+            return redirect(display.url_of(job.withdrawal))
+        return super().change_view(request, object_id, *args, **options)
+
     def about(self, request: HttpRequest, job: BulkJob) -> dict[str, Any]:
-        total = max(job.total or 0, job.examined)
-        text = "Not started" if job.total is None else f"{job.examined:,} of {total:,}"
-        bar = charts.Bar("Looked at", job.examined, wording.tone_of(job.status) or "warn", text)
         return {
-            "progress_chart": charts.ranking([bar], "", top=total),
+            "progress_chart": progress_chart(job, "Looked at"),
             "held": [
                 (e, n, explanations.of_hold(e)) for e, n in jobs.held_by_endpoint(job).items()
             ],
@@ -51,7 +62,7 @@ class BulkJobAdmin(RecordAdmin[BulkJob]):
     @Action(
         "Stop",
         "desk.resend",
-        when=lambda job: not job.finished_at and job.kind != BulkJob.Kind.ERASURE,
+        when=lambda job: not job.finished_at and job.can_be_stopped,
         dangerous=True,
     )
     def stop(self, actor: audit.Actor, job: BulkJob) -> Done:
@@ -61,6 +72,7 @@ class BulkJobAdmin(RecordAdmin[BulkJob]):
     def queued(self, job: BulkJob) -> str:
         return (
             wording.NOTHING
-            if job.kind in (BulkJob.Kind.VERIFICATION, BulkJob.Kind.ERASURE)
+            if job.kind
+            in (BulkJob.Kind.VERIFICATION, BulkJob.Kind.ERASURE, BulkJob.Kind.WITHDRAWAL)
             else f"{job.sent:,}"
         )

@@ -94,6 +94,8 @@ class DeadLetterAdmin(DeliveryColumns, ExportableAdmin[Delivery]):
     def since_then(self, letter: Any) -> str:
         if letter.successor is None and letter.endpoint.deleted_at:
             return wording.badge("Endpoint deleted")
+        if letter.successor is None and letter.event.withdrawn_at:
+            return wording.badge("Event withdrawn")
         if letter.successor is None:
             return wording.badge("Not replayed", "bad")
         return display.link(letter.successor, wording.status(letter.successor))

@@ -152,7 +152,11 @@ class DeliveryAdmin(DeliveryColumns, ExportableAdmin[Delivery]):
     @Action(
         "Redeliver",
         "desk.resend",
-        when=lambda delivery: not (delivery.endpoint.deleted_at or delivery.event.erased),
+        when=lambda delivery: (
+            not (
+                delivery.endpoint.deleted_at or delivery.event.erased or delivery.event.withdrawn_at
+            )
+        ),
         question="Send this event to this endpoint again, whatever its types and filters are now, "
         "and whatever became of earlier deliveries? It keeps its id, so the merchant can tell "
         "that it is a repeat.",

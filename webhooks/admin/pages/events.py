@@ -1,19 +1,28 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.http import urlencode
 
 from merchants import audit
 from webhooks.admin import display, fields
-from webhooks.admin.actions import Action, Done
+from webhooks.admin.actions import Action, Done, Page
 from webhooks.admin.exportable import ExportableAdmin
 from webhooks.admin.site import desk
+from webhooks.admin.withdrawal_form import WithdrawalReason
+from webhooks.contract.refusals import Invalid
 from webhooks.history import delivery_log, references, replay
-from webhooks.models import Delivery, Event
-from webhooks.support import event_erasure, explanations, wording
+from webhooks.history.paging import Window
+from webhooks.models import Delivery, Event, Withdrawal
+from webhooks.support import event_erasure, explanations, withdrawals, wording
+
+# More would make a URL that a proxy may refuse.
+IDS_IN_A_LINK = 100
 
 
 class EventFilters(fields.Filters):
@@ -23,12 +32,6 @@ class EventFilters(fields.Filters):
     type = fields.Line("Type")
     since = fields.Moment("From")
     until = fields.Moment("Until", end=True)
-
-    def clean(self) -> None:
-        super().clean()
-        # No index covers a type across all merchants.
-        if "type" in self.wanted and not {"merchant", "order_id", "payment_id"} & set(self.wanted):
-            raise forms.ValidationError("To filter by type, give a merchant, order or payment too.")
 
 
 @admin.register(Event, site=desk)
@@ -47,7 +50,7 @@ class EventAdmin(ExportableAdmin[Event]):
     change_form_template = "desk/event.html"
     csv_header = (
         *("event_id", "accepted_at", "merchant_id", "type", "test"),
-        *("payment_id", "order_id", "subject", "idempotency_key", "deliveries"),
+        *("payment_id", "order_id", "subject", "idempotency_key", "deliveries", "withdrawn_at"),
     )
 
     def csv_row(self, request: HttpRequest, event: Event) -> Sequence[object]:
@@ -55,6 +58,7 @@ class EventAdmin(ExportableAdmin[Event]):
             *(event.id, event.accepted_at, event.merchant_id, event.type, event.test),
             *(event.payment_id, event.order_id, event.subject, event.idempotency_key),
             " ".join(delivery.status for delivery in event.latest_to_each_endpoint),
+            event.withdrawn_at,
         )
 
     def matching(self, request: HttpRequest, wanted: dict[str, Any]) -> QuerySet[Event]:
@@ -75,7 +79,7 @@ class EventAdmin(ExportableAdmin[Event]):
     @Action(
         "Redeliver",
         "desk.resend",
-        when=lambda event: not event.erased,
+        when=lambda event: not (event.erased or event.withdrawn_at),
         question="Send this event again to every endpoint whose filters it passes, including those "
         "that already have it? It keeps its id, so the merchant can tell that it is a repeat.",
     )
@@ -92,6 +96,35 @@ class EventAdmin(ExportableAdmin[Event]):
         )
 
     @Action(
+        "Withdraw",
+        "webhooks.add_withdrawal",
+        when=lambda event: not event.withdrawn_at,
+        question="Its waiting deliveries are cancelled, the feed leaves it out, and it can never "
+        "be sent again. Its payload stays.",
+        form=WithdrawalReason,
+        dangerous=True,
+    )
+    def withdraw(self, actor: audit.Actor, event: Event, reason: str) -> Done:
+        withdrawal = withdrawals.start(actor, withdrawals.Scope(ids=[event.id]), reason)
+        return Done("The withdrawal has started.", withdrawal)
+
+    @Page("withdraw/", "webhooks.add_withdrawal", "Withdraw all that match", on_rows=True)
+    def withdraw_all(self, request: HttpRequest, wanted: dict[str, Any]) -> HttpResponse:
+        """Lead to the withdrawal's own form, filled in with the same events."""
+        if wanted.keys() & {"order_id", "payment_id"}:
+            # A range cannot name an order or a payment, which has only a few events.
+            since, until = wanted.pop("since", None), wanted.pop("until", None)
+            window = Window(IDS_IN_A_LINK + 1, None, since, until)
+            events = self.rows(request, wanted, window)
+            if len(events) > IDS_IN_A_LINK:
+                raise Invalid(f"More than {IDS_IN_A_LINK} events match. Narrow the times.")
+            wanted = {"ids": " ".join(str(event.id) for event in events)}
+        else:
+            now = timezone.now()
+            wanted["until"] = min(wanted.get("until", now), now)
+        return redirect(f"{display.list_url(Withdrawal)}new/?{urlencode(wanted)}")
+
+    @Action(
         "Erase the payload",
         "desk.erase",
         when=lambda event: not event.erased,
@@ -105,4 +138,5 @@ class EventAdmin(ExportableAdmin[Event]):
 
     @admin.display(description="Deliveries")
     def sent(self, event: Event) -> str:
-        return display.delivery_badges(event)
+        withdrawn = wording.badge("Withdrawn", "bad") if event.withdrawn_at else ""
+        return format_html("{} {}", withdrawn, display.delivery_badges(event))

@@ -76,7 +76,7 @@ class Mode(serializers.ChoiceField):
 
 class Id(serializers.UUIDField):
     def to_internal_value(self, data: object) -> UUID:
-        return typed_input.uuid(data, self.field_name or "")
+        return typed_input.uuid(data, self.field_name or self.parent.field_name or "")
 
 
 @extend_schema_field({"type": "object", "additionalProperties": True})

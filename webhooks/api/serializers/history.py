@@ -54,6 +54,9 @@ class Event(Output):
     payment_id = serializers.CharField(allow_null=True)
     order_id = serializers.CharField(allow_null=True)
     accepted_at = serializers.DateTimeField(help_text="What `since` and `until` compare with.")
+    withdrawn_at = serializers.DateTimeField(
+        allow_null=True, help_text="Set if the platform published it by mistake. Do not act on it."
+    )
     payload = JsonObject(
         source="body",
         allow_null=True,
@@ -128,6 +131,9 @@ class Delivery(Output):
     endpoint_id = serializers.UUIDField()
     version = serializers.IntegerField(help_text="The payload version that it carries.")
     status = serializers.ChoiceField(STATUSES)
+    reason = serializers.ChoiceField(
+        models.Delivery.Reason.values, allow_null=True, help_text="Why it is dead or cancelled."
+    )
     trigger = serializers.ChoiceField(
         models.Delivery.Trigger.values, help_text="What started its current schedule."
     )

@@ -12,10 +12,30 @@ from webhooks.api.serializers.history import Delivery, Event
 class PlatformEvent(Event):
     merchant_id = serializers.CharField()
     idempotency_key = serializers.SerializerMethodField(help_text="Null for a test event.")
+    withdrawal_id = serializers.UUIDField(allow_null=True)
     deliveries = Delivery(many=True, source="latest_deliveries", help_text="Newest first.")
 
     def get_idempotency_key(self, event: models.Event) -> str | None:
         return None if event.test else event.idempotency_key
+
+
+class PlatformEventFilter(Period):
+    type = Line(required=False)
+    merchant_id = Line(required=False)
+
+
+class EventSummary(Output):
+    id = serializers.UUIDField()
+    merchant_id = serializers.CharField()
+    type = serializers.CharField()
+    test = serializers.BooleanField()
+    subject = serializers.CharField(allow_null=True)
+    payment_id = serializers.CharField(allow_null=True)
+    order_id = serializers.CharField(allow_null=True)
+    accepted_at = serializers.DateTimeField(help_text="What `since` and `until` compare with.")
+    delivered = serializers.BooleanField(help_text="Whether an endpoint has answered it with 2xx.")
+    withdrawn_at = serializers.DateTimeField(allow_null=True)
+    withdrawal_id = serializers.UUIDField(allow_null=True)
 
 
 class FailingEndpoint(Output):
@@ -36,4 +56,3 @@ class DeadLetterFilter(Period):
 
 class DeadLetter(Delivery):
     merchant_id = serializers.CharField(source="endpoint.merchant_id")
-    reason = serializers.ChoiceField(models.Delivery.Reason.values, allow_null=True)

@@ -3,6 +3,8 @@ from rest_framework import serializers
 from webhooks import models
 from webhooks.api.serializers.base import Id, Input, Line, Moment, Output
 
+_WITHDRAWN = "How many events it has skipped because the platform has withdrawn them."
+
 
 class NewRedelivery(Input):
     endpoint_id = Id(required=False, help_text="Default: every endpoint that subscribes to it.")
@@ -26,6 +28,7 @@ class Job(Output):
     )
     examined = serializers.IntegerField(help_text="How many of them it has looked at.")
     deliveries = serializers.IntegerField(source="sent", help_text="How many it has made so far.")
+    withdrawn = serializers.IntegerField(help_text=_WITHDRAWN)
     error = serializers.SerializerMethodField(help_text="Why it failed.")
     created_at = serializers.DateTimeField()
     finished_at = serializers.DateTimeField(
@@ -38,4 +41,5 @@ class Job(Output):
 
 class Recovery(Output):
     deliveries = serializers.IntegerField(help_text="How many have been made so far.")
+    withdrawn = serializers.IntegerField(required=False, help_text=f"{_WITHDRAWN} Absent if none.")
     job = Job(required=False, help_text="Only if the range has more than 10,000 events.")

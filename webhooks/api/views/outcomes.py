@@ -10,11 +10,37 @@ from webhooks.api.views.base import PlatformView, operation
 from webhooks.api.views.merchants import find_merchant
 from webhooks.history import dead_letters
 from webhooks.models import Endpoint, Event, finding
-from webhooks.support import event_erasure
+from webhooks.support import event_erasure, withdrawals
 
 
 def _find_event(event_id: UUID) -> Event:
     return finding.by_id(Event.objects.all(), event_id, "event")
+
+
+class EventList(PlatformView):
+    """Its route is shared with publishing."""
+
+    @operation(
+        "list_platform_events",
+        {200: paging.page_of(serializers.EventSummary)},
+        query=serializers.PlatformEventFilter,
+        refusals=[404],
+        tags=["Outcomes"],
+    )
+    def get(self, request: Request) -> Response:
+        """List all merchants' events.
+
+        Test events are among them, and payloads are left out. A withdrawal with the same range,
+        type and merchant covers exactly these events.
+        """
+        scope = withdrawals.Scope(
+            type=self.query.get("type"), merchant=self.query.get("merchant_id")
+        )
+        withdrawals.check_names(scope, "merchant_id")
+        events = scope.events.defer("body").annotate(delivered=withdrawals.DELIVERED)
+        return paging.page(
+            request, self.query, serializers.EventSummary, events, time="accepted_at"
+        )
 
 
 class OneEvent(PlatformView):

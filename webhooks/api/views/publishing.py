@@ -13,13 +13,16 @@ from webhooks.api import idempotency, publish_calls
 from webhooks.api.idempotency import Storing
 from webhooks.api.serializers import publishing as serializers
 from webhooks.api.views.base import PlatformView, operation
+from webhooks.api.views.outcomes import EventList
 from webhooks.http import json_body
 from webhooks.http.stored_answers import KEY_HEADER
 from webhooks.publishing import submissions
 
 
 class PublishView(PlatformView):
-    scope = Scope.PUBLISH
+    @property
+    def scope(self) -> str:
+        return Scope.PUBLISH if self.request.method == "POST" else Scope.READ
 
     def publish(self, request: Request, *, batch: bool) -> Any:
         raw = json_body.exact_bytes(request, publish_calls.limit(batch=batch))
@@ -33,7 +36,7 @@ class PublishView(PlatformView):
         return answer
 
 
-class Publish(PublishView):
+class Publish(PublishView, EventList):
     @operation(
         "publish_event",
         {202: serializers.Receipt, 200: serializers.Receipt},
@@ -46,8 +49,8 @@ class Publish(PublishView):
         """Publish an event.
 
         202 means that it is committed. A repeated `id` or `idempotency_key` gets 200 and the first
-        `id`, or 409 if `data` or `subject` differ or that event has been erased. `data` can be
-        256 KiB and 64 levels deep.
+        `id`, or 409 if `data` or `subject` differ or that event has been erased or withdrawn.
+        `data` can be 256 KiB and 64 levels deep.
         """
         return self.publish(request, batch=False)
 

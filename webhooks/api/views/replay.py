@@ -20,7 +20,8 @@ class Redeliver(SendingView):
     def post(self, request: Request, event_id: UUID) -> Response:
         """Send an event again.
 
-        It is sent whatever happened before, with the same id and body and eight new attempts.
+        It is sent whatever happened before, with the same id and body and eight new attempts. An
+        event that the platform has withdrawn or erased gets 409.
         """
         event = lookups.find_event(self.merchant_id, event_id)
         endpoint_id = self.body.get("endpoint_id")
@@ -39,8 +40,8 @@ class Recover(SendingView):
         """
         endpoint = endpoints.find(self.merchant_id, endpoint_id)
         recovery = merchant_recovery.recover(self.actor, endpoint, **self.body)
-        job = {"job": recovery.job} if recovery.job else {}
-        return Response(serializers.Recovery({"deliveries": recovery.deliveries, **job}).data, 202)
+        optional = {name: value for name, value in vars(recovery).items() if value}
+        return Response(serializers.Recovery({"deliveries": 0, **optional}).data, 202)
 
 
 class OneJob(MerchantView):

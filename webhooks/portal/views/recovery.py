@@ -58,6 +58,8 @@ class Recover(EndpointPage):
             messages.warning(request, f"{queued} and {hold}.")
         else:
             messages.success(request, f"{queued} to be sent again.")
+        if recovery.withdrawn:
+            messages.warning(request, wording.skipping_withdrawn(recovery.withdrawn))
         return self.to("endpoint")
 
 

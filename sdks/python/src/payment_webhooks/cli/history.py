@@ -60,7 +60,12 @@ def events() -> None:
 @_period
 def list_events(limit: int, as_json: bool, **filters: Any) -> None:
     """List events, newest first."""
-    rows = inputs.connect().list_events(**filters)
+    rows = (
+        {**event, "type": f"{event['type']} (withdrawn)"}
+        if event["withdrawn_at"] and not as_json
+        else event
+        for event in inputs.connect().list_events(**filters)
+    )
     columns = {"accepted_at": "accepted", "payment_id": "payment", "order_id": "order"}
     _show(rows, limit, as_json, id="id", type="type", **columns)
 
@@ -72,6 +77,8 @@ def show_event(event_id: str, as_json: bool) -> None:
     """Show an event's payload."""
     event = inputs.connect().get_event(event_id)
     output.show_json(event if as_json else event["payload"])
+    if event["withdrawn_at"]:
+        output.note("The platform published this event by mistake, and has withdrawn it.")
 
 
 @events.command("types")

@@ -58,11 +58,15 @@ def recover(endpoint: str | None, as_json: bool, **scope: Any) -> None:
     if "job" in made:
         job = _wait_for(client, made["job"])
         made = {"deliveries": job["deliveries"], "job": job}
+        if job["withdrawn"]:
+            made["withdrawn"] = job["withdrawn"]
     if as_json:
         output.show_json(made)
     else:
         queued = counted(made["deliveries"], "delivery", "deliveries")
         output.say(f"Queued {queued} to {chosen['url']}")
+        if withdrawn := made.get("withdrawn"):
+            output.note(f"Skipped {counted(withdrawn, 'event')} that the platform has withdrawn.")
         if made["deliveries"] and chosen["status"] != "ACTIVE":
             output.note(f"They are held while the endpoint is {chosen['status']}.")
     if "job" in made and made["job"]["status"] != "FINISHED":

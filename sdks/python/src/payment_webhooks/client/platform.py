@@ -4,7 +4,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack, overload
 
 import requests
 
@@ -71,12 +71,68 @@ class PlatformClient(Transport):
         body = given(events=list(events), partial=partial)
         return self._call("POST", "/events/batch", body)["results"]
 
+    def list_platform_events(
+        self,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        type: str | None = None,
+        merchant_id: str | None = None,
+        page_size: int = 100,
+    ) -> Iterator[types.EventSummary]:
+        """All merchants' events, without their payloads."""
+        filters = given(since=since, until=until, type=type, merchant_id=merchant_id)
+        return self._list("/events", limit=page_size, **filters)
+
     def get_platform_event(self, event_id: Id) -> types.PlatformEvent:
         """Any merchant's event, with its deliveries."""
         return self._get(f"/events/{segment(event_id)}")
 
     def erase_event_payload(self, event_id: Id) -> None:
         self._call("DELETE", f"/events/{segment(event_id)}/payload")
+
+    @overload
+    def create_withdrawal(
+        self,
+        *,
+        dry_run: Literal[True],
+        reason: str | None = None,
+        expected: int | None = None,
+        **scope: Unpack[types.WithdrawalScope],
+    ) -> types.WithdrawalPreview: ...
+
+    @overload
+    def create_withdrawal(
+        self,
+        *,
+        reason: str,
+        expected: int | None = None,
+        dry_run: Literal[False] = False,
+        **scope: Unpack[types.WithdrawalScope],
+    ) -> types.Withdrawal: ...
+
+    def create_withdrawal(
+        self,
+        *,
+        reason: str | None = None,
+        expected: int | None = None,
+        dry_run: bool = False,
+        **scope: Unpack[types.WithdrawalScope],
+    ) -> types.Withdrawal | types.WithdrawalPreview:
+        """This cannot be undone. Make a dry run first, and pass its `events` as `expected`."""
+        body = given(reason=reason, expected=expected, dry_run=dry_run, **scope)
+        return self._call("POST", "/withdrawals", body)
+
+    def list_withdrawals(self, *, page_size: int = 100) -> Iterator[types.Withdrawal]:
+        return self._list("/withdrawals", limit=page_size)
+
+    def get_withdrawal(self, withdrawal_id: Id) -> types.Withdrawal:
+        return self._get(f"/withdrawals/{segment(withdrawal_id)}")
+
+    def export_withdrawal_recipients(self, withdrawal_id: Id) -> str:
+        """CSV of who has the withdrawn events, or may have. Write it to a file as UTF-8."""
+        path = f"{self._prefix}/withdrawals/{segment(withdrawal_id)}/recipients"
+        return self._answer("GET", path).content.decode()
 
     def list_failing_endpoints(self, *, page_size: int = 100) -> Iterator[types.FailingEndpoint]:
         return self._list("/failing-endpoints", limit=page_size)

@@ -49,6 +49,7 @@ from payment_webhooks.client.types.platform import (
     DeadLetter,
     Erasure,
     EventError,
+    EventSummary,
     FailingEndpoint,
     IssuedKey,
     Key,
@@ -60,6 +61,9 @@ from payment_webhooks.client.types.platform import (
     PortalLink,
     Profile,
     Receipt,
+    Withdrawal,
+    WithdrawalPreview,
+    WithdrawalScope,
 )
 
 __all__ = [
@@ -80,6 +84,7 @@ __all__ = [
     "Erasure",
     "Event",
     "EventError",
+    "EventSummary",
     "EventType",
     "EventTypeVersion",
     "FailingEndpoint",
@@ -117,4 +122,7 @@ __all__ = [
     "Time",
     "Verdict",
     "Verification",
+    "Withdrawal",
+    "WithdrawalPreview",
+    "WithdrawalScope",
 ]

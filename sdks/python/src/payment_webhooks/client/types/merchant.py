@@ -201,6 +201,7 @@ class Job(TypedDict):
     total: int | None
     examined: int
     deliveries: int
+    withdrawn: int
     error: str | None
     created_at: str
     finished_at: str | None
@@ -208,6 +209,7 @@ class Job(TypedDict):
 
 class Recovery(TypedDict):
     deliveries: int
+    withdrawn: NotRequired[int]
     job: NotRequired[Job]
 
 
@@ -223,6 +225,7 @@ class Event(TypedDict):
     payment_id: str | None
     order_id: str | None
     accepted_at: str
+    withdrawn_at: str | None
     payload: Payload | None
     payloads: dict[str, Payload]
     misses: list[Miss]
@@ -234,6 +237,7 @@ class Delivery(TypedDict):
     endpoint_id: str
     version: int
     status: DeliveryStatus
+    reason: str | None
     trigger: str
     attempt_count: int
     next_attempt_at: str | None

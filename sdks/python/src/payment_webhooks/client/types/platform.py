@@ -1,6 +1,6 @@
 """The bodies of the platform's own routes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NotRequired, TypedDict
 
 from payment_webhooks.client.types.merchant import (
@@ -17,12 +17,63 @@ from payment_webhooks.client.types.merchant import (
 class PlatformEvent(Event):
     merchant_id: str
     idempotency_key: str | None
+    withdrawal_id: str | None
     deliveries: list[Delivery]
+
+
+class EventSummary(TypedDict):
+    id: str
+    merchant_id: str
+    type: str
+    test: bool
+    subject: str | None
+    payment_id: str | None
+    order_id: str | None
+    accepted_at: str
+    delivered: bool
+    withdrawn_at: str | None
+    withdrawal_id: str | None
+
+
+class WithdrawalScope(TypedDict, total=False):
+    """Either `since` and `until`, which `type` and `merchant` can narrow, or `ids`."""
+
+    since: Time
+    until: Time
+    type: str
+    merchant: str
+    ids: Sequence[Id]
+
+
+class WithdrawalPreview(TypedDict):
+    events: int
+    delivered: int
+    in_feed: int
+    merchants: int
+    already_withdrawn: int
+
+
+class Withdrawal(TypedDict):
+    id: str
+    status: Literal["WAITING", "RUNNING", "FINISHED", "STOPPED", "FAILED"]
+    reason: str
+    since: str | None
+    until: str | None
+    type: str | None
+    merchant: str | None
+    ids: list[str] | None
+    total: int
+    withdrawn: int
+    cancelled: int
+    waiting_for_publishes: bool
+    error: str | None
+    requested_by: str
+    created_at: str
+    finished_at: str | None
 
 
 class DeadLetter(Delivery):
     merchant_id: str
-    reason: str | None
 
 
 class FailingEndpoint(TypedDict):
