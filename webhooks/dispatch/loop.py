@@ -71,9 +71,9 @@ class Loop:
             if not self._sending.flights and (failed or due > now + linger):
                 return None if due == math.inf else datetime.fromtimestamp(due, UTC)
             catch_up = max(time.monotonic() + due - now, self._next_catch_up)
-            self._nudged.wait(
-                min(self.next_tick, self._recorder.next_step, catch_up) - time.monotonic()
-            )
+            until = min(self.next_tick, self._recorder.next_step, catch_up)
+            if not self._sending.answers:
+                self._nudged.wait(until - time.monotonic())
         with suppress(db.Error):  # The lease then runs out instead.
             self.lease.give_up()
         return None

@@ -23,7 +23,7 @@ REVIEW_SECONDS = 2
 
 
 class Recorder:
-    """Only the loop's thread calls it. The executor runs one batch at a time."""
+    """Only the loop's thread changes it. The executor runs one batch at a time."""
 
     def __init__(self, executor: Executor, on_written: Callable[[], object]) -> None:
         self._executor, self._on_written = executor, on_written
@@ -37,6 +37,10 @@ class Recorder:
     def next_step(self) -> float:
         """On the monotonic clock. While a batch is being written, `on_written` says when."""
         return math.inf if self._writing else self._write_at
+
+    @property
+    def gathering(self) -> bool:
+        return self._write_at < math.inf
 
     def add(self, flight: Flight, *, at_once: bool) -> None:
         self._waiting.append(flight)

@@ -42,7 +42,7 @@ class Sending:
         self.flights: dict[sql.Id, Flight] = {}
         self.usage, self.targets = Usage(), TargetCache()
         self.sender = AuthorizingSender(CONNECTIONS)
-        self._answers: deque[tuple[Flight, Exchange]] = deque()
+        self.answers: deque[tuple[Flight, Exchange]] = deque()
 
     def start(self, rows: Iterable[Queued], *, fresh: bool) -> None:
         """Send these deliveries. Each that cannot go now leaves a mark on its endpoint."""
@@ -80,8 +80,8 @@ class Sending:
 
         Returns whether recording them may have made a delivery due.
         """
-        for _ in range(len(self._answers)):
-            flight, exchange = self._answers.popleft()
+        for _ in range(len(self.answers)):
+            flight, exchange = self.answers.popleft()
             flight.exchange = exchange
             self._endpoints.finish(flight.row.endpoint_id, exchange)
             self._recorder.add(flight, at_once=flight.followed)
@@ -169,9 +169,13 @@ class Sending:
                 self.sender.send(requests)
 
     def _answer(self, flight: Flight, exchange: Exchange) -> None:
-        """The sender's thread calls this."""
-        self._answers.append((flight, exchange))
-        self._on_answer()
+        """The sender's thread calls this. An answer that nothing waits for wakes the loop only to
+        begin a batch.
+        """
+        self.answers.append((flight, exchange))
+        flow = self._endpoints.flows[flight.row.endpoint_id]
+        if flight.followed or flow.marks or not self._recorder.gathering:
+            self._on_answer()
 
     def _forget(self, flight: Flight) -> None:
         row = self.flights.pop(flight.row.id).row

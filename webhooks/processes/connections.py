@@ -19,6 +19,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from webhooks.http import problems
 from webhooks.processes.django_threads import Disconnected, Receive, Scope, Send, pieces
+from webhooks.processes.held_head import HeldHead
 from webhooks.processes.request_reader import BadRequest, Expecting, RequestReader
 
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
@@ -53,7 +54,8 @@ class LimitedConnection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast("asyncio.Transport", transport)
-        self._uvicorn.connection_made(transport)
+        self.answers = HeldHead(self._transport)
+        self._uvicorn.connection_made(cast("asyncio.Transport", self.answers))
         _open.add(self)
         most_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         if _idle and len(_open) > most_files * CLIENTS_SHARE:
@@ -98,6 +100,7 @@ class LimitedConnection(asyncio.Protocol):
         return self._answered < self._reader.finished
 
     def request_answered(self) -> None:
+        self.answers.flush()
         self._answered += 1
         if self._transport.is_closing():
             # The client may never read what is left of the answer.
@@ -160,7 +163,10 @@ def reporting_answers(application: App) -> App:
         connection: LimitedConnection = scope["state"]["connection"]
 
         async def send_and_report(message: dict[str, Any]) -> None:
-            if message["type"] != "http.response.body" or message.get("more_body"):
+            if message["type"] == "http.response.start":
+                connection.answers.hold()
+                await send(message)
+            elif message.get("more_body"):
                 await send(message)
             elif connection.has_whole_request():
                 await send(message)
