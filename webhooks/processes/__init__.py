@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import resource
+import sys
 import threading
 
 NAMES = ("web", "dispatcher", "worker", "beat")
@@ -14,9 +15,11 @@ STOP_SECONDS = 9
 logger = logging.getLogger(__name__)
 
 
-def freeze_imports() -> None:
-    """Keep the garbage collector from walking the modules, which never become garbage."""
+def tune_interpreter() -> None:
+    # This keeps the garbage collector from walking the modules, which never become garbage.
     gc.freeze()
+    # A thread that serves sockets waits this long, each time that it needs the interpreter back.
+    sys.setswitchinterval(0.001)
 
 
 def raise_open_file_limit(wanted: int) -> None:

@@ -13,7 +13,7 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from webhooks.operations import outage_log
-from webhooks.processes import STOP_SECONDS, exit_after, freeze_imports
+from webhooks.processes import STOP_SECONDS, exit_after, tune_interpreter
 from webhooks.publishing.kafka_consumer import KafkaConsumer
 from webhooks.publishing.kafka_topics import Topics
 from webhooks.reporting import heartbeats
@@ -60,7 +60,7 @@ def run() -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stop)
     consumer, admin = _connect()
-    freeze_imports()
+    tune_interpreter()
     logger.info("The Kafka consumer is ready.")
     KafkaConsumer(consumer, Topics(admin, settings.KAFKA_TOPICS)).run(stopping)
 

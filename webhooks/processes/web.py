@@ -3,7 +3,6 @@
 import errno
 import logging
 import socket
-import sys
 from typing import Any
 
 from django.conf import settings
@@ -16,8 +15,8 @@ from uvicorn_worker import UvicornWorker
 from webhooks.processes import (
     STOP_SECONDS,
     connections,
-    freeze_imports,
     raise_open_file_limit,
+    tune_interpreter,
 )
 from webhooks.processes.asgi import Application
 
@@ -27,8 +26,6 @@ OPEN_FILES = 8192
 
 def run() -> None:
     raise_open_file_limit(OPEN_FILES)
-    # The event loop waits this long, each time that it needs the interpreter back from a view.
-    sys.setswitchinterval(0.001)
     _Server(
         bind=f"fd://{listen(settings.HOST, settings.PORT).detach()}",
         worker_class=_Worker,
@@ -88,7 +85,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         # Import the views before the fork, so that workers share them and no request waits.
         get_resolver().url_patterns  # noqa: B018
         application = Application()
-        freeze_imports()
+        tune_interpreter()
         return connections.reporting_answers(application)
 
 

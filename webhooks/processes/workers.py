@@ -23,8 +23,8 @@ from webhooks.operations import storage
 from webhooks.processes import (
     STOP_SECONDS,
     exit_after,
-    freeze_imports,
     raise_open_file_limit,
+    tune_interpreter,
     upgrading,
 )
 from webhooks.publishing.task_consumer import TaskConsumer
@@ -98,7 +98,7 @@ def _worker(name: str, queues: list[str], **options: int) -> Any:
 
 
 def _run(worker: Any) -> None:
-    freeze_imports()
+    tune_interpreter()
     worker.start()
     sys.exit(worker.exitcode)
 

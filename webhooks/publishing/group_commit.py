@@ -31,7 +31,7 @@ from webhooks.sql import database_errors
 # A group is closed at either of these. A submission over the second is committed by itself.
 GROUP_EVENTS, GROUP_BYTES = 500, 1024 * 1024
 # The longest that a group stays open after the previous commit has ended.
-GATHER_SECONDS = 0.008
+GATHER_SECONDS = 0.005
 # What may be waiting or in progress in one process.
 MOST_EVENTS, MOST_BYTES = 4000, 64 * 1024 * 1024
 # How often, and for how long, a submission that is blocked by a lock is tried again.

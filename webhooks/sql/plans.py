@@ -48,8 +48,10 @@ _calls: WeakKeyDictionary[Any, dict[tuple[str, object], str] | None] = WeakKeyDi
 
 def call_of(statement: str, values: dict[str, Any]) -> str:
     """What runs this statement by its kept plan, given the same values."""
-    connection.ensure_connection()
-    if (driver := connection.connection) not in _calls:
+    if (driver := connection.connection) is None:
+        connection.ensure_connection()
+        driver = connection.connection
+    if driver not in _calls:
         _calls[driver] = {} if _is_direct(driver) else None
     if (calls := _calls[driver]) is None:
         return statement

@@ -44,17 +44,18 @@ def id_of(id: UUID) -> Id:
 
 def texts_of(name: str, given: Given, values: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     """The statement and its parameters: none for no rows, and on SQLite several for many."""
-    statement = _statement(name, connection.vendor)
+    if given is not None and not given:
+        return []
+    statement = _statement(name, vendor := connection.vendor)
     for key in [key for key, value in values.items() if isinstance(value, RawSQL)]:
         statement = statement.replace(f"%({key})s", values.pop(key).sql)
-    if connection.vendor == "sqlite":
+    if vendor == "sqlite":
         values = {key: tables.to_sqlite(value) for key, value in values.items()}
     if given is None:
         return [(statement, values)]
-    parts = tables.for_postgresql if connection.vendor == "postgresql" else tables.for_sqlite
+    parts = tables.for_postgresql if vendor == "postgresql" else tables.for_sqlite
     return [
-        (f"WITH given AS ({table})\n{statement}", values | rows)
-        for table, rows in (parts(given) if given else ())
+        (f"WITH given AS ({table})\n{statement}", values | rows) for table, rows in parts(given)
     ]
 
 
