@@ -217,6 +217,34 @@ def test_operations_disables_an_endpoint_and_replays_a_rejected_publish(page, st
     assert json.loads(request.body)["data"] == event["data"]
 
 
+def test_operations_withdraws_a_merchants_events_and_downloads_who_has_them(
+    page, stack, shop, lose_order
+):
+    delivered, _ = lose_order(200), lose_order(503)
+    log_in(page, stack, "operations")
+    page.goto(f"{stack.url}/admin/webhooks/event/?merchant={shop.id}&since=2020-01-01")
+    follow(page, "Withdraw all that match")
+    page.get_by_label("Reason").fill("Release 412 published authorisations as captures")
+    press(page, "Preview")
+    sees(page, "2 events of 1 merchant. Of those, 1 has reached an endpoint")
+    faults = accessibility.faults(page)
+
+    press(page, "Withdraw 2 events")
+    sees(page, "2 events withdrawn")
+    with page.expect_download() as download:
+        follow(page, "Download who has them (CSV)")
+
+    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+        assert next(csv.DictReader(file))["order_id"] == f"'{delivered}"
+    faults += accessibility.faults(page)
+    for link in ("List them", f"payment.captured · {delivered}"):
+        follow(page, link)
+        faults += accessibility.faults(page)
+    page.goto(f"{stack.url}/admin/webhooks/withdrawal/")
+    faults += accessibility.faults(page)
+    assert not faults, "\n".join(faults)
+
+
 def test_a_double_click_redelivers_once_and_an_error_takes_the_focus(page, stack, shop, lose_order):
     number = lose_order()
     log_in(page, stack, "support")

@@ -36,13 +36,13 @@ def test_from_the_list_of_events_to_the_list_of_who_has_them(
     assert "Give a reason" in preview.submit(reason=" ")
     started = preview.submit()
     assert "0 of 3" in started
-    assert not started.links("recipients")
+    assert not started.links("/export/")
     jobs.run()
 
     done = operations.open(started.path)
     assert "3 events withdrawn 1 waiting delivery cancelled" in done
     assert withdrawn() == wrong
-    [row] = rows_of(operations.client.get(done.links("recipients")[0]))
+    [row] = rows_of(operations.client.get(done.links("/export/")[0]))
     assert (row["event_id"], row["order_id"]) == (str(delivered), "'1234")
     assert operations.open(done.links("/event/?")[0]).text.count("Withdrawn") == 3
     assert operations.open(Withdrawal.objects.get().job).path == started.path
@@ -111,5 +111,5 @@ def test_only_operations_withdraw_and_a_viewer_downloads_nothing(support, viewer
     assert support.open(f"{list_url(Event)}withdraw/").status == 403
     assert support.press(event, "withdraw", reason=REASON).status == 403
     withdrawal = withdraw()
-    [link] = support.open(withdrawal).links("recipients")
+    [link] = support.open(withdrawal).links("/export/")
     assert (REASON in viewer.open(withdrawal), viewer.open(link).status) == (True, 403)

@@ -70,7 +70,7 @@ class WithdrawalAdmin(RecordAdmin[Withdrawal]):
         template = "desk/withdrawal_form.html"
         return form_pages.ask(request, form, start, Withdrawal, template, title="Withdraw events")
 
-    @Page("<str:id>/recipients/", "desk.export")
+    @Page("<str:id>/export/", "desk.export")
     def recipients(self, request: HttpRequest, id: str) -> HttpResponseBase:
         return withdrawal_report.response(actor_of(request), self.get_object(request, id))
 
