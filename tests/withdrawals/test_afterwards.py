@@ -14,6 +14,7 @@ from webhooks.contract.refusals import Conflict
 from webhooks.history import dead_letters, replay
 from webhooks.history.selections import Selection
 from webhooks.models import Delivery, RejectedPublish
+from webhooks.operations import service_status
 from webhooks.publishing import task_intake
 from webhooks.support import jobs, merchant_recovery
 
@@ -112,6 +113,24 @@ def test_the_next_event_of_an_ordered_subject_goes_out(
     dispatch()
 
     assert [request.json()["id"] for request in receiver.requests] == [str(wrong), str(good)]
+
+
+def test_its_dead_letter_is_no_longer_one_to_replay(platform, dead_letter):
+    [other] = platform.ids("/dead-letters")
+
+    assert other != str(dead_letter.id)
+    assert service_status.unreplayed_dead_letters() == 1
+
+
+def test_a_merchants_export_does_not_give_the_reason(platform, publish):
+    publish()
+    answer(platform.post("/withdrawals", **last_hour(merchant="acme", reason=REASON)), 202)
+    jobs.run()
+
+    export = b"".join(platform.get("/merchants/acme/export").streaming_content).decode()
+
+    assert '"withdrawn_at":"2' in export
+    assert REASON not in export
 
 
 def test_a_redelivery_is_refused(shop, dead_letter):

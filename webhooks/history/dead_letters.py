@@ -28,9 +28,9 @@ class Skip(StrEnum):
     """Why a replay passes over a dead letter."""
 
     ENDPOINT_DELETED = "the endpoint has been deleted"
+    WITHDRAWN = "the platform has withdrawn the event"
     SENT_AGAIN = "the event has been sent to the endpoint again"
     ERASED = "the event's payload has been erased"
-    WITHDRAWN = "the platform has withdrawn the event"
     TOO_OLD = "the event is too old to replay"
     UNWANTED = "the endpoint's types or filters no longer let the event through"
 
@@ -136,9 +136,9 @@ def _judge(ids: list[UUID]) -> dict[Delivery, Skip | None]:
         event, endpoint = letter.event, letter.endpoint
         applies = {
             Skip.ENDPOINT_DELETED: endpoint.deleted_at,
+            Skip.WITHDRAWN: event.withdrawn_at,
             Skip.SENT_AGAIN: letter.id not in unreplayed,
             Skip.ERASED: event.erased,
-            Skip.WITHDRAWN: event.withdrawn_at,
             Skip.TOO_OLD: event.accepted_at < earliest,
             Skip.UNWANTED: not endpoint.takes(event),
         }

@@ -209,7 +209,6 @@ def missed(endpoint: Endpoint) -> Missed:
             ],
             event__accepted_at__gte=window_start(),
             event__test=endpoint.for_tests,
-            event__withdrawn_at=None,
         )
         .exclude(event__size=0)
     )

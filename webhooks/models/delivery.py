@@ -50,7 +50,7 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
         return self.exclude(Exists(_stopped(own)))
 
     def unreplayed(self) -> Self:
-        """Dead letters that nobody has replayed, at endpoints that still exist.
+        """Dead letters that nobody has replayed, less those of deleted endpoints and withdrawals.
 
         A replay is any later delivery of the same event to the same endpoint. If that died too, it
         is the one that counts.
@@ -61,7 +61,10 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
             endpoint=OuterRef("endpoint"),
             id__gt=OuterRef("id"),
         )
-        return self.filter(~Exists(later), status="DEAD", endpoint__deleted_at=None)
+        # Not a join, for which PostgreSQL might read every event to find the withdrawn ones.
+        event = Event.objects.filter(id=OuterRef("event"), day=OuterRef("day"))
+        standing = IsNull(Subquery(event.values("withdrawn_at")[:1]), True)
+        return self.filter(~Exists(later), standing, status="DEAD", endpoint__deleted_at=None)
 
 
 class Delivery(models.Model):

@@ -105,7 +105,7 @@ def start(actor: audit.Actor, scope: Scope, reason: str, expected: int | None = 
             ids=ids,
             created_at=job.created_at,
         )
-        detail = {"since": scope.since, "until": scope.until, "type": scope.type}
+        detail = {name: value for name, value in asdict(scope).items() if name != "ids"}
         record(actor, "started", withdrawal, reason=reason, events=total, **detail)
         wakeups.after_commit(wakeups.BULK_JOBS)
     return withdrawal
@@ -116,9 +116,8 @@ def find(id: UUID) -> Withdrawal:
 
 
 def record(actor: audit.Actor, what: str, withdrawal: Withdrawal, **detail: object) -> None:
-    """Write to the audit log."""
-    action, merchant_id = f"withdrawal.{what}", withdrawal.merchant_id
-    audit.record(actor, action, withdrawal.id, merchant_id, job=withdrawal.job_id, **detail)
+    """Write to the audit log. The entry is no merchant's, whose export would show the reason."""
+    audit.record(actor, f"withdrawal.{what}", withdrawal.id, None, job=withdrawal.job_id, **detail)
 
 
 def check_names(scope: Scope, merchant_field: str = "merchant") -> None:
