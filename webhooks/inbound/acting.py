@@ -2,6 +2,8 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
 
 from django.db import transaction
 
@@ -12,6 +14,7 @@ from webhooks.inbound.handlers import Arrival, Handler
 from webhooks.inbound.models import Receipt, Rule, Transition
 from webhooks.inbound.models.rule import closest
 from webhooks.sql import database_errors
+from webhooks.sql.halving import halve_on_failure
 
 MAX_CAUSE = 1000
 _RESULT = (
@@ -51,7 +54,7 @@ def act(arrivals: list[Arrival]) -> None:
         else:
             receipt.outcome, receipt.detail = Outcome.IGNORED, "No rule matches its type."
     for rule, matching in by_rule.items():
-        _apply_or_split(rule, matching)
+        halve_on_failure(matching, partial(_apply_or_undo, rule), _does_not_fit, raises=_may_pass)
     for receipt, _, body in arrivals:
         receipt.body = body if receipt.outcome in Receipt.WITH_BODY else None
     # An upsert of rows that exist, because `bulk_update` takes far longer to build its statement.
@@ -81,30 +84,31 @@ def cause_of(error: Exception) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(error)[:MAX_CAUSE])
 
 
-def _apply_or_split(rule: Rule, arrivals: list[Arrival]) -> None:
+def _apply_or_undo(rule: Rule, arrivals: Sequence[Arrival]) -> list[None]:
     try:
         with transaction.atomic():
-            apply(rule, arrivals)
-        return
-    except Exception as error:
-        if isinstance(error, Busy | OSError) or database_errors.is_temporary(error):
-            raise
+            apply(rule, list(arrivals))
+    except Exception:
         for receipt, *_ in arrivals:
-            receipt.outcome, receipt.detail, receipt.published_as = (
-                Outcome.UNFIT,
-                cause_of(error),
-                None,
-            )
-        if len(arrivals) == 1 and isinstance(error, Erased):
-            arrivals[0].receipt.outcome = Outcome.DROPPED
-            return
-        if len(arrivals) == 1:
-            logger.exception(
-                "An event from %s does not fit: %s", rule.provider.name, cause_of(error)
-            )
-            return
-    _apply_or_split(rule, arrivals[: len(arrivals) // 2])
-    _apply_or_split(rule, arrivals[len(arrivals) // 2 :])
+            receipt.detail, receipt.published_as = "", None
+        raise
+    return []
+
+
+def _may_pass(error: Exception) -> bool:
+    return isinstance(error, Busy | OSError) or database_errors.is_temporary(error)
+
+
+def _does_not_fit(arrival: Arrival, error: Exception) -> list[None]:
+    receipt = arrival.receipt
+    receipt.detail = cause_of(error)
+    if isinstance(error, Erased):
+        receipt.outcome = Outcome.DROPPED
+    else:
+        receipt.outcome = Outcome.UNFIT
+        name = receipt.provider.name
+        logger.error("An event from %s does not fit: %s", name, receipt.detail, exc_info=error)
+    return []
 
 
 def _first_of_their_objects(rule: Rule, handler: Handler, arrivals: list[Arrival]) -> list[Arrival]:

@@ -8,6 +8,7 @@ either finds its receipt committed or, if a fault undid that, takes its place.
 """
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 from django.db import IntegrityError, connection, transaction
@@ -18,6 +19,7 @@ from webhooks.inbound.admission import Admitted
 from webhooks.inbound.handlers import Arrival
 from webhooks.inbound.models import Receipt
 from webhooks.sql import database_errors
+from webhooks.sql.halving import halve_on_failure
 
 # Providers are answered within 2 s. One that would wait longer, for a lock or for the first copy
 # of its event, is told to retry. A group waits only briefly, and is then split.
@@ -25,18 +27,18 @@ STATEMENT_TIMEOUT_MS = 1500
 GROUP_LOCK_TIMEOUT_MS = 20
 
 Outcome = Receipt.Outcome
+# An event's new receipt, None for a duplicate, or the fault.
+Result = Receipt | Exception | None
 
 
-def record(group: list[Admitted]) -> list[Receipt | Exception | None]:
-    """For each of one provider's events: its new receipt, None for a duplicate, or the fault."""
+def record(group: list[Admitted]) -> list[Result]:
+    """The result of each of one provider's events."""
+    if not group:
+        return []
     try:
-        return [*_record_together(group)] if group else []
+        return halve_on_failure(group, _record_together, _failed, raises=database_errors.is_outage)
     except Exception as error:
-        if len(group) > 1 and not database_errors.is_outage(error):
-            return record(group[: len(group) // 2]) + record(group[len(group) // 2 :])
-        # Any other broken constraint finds no receipt here, and so is never taken for a duplicate.
-        if isinstance(error, IntegrityError) and _identity(group[0]) in _recorded(group):
-            return [None]
+        # Any that were recorded before the outage are duplicates when they are sent again.
         return [error] * len(group)
 
 
@@ -44,8 +46,15 @@ def is_test(event: dict[str, Any]) -> bool:
     return event.get("test") is True or event.get("livemode") is False
 
 
+def _failed(admitted: Admitted, error: Exception) -> list[Result]:
+    # Any other broken constraint finds no receipt here, and so is never taken for a duplicate.
+    if isinstance(error, IntegrityError) and _identity(admitted) in _recorded([admitted]):
+        return [None]
+    return [error]
+
+
 @transaction.atomic
-def _record_together(group: list[Admitted]) -> list[Receipt | None]:
+def _record_together(group: Sequence[Admitted]) -> list[Result]:
     if connection.vendor == "postgresql":
         waits = [STATEMENT_TIMEOUT_MS, GROUP_LOCK_TIMEOUT_MS if len(group) > 1 else 0]
         with connection.cursor() as cursor:
@@ -61,14 +70,14 @@ def _record_together(group: list[Admitted]) -> list[Receipt | None]:
         if receipt
     ]
     acting.act(fresh)
-    return receipts
+    return [*receipts]
 
 
 def _identity(admitted: Admitted) -> tuple[str, bool]:
     return admitted.event_id, is_test(admitted.event)
 
 
-def _recorded(group: list[Admitted]) -> set[tuple[str, bool]]:
+def _recorded(group: Sequence[Admitted]) -> set[tuple[str, bool]]:
     # An erased event's receipt has a digest in place of its id.
     ids = {id: each.event_id for each in group for id in (each.event_id, digests.of(each.event_id))}
     # By the ids alone, which leaves the planner no index but the right one.

@@ -1,12 +1,8 @@
-"""Gathering each provider's requests into groups, so that they share statements and a commit.
-
-A provider has one group in progress, in one of Django's threads, while its next one gathers. So an
-idle provider waits for nothing, and a slow one holds up no other.
-"""
+"""Answering providers' requests in groups, with a queue for each provider, in Django's threads."""
 
 import asyncio
-from collections import deque
 from concurrent.futures import Executor
+from typing import NamedTuple
 
 from django import db
 from django.http import HttpResponse
@@ -15,48 +11,45 @@ from webhooks.contract.refusals import Overloaded
 from webhooks.inbound import receiving
 from webhooks.inbound.rejections import Rejected
 from webhooks.inbound.schemes import Incoming
+from webhooks.sql.groups import Groups
 
+# The most requests in one group.
 GROUP = 200
+# The most of one provider's requests that may wait for a group.
 MOST_WAITING = 1000
 
-Request = Incoming | Rejected
+
+class _Call(NamedTuple):
+    request: Incoming | Rejected
+    answer: asyncio.Future[HttpResponse]
 
 
 class InboundGroups:
     def __init__(self, executor: Executor) -> None:
-        self._executor = executor
-        self._waiting: dict[str, deque[tuple[Request, asyncio.Future[HttpResponse]]]] = {}
-        # The event loop keeps only a weak reference to a task.
-        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._groups = Groups(executor, _receive, _pass_to_event_loop)
 
-    async def answer(self, provider: str, request: Request) -> HttpResponse:
-        if provider not in self._waiting:
-            self._waiting[provider] = deque()
-            self._tasks[provider] = asyncio.create_task(self._work_through(provider))
-        if len(self._waiting[provider]) >= MOST_WAITING:
+    async def answer(self, provider: str, request: Incoming | Rejected) -> HttpResponse:
+        if self._groups.waiting(provider) >= MOST_WAITING:
             raise Overloaded("Too many of this provider's requests are waiting. Send it again.")
-        answer: asyncio.Future[HttpResponse] = asyncio.get_running_loop().create_future()
-        self._waiting[provider].append((request, answer))
-        return await answer
-
-    async def _work_through(self, provider: str) -> None:
-        waiting, loop = self._waiting[provider], asyncio.get_running_loop()
-        while waiting:
-            group = [waiting.popleft() for _ in range(min(len(waiting), GROUP))]
-            work = loop.run_in_executor(
-                self._executor, _answer_all, provider, [r for r, _ in group]
-            )
-            await asyncio.wait([work])
-            for index, (_, answer) in enumerate(group):
-                if answer.cancelled():
-                    continue
-                if error := work.exception():
-                    answer.set_exception(error)
-                else:
-                    answer.set_result(work.result()[index])
-        del self._waiting[provider], self._tasks[provider]
+        call = _Call(request, asyncio.get_running_loop().create_future())
+        self._groups.add(provider, call, share=1 / GROUP)
+        return await call.answer
 
 
-def _answer_all(provider: str, requests: list[Request]) -> list[HttpResponse]:
+def _receive(provider: str, calls: list[_Call]) -> list[HttpResponse]:
     db.close_old_connections()
-    return receiving.answer_all(provider, requests)
+    return receiving.answer_all(provider, [call.request for call in calls])
+
+
+def _pass_to_event_loop(calls: list[_Call], responses: list[HttpResponse] | Exception) -> None:
+    calls[0].answer.get_loop().call_soon_threadsafe(_resolve, calls, responses)
+
+
+def _resolve(calls: list[_Call], responses: list[HttpResponse] | Exception) -> None:
+    for index, (_, answer) in enumerate(calls):
+        if answer.cancelled():
+            continue
+        if isinstance(responses, Exception):
+            answer.set_exception(responses)
+        else:
+            answer.set_result(responses[index])

@@ -10,6 +10,7 @@ Usual events take four round trips to PostgreSQL, however many there are:
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from uuid import UUID
 
@@ -25,6 +26,7 @@ from webhooks.publishing import accepting, validation
 from webhooks.publishing.accepting import Receipt
 from webhooks.publishing.validation import CheckedEvent
 from webhooks.sql import database_errors
+from webhooks.sql.halving import halve_on_failure
 
 # How long a group waits for a row that another transaction has locked.
 LOCK_TIMEOUT = "5ms"
@@ -77,9 +79,10 @@ def commit_alone(submission: Submission, lock_timeout: str = LOCK_TIMEOUT) -> No
     except Exception as error:
         if submission.atomic or database_errors.is_temporary(error):
             raise
-        submission.results = [
-            _commit_event(event, submission.key_id, lock_timeout) for event in submission.events
-        ]
+        commit_part = partial(_commit_part, key_id=submission.key_id, lock_timeout=lock_timeout)
+        submission.results = halve_on_failure(
+            submission.events, commit_part, at_fault=lambda event, fault: [fault]
+        )
 
 
 def _traced(event: CheckedEvent | Refusal, traceparent: str | None) -> CheckedEvent | Refusal:
@@ -88,15 +91,12 @@ def _traced(event: CheckedEvent | Refusal, traceparent: str | None) -> CheckedEv
     return msgspec.structs.replace(event, traceparent=traceparent)
 
 
-def _commit_event(event: object, key_id: UUID | None, lock_timeout: str) -> Receipt | Exception:
-    single = Submission([event], key_id=key_id)
-    try:
-        commit([single], lock_timeout)
-    except Exception as error:
-        if database_errors.is_temporary(error):
-            raise
-        return error
-    return single.error or single.results[0]
+def _commit_part(
+    events: Sequence[object], key_id: UUID | None, lock_timeout: str
+) -> list[Receipt | Exception]:
+    part = Submission(events, key_id=key_id)
+    commit([part], lock_timeout)
+    return [part.error] * len(events) if part.error else list(part.results)
 
 
 def _try_to_commit(group: Sequence[Submission], lock_timeout: str) -> list[Submission]:
