@@ -134,8 +134,9 @@ def test_the_period_is_a_setting(publish, settings):
 
 def test_with_nothing_due_a_run_is_a_few_queries(publish, django_assert_max_num_queries):
     publish()
+    retention.prune_events()
 
-    with django_assert_max_num_queries(4):
+    with django_assert_max_num_queries(5):
         retention.prune_events()
 
 

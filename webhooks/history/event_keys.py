@@ -11,17 +11,17 @@ duplicate. So the key's row outlives the event, and publishing then takes the ke
 import hashlib
 import hmac
 from collections.abc import Collection, Mapping
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import cache
 from uuid import UUID
 
 import msgspec
 from django.conf import settings
-from django.db.models import Min, QuerySet
 from django.utils import timezone
 
 from webhooks import sql
 from webhooks.models import Event, EventKey, IdSalt
+from webhooks.models.days import UNDATED
 
 
 class _Key(msgspec.Struct):
@@ -52,10 +52,23 @@ def event_ids(keys: Collection[UUID]) -> list[UUID]:
     return [key.event_id or key.id for key in EventKey.objects.filter(id__in=keys)]
 
 
-def take_ids(ids: Collection[UUID]) -> dict[UUID, Event]:
-    """Reserve publishers' own ids until the commit, and return the events that have any already."""
+def insert(keys: Mapping[UUID, UUID | None]) -> dict[UUID, UUID]:
+    """Insert those of these rows that are missing, and return the id of each one's event."""
+    # In order, so that two batches with the same keys wait for each other and do not deadlock.
+    rows = [_Key(id, keys[id]) for id in sorted(keys)]
+    inserted = sql.fetch("history/insert_keys", _Key, rows, today=timezone.now().date())
+    return {row.id: row.event_id or row.id for row in inserted}
+
+
+def lock(ids: Collection[UUID]) -> None:
+    """Give each of these event ids a row that was used today, and lock it until the commit."""
     sql.execute("history/lock_ids", [_Key(id) for id in sorted(ids)], today=timezone.now().date())
-    return Event.objects.in_bulk(ids) if ids else {}
+
+
+def find_events(used_on: Mapping[UUID, date]) -> dict[UUID, Event]:
+    """The events with these ids. Each is nearly always in the day on which its key was used."""
+    found = Event.objects.filter(day__in={UNDATED, *used_on.values()}).in_bulk(used_on.keys())
+    return found | Event.objects.in_bulk(used_on.keys() - found.keys())
 
 
 def take(keys: Mapping[UUID, UUID | None]) -> tuple[dict[UUID, UUID], dict[UUID, Event]]:
@@ -64,16 +77,12 @@ def take(keys: Mapping[UUID, UUID | None]) -> tuple[dict[UUID, UUID], dict[UUID,
     Each key comes with the publisher's own id for its event, if it gave one. This waits for any
     open transaction that has taken one of the keys.
     """
-    today = timezone.now().date()
-    # In order, so that two batches with the same keys wait for each other and do not deadlock.
-    rows = [_Key(id, keys[id]) for id in sorted(keys)]
-    inserted = sql.fetch("history/insert_keys", _Key, rows, today=today)
-    free = {row.id: row.event_id or row.id for row in inserted}
+    free = insert(keys)
     used: dict[UUID, Event] = {}
     if not (rest := [id for id in keys if id not in free]):
         return free, used
     stored = list(EventKey.objects.filter(id__in=rest).order_by("id"))
-    events = Event.objects.in_bulk([key.event_id or key.id for key in stored])
+    events = find_events({key.event_id or key.id: key.used_on for key in stored})
     for key in stored:
         event_id = key.event_id or key.id
         if event_id in events:
@@ -81,7 +90,9 @@ def take(keys: Mapping[UUID, UUID | None]) -> tuple[dict[UUID, UUID], dict[UUID,
             continue
         unchanged = EventKey.objects.filter(id=key.id, event_id=key.event_id)
         next_id = keys[key.id] or _derived(str(event_id))
-        if unchanged.update(event_id=next_id, used_on=today):
+        if unchanged.update(event_id=next_id, used_on=timezone.now().date()):
+            # The row tells `own_ids` that this id is taken.
+            lock([next_id])
             free[key.id] = next_id
     # Someone else has just taken or forgotten any that are left.
     more_free, more_used = take({id: keys[id] for id in rest if id not in free and id not in used})
@@ -92,18 +103,6 @@ def note_late_pruning(ids: Collection[UUID]) -> None:
     """These keys' events may have outlived the retention period, and been sent until now."""
     as_if_on_time = timezone.now().date() - timedelta(days=settings.WEBHOOKS_RETENTION_DAYS)
     EventKey.objects.filter(id__in=ids, used_on__lt=as_if_on_time).update(used_on=as_if_on_time)
-
-
-def forgotten() -> QuerySet[EventKey]:
-    """The keys whose event is gone, and whose id no receiver keeps any longer.
-
-    An event can be replayed for one retention period, and receivers keep its id for two more and a
-    day.
-    """
-    before = timezone.now() - timedelta(days=3 * settings.WEBHOOKS_RETENTION_DAYS + 2)
-    oldest = Event.objects.aggregate(at=Min("accepted_at"))["at"] or before
-    old = EventKey.objects.filter(used_on__lt=min(before, oldest - timedelta(days=1)).date())
-    return old.order_by("used_on")
 
 
 def _derived(name: str) -> UUID:

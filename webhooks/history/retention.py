@@ -19,7 +19,7 @@ from django.utils import timezone
 
 from webhooks import sql
 from webhooks.contract.clocks import deadline_check
-from webhooks.history import event_keys, partitions, replay
+from webhooks.history import event_keys, key_pruning, own_ids, partitions, replay
 from webhooks.models import Attempt, Bookmark, Delivery, Event, EventBody, Lookup, Miss
 from webhooks.models.days import UNDATED
 from webhooks.reporting import counters
@@ -59,7 +59,8 @@ def prune_events() -> int:
         if day >= cutoff.date() or not _expire_day(day, time_is_up):
             break
     pruned = _prune_undated(cutoff, time_is_up)
-    delete_in_steps(event_keys.forgotten(), time_is_up)
+    key_pruning.prune(time_is_up, REST)
+    own_ids.note_finished_upgrade()
     return pruned
 
 
@@ -189,7 +190,7 @@ def _prune_step(cutoff: datetime) -> tuple[int, bool]:
     return len(expired), bookmark.position != cutoff
 
 
-def delete_in_steps(rows: QuerySet[Model], time_is_up: Callable[[], bool] | None = None) -> None:
-    time_is_up = time_is_up or deadline_check()
+def delete_in_steps(rows: QuerySet[Model]) -> None:
+    time_is_up = deadline_check()
     while not time_is_up() and (keys := list(rows.values_list("pk", flat=True)[:STEP])):
         rows.filter(pk__in=keys).delete()

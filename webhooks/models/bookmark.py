@@ -6,6 +6,7 @@ class Bookmark(models.Model):
 
     job = models.CharField(primary_key=True, max_length=32)
     position = models.DateTimeField(null=True)
+    page = models.BigIntegerField(null=True, help_text="For a job that reads a whole table.")
     started_at = models.DateTimeField(null=True, help_text="When it last began a round.")
 
     def __str__(self) -> str:

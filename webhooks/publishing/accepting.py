@@ -4,7 +4,6 @@ An event and its deliveries are written in one transaction, the caller's own if 
 nothing is sent before it commits or after it rolls back.
 """
 
-import secrets
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -17,7 +16,7 @@ from django.utils import timezone
 from merchants.models import Merchant
 from webhooks import sql
 from webhooks.contract.refusals import Conflict, Invalid, Refusal, TooLarge
-from webhooks.history import event_keys, partitions
+from webhooks.history import event_keys, own_ids, partitions
 from webhooks.models import Event
 from webhooks.publishing import fanout, repeats, storing, validation
 from webhooks.publishing.validation import CheckedEvent
@@ -108,8 +107,7 @@ def _store(
         index: refusals[each.merchant] for index, each in valid.items() if each.merchant in refusals
     }
     waiting = {index: checked for index, checked in valid.items() if index not in results}
-    own_ids = {checked.id for checked in waiting.values() if checked.id}
-    taken = event_keys.take_ids(own_ids)
+    taken = own_ids.take({checked.id for checked in waiting.values() if checked.id})
     while waiting:
         # Of several events with one id, all but the first wait to see what becomes of that.
         firsts = {each.id: index for index, each in reversed(waiting.items()) if each.id}
@@ -122,7 +120,7 @@ def _store(
             else:
                 later[index] = checked
         results |= _store_by_key(fresh, routes, destinations.day)
-        taken |= event_keys.take_ids({checked.id for checked in later.values() if checked.id})
+        taken |= own_ids.take({checked.id for checked in later.values() if checked.id})
         waiting = later
     return results
 
@@ -150,7 +148,8 @@ def _store_by_key(
     free, originals = event_keys.take({keys[i]: known[i].id for i in reversed(keys)})
     ids = {index: free.pop(key) for index, key in keys.items() if key in free}
     ids |= {index: each.id for index, each in known.items() if each.id and index not in keys}
-    ids |= _random_ids([index for index in known if index not in keys and index not in ids])
+    nameless = [index for index in known if index not in keys and index not in ids]
+    ids |= zip(nameless, own_ids.draw(len(nameless)), strict=True)
     now, new = timezone.now(), []
     for index in sorted(ids):
         checked = known[index]
@@ -177,12 +176,3 @@ def _repeat(
     except Conflict as conflict:
         return conflict.within(field)
     return Receipt(original.id, deliveries, repeat=True)
-
-
-def _random_ids(indexes: list[int]) -> dict[int, UUID]:
-    # One system call for all, since each call hands the interpreter to another thread.
-    random = secrets.token_bytes(16 * len(indexes)) if indexes else b""
-    return {
-        index: UUID(bytes=random[16 * n : 16 * (n + 1)], version=4)
-        for n, index in enumerate(indexes)
-    }

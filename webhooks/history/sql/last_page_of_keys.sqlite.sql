@@ -1,0 +1,2 @@
+-- See prune_keys.sqlite.sql.
+SELECT max(rowid) / 150 FROM webhooks_eventkey
