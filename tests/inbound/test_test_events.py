@@ -9,14 +9,11 @@ from django.core.management import call_command
 from merchants import api_keys
 from merchants.models import Merchant
 from tests.api.calls import MERCHANT, Caller
-from tests.inbound.conftest import STAFF, add_rule, allow_late
+from tests.inbound.conftest import STAFF, add_rule, allow_late, messages_on
 from tests.inbound.senders import payment_intent
-from tests.inbound.test_handlers import broker, messages_on
 from webhooks.inbound import relay, review
 from webhooks.inbound.models import Receipt
 from webhooks.models import Event
-
-__all__ = ["broker"]
 
 TEST = {"livemode": False}
 
