@@ -90,7 +90,7 @@ def preview(scope: Scope, expected: int | None = None) -> Preview:
 
 def start(actor: audit.Actor, scope: Scope, reason: str, expected: int | None = None) -> Withdrawal:
     total = _check(scope, expected)
-    ids = scope.ids and sorted(set(map(str, scope.ids)))
+    ids = sorted({str(id) for id in scope.ids}) if scope.ids else None
     with transaction.atomic():
         job = BulkJob.objects.create(
             kind=BulkJob.Kind.WITHDRAWAL, selection={}, requested_by=actor.name, total=total
