@@ -103,6 +103,12 @@ class Postgres(Throwaway):
         self.stop()
         self.start()
 
+    def skip_transaction_ids(self) -> None:
+        """Restart 2**32 transactions on, as a cluster is after long use."""
+        self.stop()
+        self._complete("pg_resetwal", "--epoch=1")
+        self.start()
+
     def _open(self) -> None:
         self.programs = programs(self._version)
         self.folder = self._make_folder()
@@ -118,13 +124,16 @@ class Postgres(Throwaway):
         if self._primary:
             source = f"--dbname={self._primary.url()}"
             copying = ("--write-recovery-conf", "--checkpoint=fast", "--no-sync")
-            self.process = self._run("pg_basebackup", source, *copying)
+            self._complete("pg_basebackup", source, *copying)
         else:
-            self.process = self._run(
+            self._complete(
                 "initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-sync"
             )
+
+    def _complete(self, program: str, *options: str) -> None:
+        self.process = self._run(program, *options)
         if self.process.wait(timeout=120) != 0:
-            raise RuntimeError(f"Making the data folder failed.\n{self.process.tail()}")
+            raise RuntimeError(f"{program} failed.\n{self.process.tail()}")
         self.process.kill()
 
     def _discard(self) -> None:

@@ -1,18 +1,16 @@
 """The faults, and what each one excuses."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from benchmarks.drills import faults, restoring
 from benchmarks.drills.site import Extra, Site
-from testbed import Process, free_port, wait_until
-from testbed.postgres import query
+from testbed import free_port
 
-# A claim lasts 30 s. The rest lets a second dispatcher find the expired ones and send them.
-PAST_THE_CLAIMS = 35.0
-STOP_SECONDS = 10
+# A dispatcher's lease lasts 8 s.
+PAST_THE_LEASE = 10.0
 RESUME_SECONDS = 45
 FAIL_OVER_SECONDS = 20
 
@@ -38,86 +36,59 @@ class Drill:
     resume_seconds: float = RESUME_SECONDS
 
 
-def _stop(process: Process) -> None:
-    status = process.stop(timeout=STOP_SECONDS)
-    if status != 0:
-        raise AssertionError(f"No clean exit within {STOP_SECONDS} s of SIGTERM: status {status}.")
-
-
-def _stop_dispatcher(site: Site) -> None:
-    _stop(site.stack["dispatcher"])
-
-
-def _stop_dispatcher_without_redis(site: Site) -> None:
-    site.redis.freeze()
-    _stop_dispatcher(site)
-
-
-def _thaw_redis_and_start_dispatcher(site: Site) -> None:
-    site.redis.thaw()
-    site.stack.add("dispatcher")
-
-
-def _kill_in_a_group(name: str, site: Site) -> None:
-    """A group takes milliseconds, so it is slowed for the kill to come before its commit."""
-    with site.stack.slow_commits():
-        site.stack.wait_for_slow_commit(name).kill()
-
-
-def _wake_and_leave_alone(site: Site) -> None:
-    frozen, relief = (process for process in site.stack.processes if process.name == "dispatcher")
-    frozen.thaw()
-    relief.stop()  # so that what is sent from here on shows that the woken one works
-
-
-def _writable_for_new_connections(site: Site) -> None:
-    """The open ones stay read-only, as when a name has moved from the old primary to the new."""
-    name = site.stack.environment["DATABASE_URL"].rpartition("/")[2]
-    url = f"{site.postgres.url()}?options=-cdefault_transaction_read_only%3Doff"
-    query(url, f"ALTER DATABASE {name} SET default_transaction_read_only = off")
-
-
-def _wait_for_sentinel(site: Site) -> None:
-    wait_until(
-        lambda: site.extra.primary_port() != site.redis.port, "Sentinel to fail over", timeout=90
-    )
-
-
-def _replace_each_process(site: Site, port: object) -> None:
-    """Start a new one, and then stop the old. The load follows `stack.url`, as a proxy would."""
-    stack = site.stack
-    for name in ("web", "dispatcher", "worker", "beat"):
-        old = stack[name]
-        stack.add(name, PORT=str(port))
-        if name == "web":
-            stack.url = f"http://127.0.0.1:{port}"
-            time.sleep(1)  # for the calls that had already chosen the old one
-        _stop(old)
-
-
 # Longest first, which packs best when they run side by side.
 DRILLS = [
+    Drill(
+        "add-and-remove-dispatchers",
+        strike=lambda site: None,
+        meanwhile=faults.add_dispatchers,
+        restore=faults.remove_dispatchers,
+    ),
+    Drill(
+        "swap-dispatchers",
+        strike=lambda site: None,
+        meanwhile=faults.swap_dispatchers,
+        restore=faults.swap_dispatchers,
+    ),
+    Drill(
+        "restore-with-lower-ids",
+        strike=restoring.stop_with_work_waiting,
+        meanwhile=partial(restoring.dump_and_restore, higher=False),
+        restore=lambda site: site.stack.start(),
+        publishing=None,
+        sending_goes_on=False,
+        extra="cluster behind",
+    ),
+    Drill(
+        "restore-with-higher-ids",
+        strike=restoring.stop_with_work_waiting,
+        meanwhile=partial(restoring.dump_and_restore, higher=True),
+        restore=lambda site: site.stack.start(),
+        publishing=None,
+        sending_goes_on=False,
+        extra="cluster ahead",
+    ),
     Drill(
         "freeze-dispatcher",
         strike=lambda site: site.stack["dispatcher"].freeze(),
         restore=lambda site: site.stack["dispatcher"].thaw(),
-        least_outage=PAST_THE_CLAIMS,
+        least_outage=PAST_THE_LEASE,
         sending_goes_on=False,
         may_repeat=True,
     ),
     Drill(
         "freeze-one-of-two-dispatchers",
         strike=lambda site: site.stack["dispatcher"].freeze(),
-        meanwhile=lambda site: site.stack.add("dispatcher"),
-        restore=_wake_and_leave_alone,
-        least_outage=PAST_THE_CLAIMS,
+        meanwhile=faults.relieve_the_frozen,
+        restore=faults.wake_and_leave_alone,
+        least_outage=PAST_THE_LEASE,
         may_repeat=True,
     ),
     Drill(
         "restart-one-at-a-time",
         strike=lambda site: None,
-        meanwhile=lambda site: _replace_each_process(site, free_port()),
-        restore=lambda site: _replace_each_process(site, site.stack.environment["PORT"]),
+        meanwhile=lambda site: faults.replace_each_process(site, free_port()),
+        restore=lambda site: faults.replace_each_process(site, site.stack.environment["PORT"]),
     ),
     Drill(
         "postgresql-host-vanishes",
@@ -133,7 +104,7 @@ DRILLS = [
     Drill(
         "sentinel-fails-over",
         strike=lambda site: site.redis.kill(),
-        restore=_wait_for_sentinel,
+        restore=faults.wait_for_sentinel,
         redis_away=True,
         loses_enqueued=True,
         extra="sentinel",
@@ -151,7 +122,7 @@ DRILLS = [
     Drill(
         "postgresql-read-only",
         strike=lambda site: site.postgres.set("default_transaction_read_only", "on"),
-        restore=_writable_for_new_connections,
+        restore=faults.writable_for_new_connections,
         publishing=503,
         sending_goes_on=False,
         may_repeat=True,
@@ -178,13 +149,13 @@ DRILLS = [
     ),
     Drill(
         "kill-kafka-consumer",
-        strike=partial(_kill_in_a_group, "kafka"),
+        strike=partial(faults.kill_in_a_group, "kafka"),
         restore=lambda site: site.stack.add("kafka"),
         extra="kafka",
     ),
     Drill(
         "kill-worker",
-        strike=partial(_kill_in_a_group, "worker"),
+        strike=partial(faults.kill_in_a_group, "worker"),
         restore=lambda site: site.stack.add("worker"),
     ),
     Drill(
@@ -205,8 +176,8 @@ DRILLS = [
     ),
     Drill(
         "stop-dispatcher-redis-frozen",
-        strike=_stop_dispatcher_without_redis,
-        restore=_thaw_redis_and_start_dispatcher,
+        strike=faults.stop_dispatcher_without_redis,
+        restore=faults.thaw_redis_and_start_dispatcher,
         sending_goes_on=False,
         redis_away=True,
     ),
@@ -233,13 +204,13 @@ DRILLS = [
     ),
     Drill(
         "stop-dispatcher",
-        strike=_stop_dispatcher,
+        strike=faults.stop_dispatcher,
         restore=lambda site: site.stack.add("dispatcher"),
         sending_goes_on=False,
     ),
     Drill(
         "kill-web",
-        strike=partial(_kill_in_a_group, "web"),
+        strike=partial(faults.kill_in_a_group, "web"),
         restore=lambda site: site.stack.add("web"),
         publishing=None,
     ),

@@ -41,7 +41,7 @@ SHORT = Form(
 
 
 # What a drill needs beside the lone PostgreSQL and Redis.
-Extra = Literal["kafka", "standby", "relay", "sentinel", None]
+Extra = Literal["kafka", "standby", "relay", "sentinel", "cluster behind", "cluster ahead", None]
 
 
 @dataclass(frozen=True)
@@ -108,6 +108,9 @@ def _add(
             server = start(Sentinel(redis))
             wait_until(server.can_fail_over, "Sentinel to find the replica", timeout=90)
             environment["REDIS_URL"] = server.url()
+        case "cluster behind" | "cluster ahead":
+            server = start(Postgres())
+            (postgres if kind == "cluster behind" else server).skip_transaction_ids()
         case None:
             server = None
     environment["DATABASE_URL"] = re.sub("(?<=@)[^/]+", address, environment["DATABASE_URL"])

@@ -142,6 +142,9 @@ def judge(drill: Drill, seen: Evidence) -> Verdict:
                 and max(seen.readiness[1], slowest) <= NOTICE_SECONDS
             )
         ),
+        "no dispatcher's audit finds work that was not announced": not any(
+            "The audit found" in log for log in seen.logs.values()
+        ),
         "every log line is JSON": not any(None in each for each in levels),
         "no process logs a burst": all(
             len(each) - each.count("INFO") <= MOST_LOG_LINES for each in levels

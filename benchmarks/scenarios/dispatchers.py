@@ -8,9 +8,8 @@ from benchmarks import hosts, nginx, rows
 from benchmarks.lab import Lab, Site
 from benchmarks.meter import Meter
 from benchmarks.scenarios.draining import Figures
-from testbed import wait_until
+from benchmarks.shards import wait_until_shared_out
 from testbed.postgres import query
-from webhooks.contract.shards import SHARDS
 
 # How many dispatchers count as many, unless `--dispatchers` gives more than one.
 MANY = 16
@@ -95,12 +94,7 @@ def open_requests(ends: list[float], start: float, stop: float) -> dict[str, int
 def _start_dispatchers(site: Site, count: int) -> None:
     """Bring them to `count`, and wait until each has its share of the shards."""
     site.start(*["dispatcher"] * (count - len(site.senders)))
-
-    def shared_out() -> bool:
-        held = [len(own) for (own,) in site.stack.query("SELECT shards FROM webhooks_lease")]
-        return len(held) == count and sum(held) == SHARDS and max(held) - min(held) <= 1
-
-    wait_until(shared_out, "the shards to be shared out", timeout=60, interval=0.2)
+    wait_until_shared_out(site.stack, count)
 
 
 def _statements(site: Site) -> int:
