@@ -15,7 +15,13 @@ from testbed import Authority, Mailbox, MissingProgramError, Receiver, Redis
 
 TESTS = Path(__file__).parent
 
-pytest_plugins = ["tests.browser", "tests.fixtures", "tests.migrated", "tests.sending"]
+pytest_plugins = [
+    "tests.browser",
+    "tests.fixtures",
+    "tests.migrated",
+    "tests.sending",
+    "tests.sql.twins",
+]
 
 
 def pytest_addoption(parser):
