@@ -99,7 +99,9 @@ class Postgres(Throwaway):
     def promote(self) -> None:
         query(self.url(), "SELECT pg_promote()")
 
-    def restart(self) -> None:
+    def restart(self, **settings: object) -> None:
+        """These settings replace those that it was started with."""
+        self._settings |= settings
         self.stop()
         self.start()
 
