@@ -10,6 +10,7 @@ POSTGRESQL_ONLY = {
     "history/unanalysed_columns",
     "operations/write_temporary_file",
     "publishing/limit_waits",
+    "support/open_publishes",
 }
 SQLITE_ONLY = {"deliveries/next_stamp"}
 
