@@ -6,10 +6,11 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from merchants import audit
-from merchants.models import ApiKey, Merchant, Scope
+from merchants.models import ApiKey, AuditEntry, Merchant, Scope
 
 # Writing on every request would make one row the bottleneck of publishing.
 LAST_USED_PRECISION = timedelta(minutes=1)
@@ -54,7 +55,18 @@ def recognise(token: str) -> ApiKey | None:
     return key
 
 
-@transaction.atomic
 def revoke(actor: audit.Actor, key: ApiKey) -> None:
-    if ApiKey.objects.filter(id=key.id, revoked_at=None).update(revoked_at=timezone.now()):
-        audit.record(actor, "key.revoked", key.id, key.merchant_id, key=str(key))
+    revoke_all(actor, ApiKey.objects.filter(id=key.id))
+
+
+@transaction.atomic
+def revoke_all(actor: audit.Actor, keys: QuerySet[ApiKey]) -> int:
+    """Returns how many of them had not been revoked before."""
+    unrevoked = keys.filter(revoked_at=None)
+    entries = [
+        audit.entry(actor, "key.revoked", key.id, key.merchant_id, key=str(key))
+        for key in unrevoked.select_for_update(no_key=True).order_by("id")
+    ]
+    unrevoked.update(revoked_at=timezone.now())
+    AuditEntry.objects.bulk_create(entries, batch_size=500)
+    return len(entries)

@@ -11,6 +11,8 @@ PORT = read("PORT", count, "8000")
 WEB_CONCURRENCY = read("WEB_CONCURRENCY", count, "1")
 WEBHOOKS_DEMO = DEMO
 WEBHOOKS_PUBLIC_URL = read("WEBHOOKS_PUBLIC_URL", str, f"http://localhost:{PORT}").rstrip("/")
+# The demo's data is made up, so it is never tied to a URL.
+WEBHOOKS_PUBLIC_URL_IS_SET = bool(read("WEBHOOKS_PUBLIC_URL", str)) and not DEMO
 WEBHOOKS_API_RATE_PER_SECOND = read("WEBHOOKS_API_RATE_PER_SECOND", count, "100")
 WEBHOOKS_API_REPLAY_RATE_PER_MINUTE = read("WEBHOOKS_API_REPLAY_RATE_PER_MINUTE", count, "60")
 

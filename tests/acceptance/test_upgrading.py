@@ -15,7 +15,7 @@ from tests.acceptance.deliveries import wait_for_count, wait_for_delivery
 from tests.captures import BOTH, second
 from tests.steps import signed_with
 
-FORMAT_1 = "2932a91"
+FORMAT_1, FORMAT_2 = "2932a91", "c5afdd5"
 DATED = {"type": "object", "properties": {"at": {"type": "string", "format": "date-time"}}}
 DRAFT_7 = DATED | {"$schema": "http://json-schema.org/draft-07/schema#"}
 DISABLE_AS_STAFF = """
@@ -27,17 +27,20 @@ for endpoint in Endpoint.objects.filter(description__startswith="staff"):
 """
 
 
-@pytest.fixture(scope="module")
-def released_code(tmp_path_factory):
+def check_out(commit, folder):
     archive = subprocess.run(
-        ["git", "archive", FORMAT_1], cwd=CHECKOUT, capture_output=True, check=False
+        ["git", "archive", commit], cwd=CHECKOUT, capture_output=True, check=False
     )
     if archive.returncode:
-        raise MissingProgramError(f"The commit {FORMAT_1} is missing. Run: git fetch --unshallow")
-    folder = tmp_path_factory.mktemp("released")
+        raise MissingProgramError(f"The commit {commit} is missing. Run: git fetch --unshallow")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def released_code(tmp_path_factory):
+    return check_out(FORMAT_1, tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture(scope="module", params=["postgresql", "sqlite"])
@@ -189,3 +192,26 @@ def test_a_merchants_disable_that_staff_overwrote_is_found(upgraded):
     )
 
     assert upgraded.stack.manage("shell", "-v0", "-c", script) == "('staff after the merchant',)\n"
+
+
+def test_the_last_release_accepts_events_until_a_new_dispatcher_ends_the_upgrade(
+    postgres, redis_server, ca, receiver, tmp_path
+):
+    environment = production_environment(postgres.create_database(), redis_server.url(), ca)
+    with Stack(environment, check_out(FORMAT_2, tmp_path)) as old, Stack(environment) as new:
+        old.start("web")
+        merchant = old.platform.create_merchant()
+        new.start("web")
+        merchant.create_endpoint(receiver.url())
+        event_id = merchant.publish()
+        new.use_platform_key(old.platform.key)
+        upgraded = Merchant(new.platform, merchant.id, "", merchant.key)
+        body = {"url": receiver.url(), "filters": [{"field": 'metadata["a.b"]', "op": "present"}]}
+        assert upgraded.request("POST", "/endpoints", json=body).status_code == 409
+
+        old["web"].stop()
+        new.start("dispatcher", release=False)
+
+        assert receiver.wait_for(1)[0].event_id == event_id
+        wait_until(lambda: "The upgrade is finished" in new["dispatcher"].log())
+        assert upgraded.request("POST", "/endpoints", json=body).status_code == 201

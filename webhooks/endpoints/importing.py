@@ -101,7 +101,7 @@ class _Checker:
         # give today. So it is found whether it was registered by hand or has changed its URL since.
         self._stored: dict[uuid.UUID, list[tuple[Endpoint, set[str]]]] = defaultdict(list)
         for endpoint in Endpoint.objects.prefetch_related("secrets"):
-            if endpoint.deleted_at:
+            if endpoint.deleted_at or endpoint.copied:
                 self._deleted.add(endpoint.id)
                 continue
             secrets = {key.secret for key in signing.keys_of(endpoint)}

@@ -37,6 +37,7 @@ def update(
     **given: Any,
 ) -> Endpoint:
     """With `revision`, it refuses an endpoint that has changed since it had that one."""
+    endpoint.refuse_if_copied()
     change, catalogue = request_options.take(given), Catalogue(endpoint.merchant_id)
     subscription = updating.take(given)
     values = options.check(actor, given, catalogue)

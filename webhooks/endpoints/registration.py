@@ -77,7 +77,7 @@ def save_all(actor: audit.Actor, drafts: Sequence[Draft]) -> list[SigningKey]:
     owners = Merchant.objects.filter(id__in=list(counts), deleted_at=None).order_by("id")
     if len(owners.select_for_update(no_key=True).values("id")) < len(counts):
         raise NotFound("The merchant has been deleted.")
-    earlier = Endpoint.objects.existing().filter(merchant__in=list(counts))
+    earlier = Endpoint.objects.existing().filter(merchant__in=list(counts), copied=False)
     counts.update(earlier.values_list("merchant", flat=True))
     if max(counts.values(), default=0) > MAX_PER_MERCHANT:
         raise Conflict(TOO_MANY)

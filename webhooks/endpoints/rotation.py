@@ -25,6 +25,7 @@ class Rotation:
 
 
 def rotate(actor: audit.Actor, endpoint: Endpoint, overlap_seconds: int | None = None) -> Rotation:
+    endpoint.refuse_if_copied()
     with lifecycle.changing(endpoint):
         if overlap_seconds is None:
             overlap_seconds = endpoint.secret_rotation

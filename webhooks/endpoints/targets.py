@@ -16,6 +16,7 @@ from webhooks.transport.exchange import Target, TokenSource
 
 def target_of(endpoint: Endpoint) -> Target:
     """Raises `KeyUnavailable` if any of its secrets cannot be opened."""
+    endpoint.refuse_if_copied()
     style = endpoint.profile.style if endpoint.profile else None
     target = replace(
         _target_at(endpoint.url, credentials.extras_of(endpoint)),

@@ -108,7 +108,7 @@ def conclude(actor: audit.Actor, endpoint: Endpoint, attempt: Attempt) -> int:
 
 def endpoint_to_verify(merchant_id: str) -> Endpoint:
     """The merchant's only endpoint, or else its only suspended one, or else its only paused one."""
-    existing = Endpoint.objects.existing().filter(merchant_id=merchant_id)
+    existing = Endpoint.objects.existing().filter(merchant_id=merchant_id, copied=False)
     candidates = (
         existing.exclude(suspended_at=None)
         or existing.filter(state__in=EndpointState.objects.paused())

@@ -47,6 +47,7 @@ def add(
     overlap_hours: int = DEFAULT_OVERLAP_HOURS,
 ) -> Key:
     """Make `secret` the current key. An overlap of 0 retires every earlier key at once."""
+    provider.refuse_if_copied()
     scheme, secret = SCHEMES[provider.scheme], typed_input.unpadded(secret)
     if len(secret) > MAX_SECRET_LENGTH:
         raise Invalid(f"is longer than {MAX_SECRET_LENGTH:,} characters.", "secret")

@@ -35,6 +35,7 @@ STRIPE_RULE = {
 
 @transaction.atomic
 def save(provider: Provider, actor: audit.Actor) -> Provider:
+    provider.refuse_if_copied()
     provider.event_id_path = paths.read(provider.event_id_path, "event_id_path")
     provider.event_type_path = paths.read(provider.event_type_path, "event_type_path")
     if provider.success_status == 204 and provider.success_body:
@@ -54,6 +55,7 @@ def save(provider: Provider, actor: audit.Actor) -> Provider:
 
 
 def check_rule(rule: Rule) -> None:
+    rule.provider.refuse_if_copied()
     rule.event_type = typed_input.line(rule.event_type, "event_type")
     if rule.event_type != "*" and {"*", ",", " "} & set(rule.event_type.removesuffix(".*")):
         raise Invalid("must be one type, a family such as charge.*, or *.", "event_type")

@@ -25,6 +25,7 @@ Outcome = Receipt.Outcome
 def run_again(receipt: Receipt, actor: audit.Actor) -> Receipt:
     """Run the rule that matches it now. The lock makes a second caller see the first's result."""
     receipt = Receipt.objects.select_for_update().get(id=receipt.id)
+    receipt.provider.refuse_if_copied()
     if receipt.outcome not in Receipt.NOT_HANDLED:
         raise Conflict(f"{receipt} cannot be run again: {receipt.get_outcome_display().lower()}.")
     if receipt.body is None:

@@ -17,6 +17,7 @@ from webhooks.models.event_type import EventType, Publication
 from webhooks.models.feed import Feed, FeedSample
 from webhooks.models.heartbeat import Heartbeat
 from webhooks.models.incident import Incident
+from webhooks.models.installation import Installation
 from webhooks.models.job_lock import JobLock
 from webhooks.models.key_fault import KeyFault
 from webhooks.models.lease import Lease
@@ -57,6 +58,7 @@ __all__ = [
     "Heartbeat",
     "IdSalt",
     "Incident",
+    "Installation",
     "JobLock",
     "KeyFault",
     "Lease",

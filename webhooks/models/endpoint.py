@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from merchants.models import Merchant
 from webhooks.contract import event_filters, message, urls
+from webhooks.contract.refusals import Conflict
 from webhooks.models import exact_json
 from webhooks.models.profile import Profile
 
@@ -84,6 +85,8 @@ class Endpoint(models.Model):
     disabled_reason = models.CharField(max_length=MAX_DESCRIPTION, blank=True)
     suspended_at = models.DateTimeField(null=True)
     deleted_at = models.DateTimeField(null=True)
+    # It came with a copy of another installation's database, and is disabled for good.
+    copied = models.BooleanField(default=False, db_default=False)
     # Derived, so that a suspension survives disabling and enabling with no code to remember it.
     status = models.GeneratedField(
         expression=Case(
@@ -141,3 +144,10 @@ class Endpoint(models.Model):
 
     def wants(self, event_type: str) -> bool:
         return event_filters.matches(self.events, event_type)
+
+    def refuse_if_copied(self) -> None:
+        if self.copied:
+            raise Conflict(
+                "This endpoint was copied from another installation, so it can never be enabled, "
+                "changed or tried. Register a new one."
+            )

@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
@@ -97,6 +97,17 @@ def enter(link: str) -> str:
 def recognise(session: str) -> Visit | None:
     visits = _current().select_related("merchant")
     return visits.filter(session_digest=api_keys.digest(session)).first()
+
+
+@transaction.atomic
+def end_those_before(actor: audit.Actor, time: datetime) -> int:
+    """End the links that were made, and the sessions that were opened, before that time."""
+    links = Q(session_digest=None, expires_at__lt=time + timedelta(minutes=LINK_MINUTES))
+    sessions = Q(link_digest=None, expires_at__lt=time + SESSION_LIFE)
+    count, _ = Visit.objects.filter(links | sessions, expires_at__gt=timezone.now()).delete()
+    if count:
+        audit.record(actor, "portal.sessions_revoked", "portal", None, before=time, count=count)
+    return count
 
 
 def actor_of(visit: Visit) -> audit.Actor:

@@ -59,6 +59,10 @@ def _exists(endpoint: Endpoint) -> bool:
     return endpoint.deleted_at is None
 
 
+def _is_usable(endpoint: Endpoint) -> bool:
+    return _exists(endpoint) and not endpoint.copied
+
+
 def _after_enabling(endpoint: Endpoint) -> Done:
     if not endpoint.enabled:
         stays = "It stays disabled, because the merchant has disabled it."
@@ -146,7 +150,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
             "dead_letters_url": display.list_url(DeadLetter, endpoint=endpoint.id),
         }
 
-    @Action("Ping and verify", MANAGE, when=_exists)
+    @Action("Ping and verify", MANAGE, when=_is_usable)
     def verify(self, actor: audit.Actor, endpoint: Endpoint) -> Done:
         _refuse_deleted(endpoint)
         was_suspended, was_paused = endpoint.suspended_at, endpoint.paused_since
@@ -172,7 +176,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
     @Action(
         "Enable",
         MANAGE,
-        when=lambda endpoint: _exists(endpoint) and endpoint.disabled_by == "staff",
+        when=lambda endpoint: _is_usable(endpoint) and endpoint.disabled_by == "staff",
     )
     def enable(self, actor: audit.Actor, endpoint: Endpoint) -> Done:
         endpoints.enable(actor, endpoint)
@@ -205,7 +209,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
     @Action(
         "Set compatibility profile",
         MANAGE,
-        when=_exists,
+        when=_is_usable,
         form=ProfileChoice,
         initial=lambda endpoint: {"profile": endpoint.profile_id},
         question="From its next request on, it is also signed in this profile's style. A profile "

@@ -16,7 +16,7 @@ Outcome = Notice.Outcome
 _OUTCOMES = {
     Outcome.SENT: ("good", "The mail server took it."),
     Outcome.PARTLY_SENT: ("warn", "The mail server refused some of its addresses."),
-    Outcome.NO_ADDRESS: ("bad", "WEBHOOKS_OPS_EMAILS was not set, so it had no address."),
+    Outcome.NO_ADDRESS: ("bad", "It had no address, as when WEBHOOKS_OPS_EMAILS is not set."),
     Outcome.NO_MAIL_SERVER: ("bad", "EMAIL_URL named no mail server, so nobody received it."),
 }
 

@@ -4,6 +4,7 @@ from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
+from webhooks.contract.refusals import Conflict
 from webhooks.inbound.schemes import SCHEMES
 
 NAME_PATTERN = r"\A[a-z0-9][a-z0-9_-]{0,39}\Z"
@@ -54,6 +55,8 @@ class Provider(models.Model):
     success_body = models.CharField(
         max_length=255, blank=True, help_text="For a provider that expects certain text back."
     )
+    # It came with a copy of another installation's database, and is disabled for good.
+    copied = models.BooleanField(default=False, db_default=False, editable=False)
 
     class Meta:
         ordering = ("name",)
@@ -73,3 +76,10 @@ class Provider(models.Model):
     @property
     def retention(self) -> timedelta:
         return timedelta(hours=self.retry_horizon_hours, days=self.reversal_window_days)
+
+    def refuse_if_copied(self) -> None:
+        if self.copied:
+            raise Conflict(
+                f"{self} was copied from another installation, so it can never be enabled, "
+                "changed or tried. Add a provider with another name."
+            )

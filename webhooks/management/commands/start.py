@@ -6,7 +6,7 @@ from django.core.management import BaseCommand, CommandError
 from django.utils.module_loading import import_string
 
 from webhooks.operations import logs, outage_log, redis_client
-from webhooks.processes import supervisor
+from webhooks.processes import own_database, supervisor
 from webhooks.reporting import heartbeats
 
 # Imported only when they are run, so that no process holds another's libraries in memory.
@@ -40,6 +40,7 @@ class Command(BaseCommand):
         # A certificate can be put right while we run, and sending goes on without Redis meanwhile.
         if (fault := redis_client.why_unusable()) and fault != redis_client.UNTRUSTED:
             raise CommandError(fault)
+        own_database.require()
         try:
             import_string(f"webhooks.processes.{_RUN[name]}")()
         finally:

@@ -121,6 +121,8 @@ def _link_to_receipts(provider: Provider, outcome: str, label: str) -> str:
 def _lack(provider: Provider) -> str:
     """What keeps its events from being acted on, if anything."""
     has_rules, has_key = provider.rules.exists(), keyring.live(provider)
+    if provider.copied:
+        return "It was copied from another installation, so every request is refused, for good."
     if not provider.enabled:
         return "It is disabled, so every request is refused."
     if not has_key:
