@@ -43,6 +43,7 @@ SCENARIOS = {
         filtering.filters,
         inbound.inbound,
         held.held,
+        aged.aged,
         aged.retention,
         soak.soak,
         churn.churn,

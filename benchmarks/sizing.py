@@ -1,4 +1,4 @@
-"""An estimate for ten times the peak, in proportion to what `peak-api` measured."""
+"""An estimate for ten times the peak, in proportion to what `peak-api` and `aged` measured."""
 
 import math
 
@@ -11,20 +11,22 @@ BUSY = 0.6
 
 
 def table(results: Results) -> str:
-    run = results.get("peak-api", {})
-    if "cpu_us_per_delivery" not in run:
+    run, aged = results.get("peak-api", {}), results.get("aged", {})
+    # A new database's indexes fit in memory, which makes its writes several times too cheap.
+    if "cpu_us_per_delivery" not in run or "cpu_us_per_delivery" not in aged:
         return ""
     rows = [("Part", "Measured", f"Estimate for {TARGET:,}/s"), ("---",) * 3]
     counts = {}
-    for part, name, unit in (
-        ("`web`", "web", "processes"),
-        ("`dispatcher`", "dispatcher", "processes"),
-        ("PostgreSQL", "postgres", "cores"),
+    for part, name, unit, measured in (
+        ("`web`", "web", "processes", run),
+        ("`dispatcher`", "dispatcher", "processes", run),
+        ("PostgreSQL", "postgres", "cores", aged),
     ):
-        cost = run["cpu_us_per_delivery"].get(name, 0)
+        cost = measured["cpu_us_per_delivery"].get(name, 0)
         needed = counts[name] = math.ceil(cost * TARGET / 1e6 / BUSY)
         rows.append((part, f"{cost:,} µs of CPU per delivery", f"{needed} {unit}"))
-    stored, wal = run["bytes_per_delivery"], run["wal_bytes_per_delivery"]
+    stored, wal = run["bytes_per_delivery"], aged["wal_bytes_per_delivery"]
+    read = aged["blocks_read_per_delivery"]
     terabytes = stored * TARGET * 86_400 * RETENTION_DAYS / 1e12
     connections = run["database_connections"]
     most = connections * max(counts["web"], counts["dispatcher"])
@@ -36,5 +38,6 @@ def table(results: Results) -> str:
             f"{terabytes:,.0f} TB",
         ),
         ("Write-ahead log", f"{wal:,} bytes per delivery", f"{wal * TARGET / 1e6:,.0f} MB/s"),
+        ("Random reads", f"{read} blocks per delivery", f"{read * TARGET:,.0f}/s"),
     ]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -1,25 +1,94 @@
 """Sending and pruning in a database that has been in use for weeks."""
 
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from celery import Celery
 
-from benchmarks import events, history
-from benchmarks.lab import Lab, Site
+from benchmarks import events, history, rows
+from benchmarks.lab import POSTGRES_SETTINGS, Lab, Site, say
 from benchmarks.options import PORTS
 from benchmarks.pages import Visitor
 from benchmarks.publishers import Calls
 from benchmarks.scenarios.draining import Figures, drain, drained
 from benchmarks.scenarios.peak import beside, offer, start_warm
 from testbed import wait_until
+from testbed.postgres import query
 
 TURNS = 3
 PRUNE = "webhooks.prune_events"
 # One in so many of the expiring day's deliveries is still held, and has to be carried forward.
 HELD_EVERY = 1000
 QUIET_SECONDS = 20
+# Far less than the indexes of `aged` take.
+SMALL_BUFFERS = "32MB"
+# `aged` is a small model of noon on a day at the peak, by when this many events have been stored.
+EVENTS_BY_NOON = 1500 * 12 * 3600
+# PostgreSQL's default. A page's first change after each checkpoint logs the whole page.
+CHECKPOINT_SECONDS = 300
+
+_WRITTEN_AND_READ = """
+SELECT 'wal', pg_current_wal_lsn() - '0/0'
+UNION ALL SELECT 'blocks', blks_read FROM pg_stat_database WHERE datname = current_database()
+UNION ALL SELECT indexrelname, idx_blks_read FROM pg_statio_user_indexes
+"""
+
+
+def aged(lab: Lab) -> Figures:
+    """The peak with 1,000,000 events of today and 5,000,000 keys, far more than memory holds."""
+    count, now = lab.options.history, datetime.now(UTC)
+    # Checkpoints and busy merchants shrink with the day, so that as many events share each page.
+    scale = count / EVENTS_BY_NOON
+    merchants = min(max(round(PORTS * scale), 10), PORTS)
+    with lab.site() as site:
+        say(f"storing {count * 5:,} keys")
+        query(site.database, (rows.SQL / "keys.sql").read_text(), [count * 5])
+        midnight = now.replace(hour=0, minute=0, second=0)
+        history.add(lab, site.database, count, midnight, now, endpoints=PORTS)
+        with _with_small_buffers(lab):
+            start_warm(site, merchants)
+            calls = Calls(site, encode=lambda n: events.as_json(n, merchant=n % merchants))
+            before = dict(site.stack.query(_WRITTEN_AND_READ))
+            checkpoints = _checkpoints(site, every=CHECKPOINT_SECONDS * scale)
+            figures = offer(site, calls, 30, around_load=checkpoints)
+            each = {
+                name: float(total - before.get(name, 0)) / max(1, figures["deliveries"])
+                for name, total in site.stack.query(_WRITTEN_AND_READ)
+            }
+    return figures | {
+        "wal_bytes_per_delivery": round(each.pop("wal")),
+        "blocks_read_per_delivery": round(each.pop("blocks"), 2),
+        "blocks_read_by_index": {name: round(n, 2) for name, n in each.items() if n >= 0.05},
+    }
+
+
+@contextmanager
+def _with_small_buffers(lab: Lab) -> Iterator[None]:
+    lab.postgres.restart(shared_buffers=SMALL_BUFFERS)
+    try:
+        yield
+    finally:
+        lab.postgres.restart(**POSTGRES_SETTINGS)
+
+
+@contextmanager
+def _checkpoints(site: Site, every: float) -> Iterator[None]:
+    ended = threading.Event()
+
+    def run() -> None:
+        due = time.monotonic()
+        while not ended.wait(due - time.monotonic()):
+            site.stack.query("CHECKPOINT")
+            due += every
+
+    with beside(run):
+        try:
+            yield
+        finally:
+            ended.set()
 
 
 def retention(lab: Lab) -> Figures:
