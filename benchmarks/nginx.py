@@ -13,7 +13,7 @@ from testbed.throwaway import Throwaway
 
 PROMPT = "return 204;"
 CLOSING = "keepalive_timeout 0; return 204;"
-CLOSING_AFTER_THREE = "keepalive_requests 3; return 204;"
+CLOSING_AFTER_TWO = "keepalive_requests 2; return 204;"
 SLOW = "echo_read_request_body; echo_sleep 0.3; echo ok;"
 ONE_SECOND = "echo_read_request_body; echo_sleep 1; echo ok;"
 # Twice an attempt's 5 s. These are left out of the log, since they are never delivered.

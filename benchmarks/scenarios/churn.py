@@ -9,15 +9,15 @@ from benchmarks.publishers import Calls
 from benchmarks.scenarios.draining import Figures
 from benchmarks.scenarios.peak import offer, start_warm
 
-# Each endpoint gets an event every 28 s, so its connection is never closed for being idle.
-RATE = 100
+# Each endpoint gets an event every 70 s, which is before nginx would close its idle connection.
+RATE = 40
 # The memory is given for this many equal parts of the run.
 PARTS = 12
 
 
 def churn(lab: Lab) -> Figures:
-    """100 events a second for an hour, to receivers that close a connection after 3 requests."""
-    with lab.site(answer=nginx.CLOSING_AFTER_THREE) as site:
+    """40 events a second for an hour, to receivers that close a connection after 2 requests."""
+    with lab.site(answer=nginx.CLOSING_AFTER_TWO) as site:
         start_warm(site)
         figures = offer(site, Calls(site), 3600, rate=RATE)
         opened = site.receivers.connections_opened()
