@@ -74,7 +74,7 @@ def waiting(stops: Iterable[Stop], ceiling: int = MOST_COUNTED) -> dict[Stop, Ca
     counts = dict.fromkeys(stops, CappedCount(0))
     endpoint_ids = defaultdict(list)
     for head in heads.read() if counts else ():
-        endpoint_ids[head.priority].append(head.endpoint_id)
+        endpoint_ids[head.priority].append(UUID(head.endpoint_id))
     for stop in counts:
         if ids := endpoint_ids.get(stop.priority):
             queues = Delivery.objects.queued().filter(
@@ -103,11 +103,11 @@ def _given(value: str, field: str, limit: int = typed_input.MAX_TEXT) -> str:
 
 
 def _next_priority() -> int:
-    taken = set(Stop.objects.in_force().values_list("priority", flat=True))
+    taken: set[int] = set(Stop.objects.in_force().values_list("priority", flat=True))
     if len(taken) >= MOST_IN_FORCE:
         raise Conflict(f"{len(taken):,} stops are in force, which is the limit. Make a wider one.")
     # Lifted stops are never deleted, so their count only rises.
-    turn = Stop.objects.count() % len(PRIORITIES)
+    turn: int = Stop.objects.count() % len(PRIORITIES)
     return next(each for each in (*PRIORITIES[turn:], *PRIORITIES) if each not in taken)
 
 

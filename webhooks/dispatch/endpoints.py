@@ -8,6 +8,7 @@ import msgspec
 from webhooks import sql
 from webhooks.contract import shards
 from webhooks.deliveries.heads import Queued
+from webhooks.deliveries.stop_watch import StopWatch
 from webhooks.dispatch.flow_control import Flow, Limits
 from webhooks.dispatch.lease import Lease
 from webhooks.dispatch.scheduler import Scheduler
@@ -31,7 +32,7 @@ class Endpoints:
     def __init__(self, lease: Lease) -> None:
         self._lease = lease
         self.flows: dict[sql.Id, Flow] = {}
-        self.scheduler = Scheduler()
+        self.scheduler, self.stops = Scheduler(), StopWatch()
         # Those whose limits have changed, or may have.
         self.outdated: set[sql.Id] = set()
 
@@ -57,13 +58,13 @@ class Endpoints:
         self.outdated.update(id for id, f in self.flows.items() if f.marks and f.held_back(moment))
 
     def mark(self, row: Queued) -> None:
-        if shards.of(row.endpoint_id) in self._lease.shards:
+        if shards.of(row.endpoint_id) in self._lease.shards and self._is_open(row):
             self.scheduler.mark(self.flows[row.endpoint_id], row, now())
 
     def is_marked(self, row: Queued) -> bool:
         """Whether catching up would come to this row, or has no need to."""
         flow = self.flows[row.endpoint_id]
-        if row.priority == Delivery.Priority.BLOCKED or not flow.limits.active:
+        if not self._is_open(row) or not flow.limits.active:
             return True
         return row.priority in flow.marks and flow.marks[row.priority] <= row.place
 
@@ -89,3 +90,7 @@ class Endpoints:
 
     def review(self, flow: Flow) -> None:
         self.scheduler.review(flow, now())
+
+    def _is_open(self, row: Queued) -> bool:
+        """Whether its queue is one that is caught up on."""
+        return row.priority != Delivery.Priority.BLOCKED and row.priority not in self.stops.in_force

@@ -15,7 +15,7 @@ class Flight(msgspec.Struct):
     delivery: Loaded
     # Of the lease under which it was read.
     token: UUID
-    # None if no request is made, because it has been erased or has to wait for an earlier event.
+    # None if no request is made, because it is erased, stopped or behind an earlier event.
     charge: Charge | None = None
     waited_in_pause: bool = False
     # Whether a later event with its order key waits for its outcome.
@@ -23,3 +23,7 @@ class Flight(msgspec.Struct):
     exchange: Exchange | None = None
     # Where its row has been seen since, if something has made it due again.
     moved_to: Queued | None = None
+
+    @property
+    def stopped(self) -> bool:
+        return bool(self.delivery.size and self.delivery.stop_priority)

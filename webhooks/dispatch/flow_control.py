@@ -62,6 +62,8 @@ class Flow:
     slow: bool = False
     answered: bool = False
     started_at: float = 0.0
+    # Whether the delivery last chosen as its probe was one that a stop covers.
+    probe_was_stopped: bool = False
     # The rate limit's clock. It stays in memory because an endpoint has one sender.
     next_send_at: float = 0.0
 
@@ -105,7 +107,7 @@ class Flow:
 
     def start(self, now: float, *, fresh: bool) -> None:
         self.next_send_at = pacing.after(self._own_clock(now), self.limits.rate_limit, now, 1)
-        self.open += 1
+        self.open, self.probe_was_stopped = self.open + 1, False
         self.full, self.started_at = self.open >= self.cap, now
         self.passed_over += fresh and bool(self.marks)
 

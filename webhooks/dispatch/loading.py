@@ -27,7 +27,10 @@ class Loaded(msgspec.Struct):
     event_id: str
     version: int
     type: str
+    merchant_id: str
     traceparent: str | None
+    # That of a stop that covers it. It then comes without its body.
+    stop_priority: int | None
     # 0 or None if its event has been erased.
     size: int | None
     body: bytes | None

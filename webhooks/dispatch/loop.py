@@ -5,6 +5,7 @@
 Work is of two classes. A *fresh* delivery has just been committed, and goes out at once if its
 endpoint has room. Anything else, retries included, leaves only a mark on its endpoint, and is
 *caught up* on later from the endpoint's own queue. Each pass does the first and then the second.
+A delivery that a stop covers is set aside instead: see `deliveries.stops`.
 """
 
 import logging
@@ -71,7 +72,7 @@ class Loop:
             if not self._sending.flights and (failed or due > now + linger):
                 return None if due == math.inf else datetime.fromtimestamp(due, UTC)
             catch_up = max(time.monotonic() + due - now, self._next_catch_up)
-            until = min(self.next_tick, self._recorder.next_step, catch_up)
+            until = min(self.next_tick, self._recorder.next_step, self._next_stops_read, catch_up)
             if not self._sending.answers:
                 self._nudged.wait(until - time.monotonic())
         with suppress(db.Error):  # The lease then runs out instead.
@@ -93,6 +94,11 @@ class Loop:
         self.run()
         self._sending.sender.close()
 
+    @property
+    def _next_stops_read(self) -> float:
+        """Only requests that have yet to start need fresher news than each tick brings."""
+        return self._endpoints.stops.next_read if self._sending.flights else math.inf
+
     def _try_pass(self) -> bool:
         try:
             self._pass()
@@ -112,6 +118,8 @@ class Loop:
     def _pass(self) -> None:
         if time.monotonic() >= self.next_tick:
             self._tick()
+        elif time.monotonic() >= self._next_stops_read:
+            self._read_stops()
         if self._sending.collect():
             self._woken = True
         self._endpoints.read_limits()
@@ -130,10 +138,16 @@ class Loop:
         if lease.shards != before or not unbroken:
             self._commits = Commits(lease.shards)
         usage.host_shares, usage.usual_share = lease.host_shares, len(lease.shards) / shards.SHARDS
+        self._read_stops()
         self._endpoints.doubt_waits()
         self._sending.targets.forget_old()
         self._recorder.tick()
         self._each_tick()
+
+    def _read_stops(self) -> None:
+        if self._endpoints.stops.read():
+            # Other queues are open now. A first look is followed by a read of their heads.
+            self._commits, self._woken = Commits(self.lease.shards), True
 
     def _send_fresh(self) -> None:
         rows, complete = self._commits.look()
@@ -164,7 +178,8 @@ class Loop:
         now, sending = endpoints.now(), self._sending
         if self._endpoints.scheduler.next_due(now) > now:
             return
-        most = 0 if self._stopping or sending.sender.waiting > BATCH // 4 else BATCH
+        behind = sending.sender.waiting > BATCH // 4 or sending.unsent >= BATCH
+        most = 0 if self._stopping or behind else BATCH
         chosen = self._endpoints.scheduler.choose(sending.usage, now, most)
         if chosen.total() < BATCH:
             self._next_catch_up = time.monotonic() + CATCH_UP_SECONDS

@@ -47,16 +47,19 @@ def take(chosen: Mapping[Flow, int], now: float) -> list[Queued]:
             taken.append(row)
         else:
             flow.marks[row.priority] = row.place
-    probing = [flow.limits.id for flow in chosen if flow.limits.probing]
+    probing = [flow for flow in chosen if flow.limits.probing]
     return taken + _probes(probing, datetime.fromtimestamp(now, UTC))
 
 
-def _probes(endpoint_ids: Collection[sql.Id], now: datetime) -> list[Queued]:
-    """Each endpoint's newest delivery that has not been tried, or else its oldest."""
-    if not endpoint_ids:
+def _probes(flows: Collection[Flow], now: datetime) -> list[Queued]:
+    """Each endpoint's newest delivery that has not been tried, or else its oldest.
+
+    After one that was stopped it is the oldest, or a stream of such would take every turn.
+    """
+    if not flows:
         return []
-    priorities = set(Delivery.Priority.values) - {Delivery.Priority.BLOCKED.value}
-    queues = [_Queue(id, priority) for id in endpoint_ids for priority in priorities]
+    usual = set(Delivery.Priority.values) - {Delivery.Priority.BLOCKED.value}
+    queues = [_Queue(f.limits.id, priority) for f in flows for priority in usual.union(f.marks)]
     with sql.indexed_read():
         candidates = sql.fetch("dispatch/probe_candidates", _Candidates, queues, now=now)
         untried = {each.newest_untried for each in candidates}
@@ -65,4 +68,8 @@ def _probes(endpoint_ids: Collection[sql.Id], now: datetime) -> list[Queued]:
         rows = [Queued(sql.id_of(id), sql.id_of(to), *rest) for id, to, *rest in found]
     rows = sorted((row for row in rows if row.due_at), key=lambda row: row.place)
     oldest = {row.endpoint_id: row for row in reversed(rows)}
-    return list((oldest | {row.endpoint_id: row for row in rows if row.id in untried}).values())
+    newest = {row.endpoint_id: row for row in rows if row.id in untried}
+    for flow in flows:
+        if flow.probe_was_stopped:
+            newest.pop(flow.limits.id, None)
+    return list((oldest | newest).values())

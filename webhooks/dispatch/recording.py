@@ -11,13 +11,13 @@ from django.conf import settings
 from webhooks import sql
 from webhooks.contract import retries
 from webhooks.contract.outcomes import FINAL_STATUSES, Outcome
-from webhooks.deliveries import holding, ordering, settling
+from webhooks.deliveries import holding, ordering, settling, stops
 from webhooks.deliveries.settling import Change, Detail, Verdict
-from webhooks.dispatch import endpoint_health, lease
+from webhooks.dispatch import endpoint_health, lease, setting_aside
 from webhooks.dispatch.endpoint_health import Health
 from webhooks.dispatch.flight import Flight
 from webhooks.health import outages, pauses
-from webhooks.models import Delivery, Outage, Tally, delivery
+from webhooks.models import Delivery, Outage, Stop, Tally, delivery
 from webhooks.reporting.tallies import Tallies
 from webhooks.sql import database_errors
 from webhooks.sql.halving import halve_on_failure
@@ -39,7 +39,8 @@ class _Answer(NamedTuple):
 def record(flights: Sequence[Flight]) -> None:
     """Raises only while the database is unavailable. Recording flights again is harmless."""
     halve_on_failure(flights, _store, _store_reduced)
-    pauses.count_blocked({each.row.endpoint_id for each in flights if not each.exchange})
+    blocked = [each for each in flights if not each.exchange and not each.stopped]
+    pauses.count_blocked({each.row.endpoint_id for each in blocked})
 
 
 def succeeded(flight: Flight) -> bool:
@@ -94,7 +95,8 @@ def _store(flights: Sequence[Flight], detail: Detail = Detail.WHOLE) -> list[Ver
 
 
 def _put_aside(unsent: list[Flight]) -> None:
-    ordering.block([each.row.id for each in unsent if each.delivery.size])
+    setting_aside.set_aside([each for each in unsent if each.stopped])
+    ordering.block([each.row.id for each in unsent if each.delivery.size and not each.stopped])
     if erased := [each.row.id for each in unsent if not each.delivery.size]:
         holding.cancel_erased(Delivery.objects.by_ids(erased))
 
@@ -106,6 +108,8 @@ def _judge_all(answers: list[_Answer], health: dict[sql.Id, Health]) -> list[Ver
         rows = Delivery.objects.queued().by_ids(failed).select_for_update(no_key=True)
         waiting = {sql.id_of(row.id): row for row in rows}
     outage = outages.latest() if any(unanswered(exchange) for _, exchange in answers) else None
+    began = [row.first_attempt_at for row in waiting.values() if row.first_attempt_at]
+    recent_stops = list(Stop.objects.in_force_after(min(began))) if began else []
     verdicts = []
     for flight, exchange in answers:
         id, to, sent = flight.row.id, flight.row.endpoint_id, flight.delivery
@@ -114,13 +118,20 @@ def _judge_all(answers: list[_Answer], health: dict[sql.Id, Health]) -> list[Ver
         else:
             change = Change(id, sent.attempt_count, recorded=int(not _our_fault(exchange, outage)))
             if id in waiting and to in health:
-                _schedule(change, exchange, waiting[id], health[to].status, probe=sent.paused)
+                own = [stop for stop in recent_stops if stop.covers(sent.type, sent.merchant_id)]
+                _schedule(change, exchange, waiting[id], health[to].status, own, probe=sent.paused)
         verdicts.append(Verdict(change, exchange, to, sent.event_id, bool(sent.paused)))
     return verdicts
 
 
 def _schedule(
-    change: Change, failure: Exchange, row: Delivery, endpoint_status: str, *, probe: bool
+    change: Change,
+    failure: Exchange,
+    row: Delivery,
+    endpoint_status: str,
+    its_stops: list[Stop],
+    *,
+    probe: bool,
 ) -> None:
     """Fill in when the delivery is due again, or why it never will be."""
     final = failure.status_code in FINAL_STATUSES
@@ -133,9 +144,11 @@ def _schedule(
         change.used_up, change.priority = 1, Priority.RETRY.value
         change.first_attempt_at = failure.started_at
         schedule = retries.Schedule(settings.WEBHOOKS_RETRY_DELAYS, settings.WEBHOOKS_RETRY_JITTER)
+        began = row.first_attempt_at or failure.started_at
         next_attempt = schedule.next_attempt(
             failures=row.failures + 1,
-            first_attempt_at=row.first_attempt_at or failure.started_at,
+            # The time for which it was stopped is no part of its 24 hours.
+            first_attempt_at=began + stops.time_in_force(its_stops, began, failure.finished_at),
             failed_at=failure.finished_at,
             status_code=failure.status_code,
             retry_after=failure.retry_after,
@@ -185,8 +198,9 @@ def _update_health(stored: list[Verdict], health: dict[sql.Id, Health]) -> None:
 
 def _tally_latency(flight: Flight, verdict: Verdict, tallies: Tallies) -> None:
     sent, exchange = flight.delivery, verdict.exchange
-    # Time spent in an endpoint's pause says nothing about how prompt we are.
-    if sent.trigger != "publish" or flight.waited_in_pause or not verdict.change.recorded:
+    # Time spent in an endpoint's pause, or in a stop, says nothing about how prompt we are.
+    kept_waiting = flight.waited_in_pause or flight.row.priority in stops.PRIORITIES
+    if sent.trigger != "publish" or kept_waiting or not verdict.change.recorded:
         return
     if sent.attempt_count == 0:
         waited = exchange.started_at - sent.created_at

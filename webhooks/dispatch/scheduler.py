@@ -13,7 +13,6 @@ from webhooks import sql
 from webhooks.deliveries.heads import Queued
 from webhooks.dispatch.flow_control import Flow
 from webhooks.dispatch.slots import Charge, Usage
-from webhooks.models import Delivery
 
 
 class Scheduler:
@@ -25,9 +24,8 @@ class Scheduler:
         self._timers: list[tuple[float, sql.Id, Flow]] = []
 
     def mark(self, flow: Flow, row: Queued, now: float) -> None:
-        if row.priority != Delivery.Priority.BLOCKED:
-            flow.marks[row.priority] = min(row.place, flow.marks.get(row.priority, row.place))
-            self.review(flow, now)
+        flow.marks[row.priority] = min(row.place, flow.marks.get(row.priority, row.place))
+        self.review(flow, now)
 
     def review(self, flow: Flow, now: float) -> None:
         """Call it whenever the endpoint's marks, limits or room may have changed."""

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import partial
 
+from msgspec.structs import replace
+
 from webhooks import sql
 from webhooks.contract.outcomes import Outcome
 from webhooks.deliveries import ordering
@@ -40,6 +42,8 @@ class Sending:
         self._endpoints, self._lease, self._recorder = endpoints, lease, recorder
         self._on_answer = on_answer
         self.flights: dict[sql.Id, Flight] = {}
+        # How many of them are to be put aside, with no request.
+        self.unsent = 0
         self.usage, self.targets = Usage(), TargetCache()
         self.sender = AuthorizingSender(CONNECTIONS)
         self.answers: deque[tuple[Flight, Exchange]] = deque()
@@ -52,19 +56,21 @@ class Sending:
         targets = self.targets.current(revisions)
         for id in revisions.keys() - targets.keys():
             flows[id].rest(time.time() + recording.INTERRUPTION_WAIT.total_seconds())
+        loaded_at = time.monotonic()
         flights = self._load([row for row in rows if row.endpoint_id in targets])
         early = self._out_of_turn(flights)
         leaving = []
         for row in rows:
             flight = flights.get(row.id)
-            if flight and (row.id in early or not flight.delivery.size):
+            if flight and (flight.stopped or row.id in early or not flight.delivery.size):
                 self.flights[row.id] = flight
-                self._recorder.add(flight, at_once=True)
+                self.unsent += 1
+                self._recorder.add(flight, at_once=not (fresh and flight.stopped))
             elif flight and self._admit(flight, fresh=fresh):
                 leaving.append(flight)
             else:
                 self._endpoints.mark(row)
-        self._send(leaving, targets)
+        self._send(leaving, targets, loaded_at)
 
     def not_in_flight(self, rows: Iterable[Queued]) -> list[Queued]:
         others = []
@@ -145,7 +151,7 @@ class Sending:
         self._endpoints.start(flow, fresh=fresh)
         return True
 
-    def _send(self, flights: list[Flight], targets: dict[sql.Id, Target]) -> None:
+    def _send(self, flights: list[Flight], targets: dict[sql.Id, Target], loaded_at: float) -> None:
         # A large body is read only now that it has its slots, which bound our memory.
         large = {each.row.id: each for each in flights if each.delivery.body is None}
         try:
@@ -155,9 +161,10 @@ class Sending:
                 large[id].delivery.body = whole.body
         finally:
             # Each has taken its slots, so each must get an answer even if that read failed.
-            requests, may_start = [], partial(self._lease.covers, self._lease.token)
+            requests = []
             for flight in flights:
                 done = partial(self._answer, flight)
+                may_start = partial(self._may_start, flight, loaded_at)
                 if message := flight.delivery.take_message():
                     requests.append(
                         Request(targets[flight.row.endpoint_id], message, done, may_start)
@@ -167,6 +174,12 @@ class Sending:
                     done(Exchange(Outcome.INTERRUPTED, "", now, now, error=error))
             if requests:
                 self.sender.send(requests)
+
+    def _may_start(self, flight: Flight, loaded_at: float) -> bool:
+        """The sender's thread calls this."""
+        delivery, stops = flight.delivery, self._endpoints.stops
+        clear = stops.allows(delivery.type, delivery.merchant_id, loaded_at)
+        return clear and self._lease.covers(flight.token)
 
     def _answer(self, flight: Flight, exchange: Exchange) -> None:
         """The sender's thread calls this. An answer that nothing waits for wakes the loop only to
@@ -181,6 +194,10 @@ class Sending:
         row = self.flights.pop(flight.row.id).row
         if flight.charge:
             self.usage.add(flight.charge, -1)
+        else:
+            self.unsent -= 1
+        if flight.stopped:
+            self._look_again(flight)
         if recording.succeeded(flight):
             if self._endpoints.flows[row.endpoint_id].limits.probing:
                 self._endpoints.outdated.add(row.endpoint_id)
@@ -189,3 +206,12 @@ class Sending:
         # Under a lost lease a failure is not recorded, so its row is still where it was.
         if flight.moved_to or flight.token is not self._lease.token:
             self._endpoints.mark(flight.moved_to or row)
+
+    def _look_again(self, stopped: Flight) -> None:
+        """Its row may have been locked, or its stop lifted. So it can be in either queue."""
+        row, flow = stopped.row, self._endpoints.flows[stopped.row.endpoint_id]
+        if flow.limits.probing:
+            # No request was made, so the endpoint keeps its turn.
+            flow.started_at, flow.probe_was_stopped = 0.0, True
+        self._endpoints.mark(row)
+        self._endpoints.mark(replace(row, priority=stopped.delivery.stop_priority))

@@ -7,8 +7,9 @@ from django.conf import settings
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from webhooks.deliveries import ordering
-from webhooks.models import Attempt, Delivery, Endpoint, EndpointState
+from webhooks.contract.outcomes import ATTEMPT_SECONDS
+from webhooks.deliveries import ordering, stops
+from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Stop
 from webhooks.models.attempt import FAILED
 
 # The share of the failed events that pause an endpoint, from which operators are warned.
@@ -41,6 +42,8 @@ def _failed_events(state: EndpointState) -> int:
     failures = _failures(state.endpoint_id, state.failing_since, _window())
     failed = list(failures.values_list("event_id", flat=True).distinct()[:most])
     ahead = Delivery.objects.queued().filter(endpoint=state.endpoint_id, event__in=failed)
+    # What waits behind a stopped delivery waits for us, and not for the endpoint.
+    ahead = ahead.not_stopped().filter(priority__lte=Delivery.Priority.BLOCKED)
     behind = ordering.blocked().filter(
         endpoint=state.endpoint_id, order_key__in=ahead.values("order_key")
     )
@@ -58,7 +61,27 @@ def failed_for_long_enough(states: QuerySet[EndpointState]) -> set[UUID]:
         Subquery(times.order_by("finished_at")[:1]),
         Subquery(times.order_by("-finished_at")[:1]),
     )
-    return {id for id, first, last in spans if first and last - first >= span}
+    return {
+        id
+        for id, first, last in spans
+        if first and last - first >= span and last - first - _stopped_for(id, first, last) >= span
+    }
+
+
+def _stopped_for(endpoint_id: UUID, first: datetime, last: datetime) -> timedelta:
+    """How long stops kept the endpoint from being tried, between these two of its failures."""
+    merchant = Subquery(Endpoint.objects.filter(id=endpoint_id).values("merchant"))
+    failures = Attempt.objects.filter(FAILED, endpoint=endpoint_id)
+    # A request that started within the stop's first second can last this much longer.
+    last_answer = timedelta(seconds=ATTEMPT_SECONDS + 1)
+    silencing = [
+        stop
+        for stop in Stop.objects.in_force_after(first).at(merchant)
+        if not failures.filter(
+            finished_at__range=(stop.created_at + last_answer, stop.lifted_at or last)
+        ).exists()
+    ]
+    return stops.time_in_force(silencing, first, last)
 
 
 def _failures(

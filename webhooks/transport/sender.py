@@ -192,7 +192,9 @@ class Sender:
         target = started.request.target
         permitted = target.permitted(found)
         if not started.request.may_start():
-            self._fail(started, diagnosis.interrupted("Its dispatcher's lease had nearly run out."))
+            self._fail(
+                started, diagnosis.interrupted("A stop covers it, or its dispatcher is stalled.")
+            )
         elif not found:
             self._fail_look_up(started)
         elif not permitted:

@@ -1,21 +1,20 @@
--- It hops through the index from one endpoint to the next, so its cost depends on neither the
+-- It hops through the index from one queue to the next, so its cost depends on neither the
 -- backlog's size nor the number of idle endpoints.
-WITH RECURSIVE queue (endpoint_id) AS (
-    SELECT (SELECT endpoint_id FROM webhooks_delivery
-            WHERE due_at IS NOT NULL
-            ORDER BY endpoint_id, priority LIMIT 1)
+WITH RECURSIVE head AS (
+    SELECT id, endpoint_id, priority, due_at, day, stamp FROM webhooks_delivery
+    WHERE id = (SELECT id FROM webhooks_delivery
+                WHERE due_at IS NOT NULL
+                ORDER BY endpoint_id, priority, due_at, id LIMIT 1)
     UNION ALL
-    SELECT (SELECT endpoint_id FROM webhooks_delivery
-            WHERE due_at IS NOT NULL AND endpoint_id > queue.endpoint_id
-            ORDER BY endpoint_id, priority LIMIT 1)
-    FROM queue
-    WHERE queue.endpoint_id IS NOT NULL
-), priorities (priority) AS (VALUES (0), (1), (2), (3))
-SELECT head.id, head.endpoint_id, head.priority, head.due_at, head.day, head.stamp
-FROM queue CROSS JOIN priorities
-CROSS JOIN webhooks_delivery AS head ON head.id = (
-    SELECT id FROM webhooks_delivery
-    WHERE due_at IS NOT NULL AND endpoint_id = queue.endpoint_id AND priority = priorities.priority
-    ORDER BY due_at, id LIMIT 1
+    SELECT next.id, next.endpoint_id, next.priority, next.due_at, next.day, next.stamp
+    FROM head CROSS JOIN webhooks_delivery AS next ON next.id = coalesce(
+        (SELECT id FROM webhooks_delivery
+         WHERE due_at IS NOT NULL AND endpoint_id = head.endpoint_id AND priority > head.priority
+         ORDER BY priority, due_at, id LIMIT 1),
+        (SELECT id FROM webhooks_delivery
+         WHERE due_at IS NOT NULL AND endpoint_id > head.endpoint_id
+         ORDER BY endpoint_id, priority, due_at, id LIMIT 1)
+    )
 )
-WHERE instr(%(prefixes)s, substr(queue.endpoint_id, 1, 2)) > 0
+SELECT * FROM head
+WHERE instr(%(prefixes)s, substr(endpoint_id, 1, 2)) > 0

@@ -1,6 +1,7 @@
 SELECT CAST(given.id AS text), delivery.trigger, delivery.created_at, delivery.attempt_count,
-       delivery.order_key, CAST(delivery.event_id AS text), delivery.version, event.type, event.traceparent,
-       body.size, CASE WHEN body.size < %(below)s THEN body.body END,
+       delivery.order_key, CAST(delivery.event_id AS text), delivery.version, event.type,
+       event.merchant_id, event.traceparent, stop.priority,
+       body.size, CASE WHEN body.size < %(below)s AND stop.priority IS NULL THEN body.body END,
        (SELECT revision FROM webhooks_endpoint WHERE id = delivery.endpoint_id AND status = 'ACTIVE'),
        (SELECT paused_since IS NOT NULL FROM webhooks_endpointstate
         WHERE endpoint_id = delivery.endpoint_id),
@@ -10,7 +11,7 @@ CROSS JOIN LATERAL (
     SELECT * FROM webhooks_delivery_queue WHERE id BETWEEN given.id AND given.id ORDER BY id LIMIT 1
 ) AS delivery
 LEFT JOIN LATERAL (
-    SELECT type, version, size, body, traceparent FROM webhooks_event
+    SELECT type, merchant_id, version, size, body, traceparent FROM webhooks_event
     WHERE day = %(day)s AND id = delivery.event_id LIMIT 1
 ) AS event ON true
 LEFT JOIN LATERAL (
@@ -25,4 +26,10 @@ LEFT JOIN LATERAL (
     SELECT deprecated_at, sunset_at FROM webhooks_eventtype
     WHERE name = event.type AND version = delivery.version LIMIT 1
 ) AS kind ON true
+LEFT JOIN LATERAL (
+    SELECT priority FROM webhooks_stop
+    WHERE lifted_at IS NULL
+      AND coalesce(type = event.type, true) AND coalesce(merchant_id = event.merchant_id, true)
+    ORDER BY priority LIMIT 1
+) AS stop ON true
 WHERE delivery.status = 'PENDING' AND delivery.day = %(day)s

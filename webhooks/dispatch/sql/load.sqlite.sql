@@ -1,5 +1,8 @@
 , own AS (
-    SELECT delivery.*, event.type, event.traceparent,
+    SELECT delivery.*, event.type, event.merchant_id, event.traceparent,
+           (SELECT min(priority) FROM webhooks_stop
+            WHERE lifted_at IS NULL AND coalesce(type = event.type, true)
+              AND coalesce(merchant_id = event.merchant_id, true)) AS stop_priority,
            iif(event.version = delivery.version, event.body, later.body) AS body,
            iif(event.version = delivery.version, event.size, later.size) AS size
     FROM given
@@ -12,8 +15,8 @@
 SELECT own.id, "trigger", created_at, attempt_count, order_key,
        printf('%%s-%%s-%%s-%%s-%%s', substr(event_id, 1, 8), substr(event_id, 9, 4),
               substr(event_id, 13, 4), substr(event_id, 17, 4), substr(event_id, 21)),
-       own.version, type, traceparent, coalesce(size, length(body)),
-       CASE WHEN coalesce(size, length(body)) < %(below)s THEN body END,
+       own.version, type, merchant_id, traceparent, stop_priority, coalesce(size, length(body)),
+       CASE WHEN coalesce(size, length(body)) < %(below)s AND stop_priority IS NULL THEN body END,
        (SELECT revision FROM webhooks_endpoint WHERE id = own.endpoint_id AND status = 'ACTIVE'),
        (SELECT paused_since IS NOT NULL FROM webhooks_endpointstate
         WHERE endpoint_id = own.endpoint_id),
