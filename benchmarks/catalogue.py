@@ -14,6 +14,7 @@ from benchmarks.scenarios import (
     peak,
     single,
     soak,
+    stopped,
 )
 
 SCENARIOS = {
@@ -43,6 +44,7 @@ SCENARIOS = {
         filtering.filters,
         inbound.inbound,
         held.held,
+        stopped.stopped,
         aged.aged,
         aged.retention,
         soak.soak,

@@ -47,6 +47,12 @@ GOALS = (
     Goal("Draining with 28,000 endpoints and a long history", _LARGE, "large", judges.near_usual),
     Goal("The same, spread over all 28,000", _LARGE, "large-spread", judges.near_usual),
     Goal("Held deliveries after a verify", "all go out; the API answers", "held", judges.held),
+    Goal(
+        "Other events beside a stopped backlog",
+        "median under 10 ms; none of it is sent",
+        "stopped",
+        judges.stopped,
+    ),
     Goal("API lists and filters, first and last page", "under 100 ms", "lists", judges.pages(100)),
     Goal("Admin pages", "under 500 ms", "admin", judges.pages(500)),
     Goal("Expiring a day beside the peak", "seconds; p99 under 1 s", "retention", judges.expiry),

@@ -138,6 +138,15 @@ def flat(deep: Figures, usual: Figures) -> Finding:
     return text, more <= less * 1.1 and deep["arrived"] >= usual["deliveries"]
 
 
+def stopped(run: Figures) -> Finding:
+    text, met = median_under(10)(run)
+    text += (
+        f"; {run['stopped']:,} set aside in {run['set_aside_seconds']} s, with a median of "
+        f"{_ms(run['latency_meanwhile_ms']['p50'])} meanwhile"
+    )
+    return text, met and not run["sent_while_stopped"]
+
+
 def held(run: Figures) -> Finding:
     api = run["api_ms"]
     text = (
