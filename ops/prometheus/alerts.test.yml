@@ -99,6 +99,21 @@ tests:
             exp_annotations:
               summary: Deliveries are overdue
 
+  - name: a stop is reported from its fifteenth minute until it is lifted
+    interval: 1m
+    input_series:
+      - series: webhooks_oldest_stop_age_seconds
+        values: 0+60x16 0
+    alert_rule_test:
+      - {eval_time: 14m, alertname: WebhooksStopInForce, exp_alerts: []}
+      - eval_time: 15m
+        alertname: WebhooksStopInForce
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: A stop has been in force for 15 minutes
+      - {eval_time: 17m, alertname: WebhooksStopInForce, exp_alerts: []}
+
   - name: one endpoint nearing suspension is enough
     interval: 1m
     input_series:

@@ -144,6 +144,13 @@ groups:
         annotations:
           summary: Deliveries are overdue
 
+      - alert: WebhooksStopInForce
+        expr: max(webhooks_oldest_stop_age_seconds) >= 900
+        labels:
+          severity: critical
+        annotations:
+          summary: A stop has been in force for 15 minutes
+
       - alert: WebhooksEndpointNearingSuspension
         expr: max(webhooks_endpoints_nearing_suspension) > 0
         for: 30s

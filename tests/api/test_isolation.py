@@ -12,6 +12,7 @@ from merchants import api_keys, audit
 from merchants.models import AuditEntry
 from tests import steps
 from tests.api.calls import MERCHANT, PLATFORM, Caller, answer, refusal
+from webhooks.deliveries import stops
 from webhooks.models import Delivery
 
 # Everything that takes no merchant's or platform's bearer key.
@@ -59,6 +60,7 @@ def ids(merchant, endpoint, publish):
         "delivery_id": Delivery.objects.get().id,
         "withdrawal_id": uuid.uuid4(),
         "job_id": steps.recovery_job(endpoint),
+        "stop_id": stops.lift(steps.STAFF, stops.create(steps.STAFF, "A bad deploy").id).id,
     }
 
 

@@ -17,6 +17,7 @@ from webhooks.models import (
     EventType,
     Profile,
     RejectedPublish,
+    Stop,
     TokenKey,
 )
 
@@ -37,6 +38,7 @@ _TARGETS: dict[str, tuple[type[Model], str]] = {
     "portal": (Merchant, "(?P<id>.+)"),
     "profile": (Profile, "profile (?P<name>.+)"),
     "rejected_publish": (RejectedPublish, r"(?P<task_id>.*)\[(?P<position>\d+)\]"),
+    "stop": (Stop, _UUID),
     "user": (User, "(?P<username>.+)"),
 }
 

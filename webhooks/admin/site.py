@@ -14,7 +14,7 @@ from django.utils.decorators import method_decorator
 from django.views.decorators.csrf import csrf_exempt
 
 from merchants import audit
-from webhooks.admin import display, front_page, logins, search_page
+from webhooks.admin import display, front_page, logins, search_page, stop_banner
 from webhooks.admin.actions import actor_of
 from webhooks.contract.refusals import Busy, NotFound, Refusal
 from webhooks.forms import resubmission
@@ -77,7 +77,8 @@ class Desk(admin.AdminSite):
         return self.render(request, "desk/logged_out.html", title="Logged out")
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
-        return super().each_context(request) | {"menu": self._menu(request)}
+        ours = {"menu": self._menu(request), **stop_banner.context(request)}
+        return super().each_context(request) | ours
 
     def render(self, request: HttpRequest, template: str, **context: Any) -> TemplateResponse:
         return TemplateResponse(request, template, self.each_context(request) | context)

@@ -61,10 +61,11 @@ def page(
     id_type: Callable[[str], object] = UUID,
     measure: Callable[[Sequence[Row]], Iterable[int]] = lambda rows: [0] * len(rows),
     load: Callable[[Sequence[Row]], Sequence[Row]] = list,
+    context: Callable[[Sequence[Row]], dict[str, Any]] = lambda rows: {},
 ) -> Response:
     """For large rows, `fetch` leaves out the large fields and `measure` gives their bytes.
 
-    `load` then completes only the rows that are shown.
+    `load` then completes only the rows that are shown, and `context` gives their serializer's.
     """
     limit = query["limit"]
     after = read_cursor(query.get("cursor"), id_type)
@@ -73,4 +74,5 @@ def page(
     shown = rows[: page_size.rows_that_fit(measure(rows[:limit]))]
     cursor = next_cursor(rows, len(shown), time)
     following = cursor and replace_query_param(request.build_absolute_uri(), "cursor", cursor)
-    return Response({"results": serializer(load(shown), many=True).data, "next": following})
+    results = serializer(load(shown), many=True, context=context(shown)).data
+    return Response({"results": results, "next": following})

@@ -21,6 +21,7 @@ from webhooks.api.views import (
     publishing,
     reference,
     replay,
+    stops,
     trust,
     withdrawals,
 )
@@ -48,6 +49,8 @@ PLATFORM: dict[str, type[KeyedView]] = {
     "withdrawals/<id:withdrawal_id>/recipients": withdrawals.Recipients,
     "failing-endpoints": outcomes.FailingEndpoints,
     "dead-letters": outcomes.DeadLetters,
+    "stops": stops.Stops,
+    "stops/<id:stop_id>": stops.OneStop,
     "merchants": merchants.Merchants,
     "merchants/<merchant:merchant_id>": merchants.OneMerchant,
     "merchants/<merchant:merchant_id>/erasure": merchants.MerchantErasure,

@@ -10,10 +10,12 @@ from functools import partial
 from typing import NamedTuple
 
 from django.conf import settings
+from django.utils import timezone
 
+from webhooks.deliveries import stops
 from webhooks.history import retention
 from webhooks.inbound import monitoring as inbound
-from webhooks.models import Tally
+from webhooks.models import Stop, Tally
 from webhooks.operations import beat_jobs, service_status, storage
 from webhooks.reporting import counters, heartbeats, key_faults, unread_sources
 
@@ -22,6 +24,8 @@ SERVICE_LEVEL_SECONDS = 60
 SERVICE_LEVEL_WINDOW = timedelta(minutes=10)
 KAFKA_LAG = 10_000
 OVERDUE = timedelta(minutes=10)
+# A stop that lasts this long may have been forgotten.
+LONG_STOP = timedelta(minutes=15)
 REJECTED_WITHIN = timedelta(hours=1)
 COUNTED_WITHIN = timedelta(hours=1)
 # A short outage can be over before the watchdog's next look, and is reported all the same.
@@ -92,6 +96,15 @@ def _overdue() -> Findings:
     if age <= OVERDUE:
         return {}
     return {"": f"A delivery has been due for {age // timedelta(minutes=1):,} minutes."}
+
+
+def _long_stops() -> Findings:
+    old = Stop.objects.in_force().filter(created_at__lte=timezone.now() - LONG_STOP)
+    return {
+        str(stop.id): f"{stop.created_by} stopped {stop.scope} at {stop.created_at:%H:%M} UTC "
+        f"(“{stop.reason}”, id {stop.id}). Deliveries waiting: {count}."
+        for stop, count in stops.waiting(old).items()
+    }
 
 
 def _nearing_suspension() -> Findings:
@@ -240,6 +253,14 @@ ALERTS = (
         "Deliveries are overdue",
         _overdue,
         "This is expected while a large recovery drains. Otherwise read the dispatcher's log.",
+    ),
+    Alert(
+        "WebhooksStopInForce",
+        "A stop has been in force for 15 minutes",
+        _long_stops,
+        "Merchants are not told of the payments that it covers. Withdraw the events that are "
+        "wrong, then lift it under Stops in admin.",
+        immediate=True,
     ),
     Alert(
         "WebhooksEndpointNearingSuspension",

@@ -22,7 +22,7 @@ from webhooks.contract.outcomes import Outcome
 from webhooks.history import retention
 from webhooks.inbound import counts as inbound_counts
 from webhooks.inbound import monitoring as inbound_vitals
-from webhooks.models import Delivery, Notice, Outage, Tally
+from webhooks.models import Delivery, Notice, Outage, Stop, Tally
 from webhooks.models.tally import LATENCY_BOUNDS_SECONDS
 from webhooks.operations import alerts, beat_jobs, service_status, storage
 from webhooks.reporting import counters, key_faults, unread_sources
@@ -135,6 +135,17 @@ GAUGES = (
         "oldest_due_age_seconds",
         "For how long the most overdue delivery has been due.",
         lambda: service_status.oldest_due_age().total_seconds(),
+    ),
+    Gauge("stops", "Stops in force.", lambda: Stop.objects.in_force().count()),
+    Gauge(
+        "stopped_deliveries",
+        "Pending deliveries that wait for a stop.",
+        lambda: service_status.stopped(BACKLOG_CEILING),
+    ),
+    Gauge(
+        "oldest_stop_age_seconds",
+        "For how long the oldest stop has been in force.",
+        lambda: service_status.oldest_stop_age().total_seconds(),
     ),
     Gauge(
         "dead_letters",
@@ -262,7 +273,7 @@ def _histogram(name: str, help: str, cells: list[counters.Total]) -> Metric:
     within = accumulate(found.get(bound, 0) for bound in LATENCY_BOUNDS_SECONDS)
     return HistogramMetricFamily(
         f"webhooks_{name}_seconds",
-        f"{help} Holds and replays are left out.",
+        f"{help} Holds, stops and replays are left out.",
         buckets=list(zip(map(floatToGoString, LATENCY_BOUNDS_SECONDS), within, strict=True)),
         sum_value=sum(cell.total for cell in cells),
     )

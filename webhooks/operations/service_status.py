@@ -15,12 +15,20 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from webhooks import sql
-from webhooks.deliveries import heads
+from webhooks.deliveries import heads, stops
 from webhooks.health import suspension
 from webhooks.health.failure_rule import NEARING_SUSPENSION, failed_events
 from webhooks.history.dead_letters import unreplayed_of_newest
 from webhooks.history.selections import Selection
-from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Outage, RejectedPublish
+from webhooks.models import (
+    Attempt,
+    Delivery,
+    Endpoint,
+    EndpointState,
+    Outage,
+    RejectedPublish,
+    Stop,
+)
 from webhooks.models.attempt import FAILED
 from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
 from webhooks.reporting.heartbeats import KAFKA, PULSE_SECONDS, ROLES, alive, not_in_the_future
@@ -76,12 +84,28 @@ def oldest_due_age() -> timedelta:
     """For how long the most overdue delivery has been due. Zero when dispatchers keep up.
 
     It leaves out paused endpoints, and what waits behind an earlier event, since those wait for
-    their merchants and not for us.
+    their merchants and not for us. What waits for a stop is due only from when that is lifted.
     """
+    now, paused = timezone.now(), set(EndpointState.objects.paused().values_list("pk", flat=True))
+    due = [
+        head
+        for head in heads.read()
+        if head.priority != Delivery.Priority.BLOCKED and UUID(head.endpoint_id) not in paused
+    ]
+    set_aside = {head.priority for head in due if head.priority in stops.PRIORITIES}
+    waited_for = Stop.objects.filter(priority__in=set_aside).order_by("created_at")
+    opened = {stop.priority: stop.lifted_at or now for stop in waited_for}
+    return now - min([now, *(max(h.due_at, opened.get(h.priority, h.due_at)) for h in due)])
+
+
+def stopped(ceiling: int = CEILING) -> int:
+    """Pending deliveries that wait for a stop."""
+    return sum(count.value for count in stops.waiting(Stop.objects.in_force(), ceiling).values())
+
+
+def oldest_stop_age() -> timedelta:
     now = timezone.now()
-    due = [head for head in heads.read() if head.priority != Delivery.Priority.BLOCKED]
-    paused = set(EndpointState.objects.paused().values_list("pk", flat=True))
-    return now - min([now, *(head.due_at for head in due if UUID(head.endpoint_id) not in paused)])
+    return now - min([now, *Stop.objects.in_force().values_list("created_at", flat=True)])
 
 
 def endpoints_by_status() -> dict[str, int]:

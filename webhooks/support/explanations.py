@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from webhooks.contract.outcomes import Outcome
-from webhooks.models import Attempt, Delivery, Endpoint, Event
+from webhooks.models import Attempt, Delivery, Endpoint, Event, Stop
 from webhooks.subscriptions import content_filters, stored_events
 
 Status = Delivery.Status
@@ -27,6 +27,7 @@ _REASONS: dict[str, str] = {
     ),
     Delivery.Reason.ENDPOINT_DELETED: "The endpoint was deleted before it could be delivered.",
     Delivery.Reason.FILTERED: "It was held after a sunset, and the new filters exclude it.",
+    Delivery.Reason.COPIED: "It was waiting when the database was copied from elsewhere.",
     Delivery.Reason.ERASED: "The platform had its payload erased before it could be delivered.",
     Delivery.Reason.WITHDRAWN: "The platform withdrew the event, so we make no further attempt.",
 }
@@ -62,6 +63,11 @@ def of_delivery(delivery: Delivery, last: Attempt | None) -> str:
     if delivery.status == Status.HELD:
         state = of_endpoint(delivery.endpoint) or "The endpoint has just become active again."
         return f"It is held, and goes out by itself once the endpoint is active. {state}"
+    if delivery.held_by_platform:
+        return (
+            "The platform is holding it for now. It uses no attempts meanwhile, and nothing needs "
+            "to change at the endpoint."
+        )
     if delivery.waiting_for:
         return (
             f"The endpoint is ordered, so it waits until an earlier event about "
@@ -104,7 +110,8 @@ def of_endpoint(endpoint: Endpoint) -> str:
 def of_hold(endpoint: Endpoint) -> str:
     """Why whatever is queued for it now is held. Empty if it is not."""
     if endpoint.status == Endpoint.Status.ACTIVE:
-        return ""
+        stopped = Stop.objects.in_force().at(endpoint.merchant_id).filter(type=None).exists()
+        return "held by the platform for now" if stopped else ""
     states = ["disabled"] * bool(endpoint.disabled_by) + ["suspended"] * bool(endpoint.suspended_at)
     return f"held, because the endpoint is {' and '.join(states)}"
 

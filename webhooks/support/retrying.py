@@ -18,6 +18,8 @@ def retry_now(actor: audit.Actor, delivery: Delivery) -> None:
     now = timezone.now()
     if delivery.due_at is None:
         raise Conflict(f"It is {delivery.status.lower()} now, so it has no next attempt.")
+    if delivery.held_by_platform:
+        raise Conflict("A stop covers it. Lift that first.")
     if delivery.waiting_for:
         raise Conflict("It waits for an earlier event, because its endpoint is ordered.")
     if delivery.is_due:

@@ -34,6 +34,8 @@ def badge(text: object, tone: str = "") -> str:
 def status(record: Any) -> str:
     if isinstance(record, Endpoint) and record.paused_since:
         return badge("Paused", "warn")
+    if isinstance(record, Delivery) and record.set_aside and record.held_by_platform:
+        return badge("Held by platform", "warn")
     return badge(label_of(record.Status(record.status)), tone_of(record.status))
 
 

@@ -19,5 +19,6 @@ from webhooks.admin.pages import (  # noqa: F401
     profiles,
     rejected_publishes,
     staff,
+    stops,
     withdrawals,
 )

@@ -17,6 +17,7 @@ _NEW_EVENT = {
     "idempotency_key": "capture_7731",
     "data": _PAYMENT,
 }
+_NEW_STOP = {"reason": "Checkout 4.2 publishes wrong captures", "type": "payment.captured"}
 _RECEIPT = {"id": _EVENT_ID, "deliveries": 1}
 _MERCHANT = {"id": "shop-1", "name": "Corner Shop", "email": "developers@shop.example"}
 _KEY = {
@@ -90,6 +91,7 @@ _DELIVERY = {
     "trigger": "publish",
     "attempt_count": 1,
     "waiting_for": None,
+    "held_by_platform": False,
     "next_attempt_at": None,
     "created_at": _TIME,
     "settled_at": _TIME,
@@ -109,6 +111,15 @@ BY_SCHEMA: dict[str, dict[str, Any]] = {
     "NewEvent": _NEW_EVENT,
     "NewEvents": {"events": [_NEW_EVENT]},
     "Receipt": _RECEIPT,
+    "NewStop": _NEW_STOP,
+    "Stop": {
+        "id": "9a41c3d7-2e58-4b06-a7f9-64d0b81e5c32",
+        **_NEW_STOP,
+        "merchant": None,
+        "waiting": 5000,
+        "created_by": "on-call (…9c1d)",
+        "created_at": _TIME,
+    },
     "NewMerchant": _MERCHANT,
     "PatchedMerchantChange": {"email": "on-call@shop.example"},
     "Merchant": {**_MERCHANT, "notice_addresses": [], "created_at": _TIME},

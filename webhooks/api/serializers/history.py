@@ -143,6 +143,10 @@ class Delivery(Output):
         allow_null=True,
         help_text="At an ordered endpoint, the earlier delivery that has to settle first.",
     )
+    held_by_platform = serializers.BooleanField(
+        help_text="True while the platform is holding it. It uses up no attempt meanwhile, and "
+        "there is nothing for you to do."
+    )
     created_at = serializers.DateTimeField(help_text="What `since` and `until` compare with.")
     settled_at = serializers.DateTimeField(allow_null=True)
 

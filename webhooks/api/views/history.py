@@ -11,6 +11,7 @@ from webhooks.api.views.base import MerchantView, operation
 from webhooks.catalogue import Catalogue
 from webhooks.history import lookups
 from webhooks.models import Event
+from webhooks.models.delivery import with_stops
 
 _PERIOD = frozenset(paging.Period().fields)
 
@@ -71,6 +72,7 @@ class Deliveries(MerchantView):
             self.query,
             serializers.Delivery,
             lambda window: lookups.deliveries(self.merchant_id, window, **_filters(self.query)),
+            load=with_stops,
         )
 
 

@@ -150,6 +150,18 @@ class PlatformClient(Transport):
         filters = given(since=since, until=until, merchant_id=merchant_id, endpoint_id=endpoint_id)
         return self._list("/dead-letters", limit=page_size, **filters)
 
+    def create_stop(
+        self, reason: str, *, type: str | None = None, merchant: str | None = None
+    ) -> types.Stop:
+        """Hold back these events until the stop is lifted. With neither option, all events."""
+        return self._call("POST", "/stops", {"reason": reason, "type": type, "merchant": merchant})
+
+    def list_stops(self, *, page_size: int = 100) -> Iterator[types.Stop]:
+        return self._list("/stops", limit=page_size)
+
+    def lift_stop(self, stop_id: Id) -> None:
+        self._call("DELETE", f"/stops/{segment(stop_id)}")
+
     def create_merchant(self, id: str, *, name: str, email: str) -> types.Merchant:
         return self._call("POST", "/merchants", given(id=id, name=name, email=email))
 

@@ -242,6 +242,7 @@ class Delivery(TypedDict):
     attempt_count: int
     next_attempt_at: str | None
     waiting_for: str | None
+    held_by_platform: bool
     created_at: str
     settled_at: str | None
 

@@ -163,6 +163,16 @@ class Profile(NewProfile):
     endpoints: int
 
 
+class Stop(TypedDict):
+    id: str
+    reason: str
+    type: str | None
+    merchant: str | None
+    waiting: int
+    created_by: str
+    created_at: str
+
+
 class PortalLink(TypedDict):
     url: str
     expires_at: str
