@@ -15,6 +15,7 @@ from benchmarks.scenarios import (
     single,
     soak,
     stopped,
+    withdrawing,
 )
 
 SCENARIOS = {
@@ -44,6 +45,7 @@ SCENARIOS = {
         filtering.filters,
         inbound.inbound,
         held.held,
+        withdrawing.withdraw,
         stopped.stopped,
         aged.aged,
         aged.retention,

@@ -53,6 +53,7 @@ GOALS = (
         "stopped",
         judges.stopped,
     ),
+    Goal("Withdrawing a stopped backlog", "under a minute", "withdraw", judges.withdrawn),
     Goal("API lists and filters, first and last page", "under 100 ms", "lists", judges.pages(100)),
     Goal("Admin pages", "under 500 ms", "admin", judges.pages(500)),
     Goal("Expiring a day beside the peak", "seconds; p99 under 1 s", "retention", judges.expiry),

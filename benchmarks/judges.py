@@ -138,6 +138,15 @@ def flat(deep: Figures, usual: Figures) -> Finding:
     return text, more <= less * 1.1 and deep["arrived"] >= usual["deliveries"]
 
 
+def withdrawn(run: Figures) -> Finding:
+    text = (
+        "{withdrawn:,} in {seconds} s, after a preview of {preview_ms:,} ms; {sent:,} sent, "
+        "{still_waiting:,} still waiting"
+    ).format(**run)
+    whole = run["withdrawn"] == run["events"] and not (run["sent"] or run["still_waiting"])
+    return text, whole and run["seconds"] < 60
+
+
 def stopped(run: Figures) -> Finding:
     text, met = median_under(10)(run)
     text += (
