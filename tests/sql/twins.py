@@ -7,7 +7,6 @@ cannot drift apart unseen. It makes sense only for the whole suite, and `scripts
 from pathlib import Path
 
 import pytest
-from django.db import connection
 
 import webhooks
 from webhooks.sql import statements
@@ -41,15 +40,14 @@ class EveryTwin:
     def __init__(self, config):
         self.vendor = "postgresql" if config.getoption("--postgresql") else "sqlite"
         self.missed = written_for("postgresql") & written_for("sqlite")
-        prepare = statements.prepare
+        read = statements._statement
 
-        def prepare_and_note(name, given, values):
-            prepared = prepare(name, given, values)
-            if prepared and connection.vendor == self.vendor:
+        def read_and_note(name, vendor):
+            if vendor == self.vendor:
                 self.missed.discard(name)
-            return prepared
+            return read(name, vendor)
 
-        statements.prepare = prepare_and_note
+        statements._statement = read_and_note
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node):
