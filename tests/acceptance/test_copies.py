@@ -104,7 +104,8 @@ def test_production_is_not_taken_for_a_copy_and_can_move_while_it_runs(open_pair
             "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
             " WHERE datname = current_database() AND pid <> pg_backend_pid()"
         )
-        merchant.publish()
+        event = merchant.event()
+        wait_until(lambda: production.platform.request("POST", "/events", json=event).ok)
         receiver.wait_for(2)
 
 

@@ -23,7 +23,7 @@ from webhooks.inbound import providers, relay, reruns, review, trials
 from webhooks.inbound.models import Forward, Receipt
 from webhooks.keys import reencryption, token_rotation
 from webhooks.messaging import notice_addresses, notices
-from webhooks.models import BulkJob, Endpoint, Event, RejectedPublish, Stop
+from webhooks.models import BulkJob, Delivery, Endpoint, Event, RejectedPublish, Stop
 from webhooks.operations import announcements
 from webhooks.portal import visits
 from webhooks.publishing import task_intake
@@ -88,6 +88,22 @@ def test_a_copied_endpoint_can_only_be_read_and_deleted(copy, merchant, make_end
     assert answer(shop.get(path))["status"] == "DISABLED"
     assert shop.delete(path).status_code == 204
     assert receiver.received() == []
+
+
+def test_the_pages_of_what_was_copied_say_so(copy, merchant, make_endpoint, publish):
+    endpoint = make_endpoint(headers={"X-Key": "hush"}, jwt=True, ed25519=True)
+    event = Event.objects.get(id=publish().id)
+    copy()
+    owner, staff = Visitor.of(merchant), logged_in()
+
+    for page in (
+        *(owner.open("endpoint", endpoint), owner.open("delivery", Delivery.objects.get())),
+        *map(staff.open, (endpoint, event, Delivery.objects.get())),
+    ):
+        assert "was copied from" in page
+    for name in ("edit", "test", "rotate", "recover", "delete"):
+        assert owner.open(name, endpoint).status == 200
+    assert staff.open(merchant).status == owner.open("endpoints").status == 200
 
 
 def test_no_secret_is_left(copy, shop, make_endpoint, make_sender, receiver):
