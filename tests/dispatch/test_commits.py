@@ -22,7 +22,9 @@ def dispatch(dispatch, endpoint):
 
 
 def missed():
-    return sum(Tally.objects.filter(metric=Tally.Metric.MISSED).values_list("count", flat=True))
+    return sum(
+        Tally.objects.filter(metric=Tally.Metric.UNANNOUNCED).values_list("count", flat=True)
+    )
 
 
 @pytest.mark.postgresql

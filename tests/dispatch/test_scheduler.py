@@ -213,6 +213,19 @@ def test_the_cap_doubles_until_it_allows_the_rate_and_halves_on_trouble():
     assert caps == [8, 16, 32, 64, 128, 256, 512, 1000, 1000, 500, 250]
 
 
+def test_the_cap_still_doubles_when_room_is_taken_up_a_little_late():
+    one = flow(cap=64)
+    for _ in range(64):
+        one.start(NOW, fresh=False)
+
+    for answers in range(64):
+        one.finish(ended())
+        if answers % 8 == 0:
+            one.start(NOW, fresh=True)
+
+    assert one.cap == 128
+
+
 def test_the_cap_does_not_grow_unused():
     one = flow(cap=FIRST_CAP)
     for _ in range(10):

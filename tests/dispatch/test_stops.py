@@ -72,7 +72,7 @@ def test_it_covers_its_scope_and_no_more(
     lift(made)
     assert sorted(after()) == sorted(ids[n] for n in covered)
     assert [each.number for each in attempts()] == [1] * 4
-    assert not Tally.objects.filter(metric=Tally.Metric.MISSED).exists()
+    assert not Tally.objects.filter(metric=Tally.Metric.UNANNOUNCED).exists()
 
 
 def test_it_covers_retries_and_replays_and_outlives_its_dispatcher(

@@ -209,7 +209,7 @@ class History(RuleBasedStateMachine):
             assert statuses[ledger.endpoint.id] == ledger.status
             ledger.check_deliveries(deliveries[ledger.endpoint.id], attempts, self.dispatched_at)
             assert self.crashed or set(ledger.accepted.values()) <= {0, 1}, "once, absent a fault"
-        assert not Tally.objects.filter(metric=Tally.Metric.MISSED), "every change is stamped"
+        assert not Tally.objects.filter(metric=Tally.Metric.UNANNOUNCED), "every change is stamped"
         self.dispatched_at = None
 
     def paused(self, ledger):

@@ -55,10 +55,10 @@ class Flow:
     marks: dict[int, Place] = field(default_factory=dict)
     # How many requests have started since its oldest work last had a turn.
     passed_over: int = 0
-    # The cap on its open requests doubles each round trip while it is full.
+    # The cap on its open requests doubles each round trip, up to twice the most that it has had.
     cap: int = FIRST_CAP
     open: int = 0
-    full: bool = False
+    most_open: int = 0
     slow: bool = False
     answered: bool = False
     started_at: float = 0.0
@@ -108,7 +108,7 @@ class Flow:
     def start(self, now: float, *, fresh: bool) -> None:
         self.next_send_at = pacing.after(self._own_clock(now), self.limits.rate_limit, now, 1)
         self.open, self.probe_was_stopped = self.open + 1, False
-        self.full, self.started_at = self.open >= self.cap, now
+        self.most_open, self.started_at = max(self.most_open, self.open), now
         self.passed_over += fresh and bool(self.marks)
 
     def finish(self, exchange: Exchange) -> None:
@@ -118,8 +118,8 @@ class Flow:
         self.slow = exchange.seconds >= SLOW_SECONDS
         self.answered = exchange.status_code is not None
         if exchange.outcome is Outcome.DELIVERED:
-            largest = max(self.limits.rate_limit * SLOW_SECONDS, FIRST_CAP)
-            self.cap = min(self.cap + self.full, largest)
+            useful = min(2 * self.most_open, self.limits.rate_limit * SLOW_SECONDS)
+            self.cap = min(self.cap + 1, max(useful, FIRST_CAP))
             return
         if exchange.outcome is Outcome.TIMEOUT or exchange.status_code in (429, 503):
             self.cap = max(self.cap // 2, SMALLEST_CAP)

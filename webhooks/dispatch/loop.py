@@ -195,5 +195,5 @@ def _report_missed(rows: list[Queued]) -> None:
     if rows:
         logger.warning("The audit found %d queues whose work had not been announced", len(rows))
         tallies = Tallies()
-        tallies.add(Tally.Metric.MISSED, count=len(rows))
+        tallies.add(Tally.Metric.UNANNOUNCED, count=len(rows))
         tallies.save()

@@ -25,8 +25,8 @@ class Tally(models.Model):
         VERSION_MISSED = "version_missed"
         # Attempts that the database refused, and that were stored with less detail.
         REDUCED_ATTEMPTS = "reduced_attempts"
-        # Deliveries that a dispatcher found only in its audit.
-        MISSED = "missed"
+        # Queues whose work a dispatcher found only in its audit.
+        UNANNOUNCED = "unannounced"
         # Labelled with the provider and, after a space, the outcome or the reason.
         INBOUND_ACCEPTED = "inbound_accepted"
         INBOUND_REJECTED = "inbound_rejected"

@@ -93,6 +93,11 @@ COUNTS = (
         Tally.Metric.REDUCED_ATTEMPTS,
     ),
     Count(
+        "unannounced_queues",
+        "Endpoints' queues whose work a dispatcher found only in its audit, up to a minute late.",
+        Tally.Metric.UNANNOUNCED,
+    ),
+    Count(
         "inbound_accepted",
         "Providers' requests that got the success answer.",
         Tally.Metric.INBOUND_ACCEPTED,
