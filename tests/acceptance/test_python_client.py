@@ -28,6 +28,27 @@ def shop(stack, merchant):
         yield client
 
 
+def test_listing_and_withdrawing_events(platform, merchant):
+    since = datetime.now(UTC)
+    polled = merchant.publish()
+    merchant.get("/feed")
+    unread = merchant.publish()
+    scope = {"since": since, "until": datetime.now(UTC), "merchant": merchant.id}
+
+    listed = platform.list_platform_events(since=since, merchant_id=merchant.id, page_size=1)
+    assert [event["id"] for event in listed] == [unread, polled]
+    preview = platform.create_withdrawal(ids=[uuid.UUID(polled)], dry_run=True)
+    assert (preview["events"], preview["in_feed"]) == (1, 1)
+    with pytest.raises(api.ConflictError):
+        platform.create_withdrawal(reason="Wrong", expected=1, **scope)
+    id = platform.create_withdrawal(reason="Wrong", expected=2, **scope)["id"]
+    wait_until(lambda: platform.get_withdrawal(id)["finished_at"])
+
+    assert next(platform.list_withdrawals())["withdrawn"] == 2
+    _, row = platform.export_withdrawal_recipients(id).splitlines()
+    assert polled in row
+
+
 def test_merchants_keys_and_portal_links(stack, platform):
     id = f"café #{uuid.uuid4()} 50%?"
     platform.create_merchant(id, name="Café", email="a@shop.example")

@@ -150,8 +150,9 @@ class Transport:
             unsent = isinstance(getattr(error.args[0], "reason", None), ConnectTimeoutError)
             message = f"No answer from {self.url}: {root_cause(error)}."
             raise errors.UnreachableError(message, maybe_done=not unsent) from error
-        is_json = "json" in response.headers.get("Content-Type", "")
-        if response.status_code == 204 or (response.status_code // 100 == 2 and is_json):
+        media_type = response.headers.get("Content-Type", "")
+        is_ours = "json" in media_type or media_type.startswith("text/csv")
+        if response.status_code == 204 or (response.status_code // 100 == 2 and is_ours):
             return response
         raise self._refusal(response)
 
