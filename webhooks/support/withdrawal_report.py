@@ -56,10 +56,12 @@ def response(actor: audit.Actor, withdrawal: Withdrawal) -> StreamingHttpRespons
 
 def _pages(withdrawal: Withdrawal) -> Iterator[Iterator[tuple[object, ...]]]:
     """Events that an earlier withdrawal took are included, so that a wider one misses nobody."""
-    withdrawn = withdrawals.Scope.of(withdrawal).events.exclude(withdrawn_at=None)
-    for step in replay.steps(withdrawn):
+    # The steps do not ask for withdrawn events. PostgreSQL's statistics still say that there are
+    # none, so it might sort the whole range for each step.
+    for step in replay.steps(withdrawals.Scope.of(withdrawal).events):
         whole = Event.objects.filter(id__in=[event.id for event in step], day__in=days_of(step))
-        yield _rows(list(whole.defer("body").order_by("accepted_at", "id")))
+        withdrawn = whole.exclude(withdrawn_at=None).defer("body")
+        yield _rows(list(withdrawn.order_by("accepted_at", "id")))
 
 
 def _rows(events: list[Event]) -> Iterator[tuple[object, ...]]:
