@@ -7,8 +7,10 @@ from benchmarks import events, ledger, rows
 from benchmarks.lab import Lab, Site
 from benchmarks.load import Load
 from benchmarks.meter import Meter
+from benchmarks.options import PORTS
 from benchmarks.publishers import Calls
 from benchmarks.scenarios.draining import Figures
+from benchmarks.scenarios.peak import WARM_UP_RATE
 from testbed import Platform
 
 # As in the scenario `light`, whose latency is the usual one.
@@ -32,6 +34,9 @@ def stopped(lab: Lab) -> Figures:
         stored_at = time.time()
         site.stack.manage("stops", "add", "--type", "payment.captured", "--reason", "Benchmark")
         site.start_all()
+        started_at = time.time()
+        with Load(Calls(site, 8, encode=_failed_payment), lab.numbers(PORTS), WARM_UP_RATE) as load:
+            Meter(site).watch(lambda: not load.running, lambda: "warming up")
         seconds, meter = lab.options.seconds or 20, Meter(site)
         numbers = lab.numbers(RATE * (LONGEST_SECONDS + seconds))
         with Load(Calls(site, 8, encode=_failed_payment), numbers, RATE) as load:
@@ -39,7 +44,7 @@ def stopped(lab: Lab) -> Figures:
                 meter.watch_for(2, lambda: "setting the backlog aside")
             set_aside_at = time.time()
             meter.watch_for(seconds)
-        meter.watch_arrivals(len(load.offered) - load.errors.total())
+        meter.watch_arrivals(PORTS + len(load.offered) - load.errors.total())
         used = meter.stop()
         time.sleep(1)  # For the last answers to be recorded.
         book = ledger.audit(site, load.offered)
@@ -47,8 +52,8 @@ def stopped(lab: Lab) -> Figures:
         early = {number for number in waits if load.planned(number) < set_aside_at}
         return {
             "stopped": len(backlog),
-            "sent_while_stopped": site.receivers.logged() - len(book.delivered) - book.twice,
-            "set_aside_seconds": round(set_aside_at - load.started_at),
+            "sent_while_stopped": _arrived_of(site, "payment.captured"),
+            "set_aside_seconds": round(set_aside_at - started_at),
             "latency_meanwhile_ms": ledger.percentiles(waits[number] for number in early),
             "latency_ms": ledger.percentiles(waits[number] for number in waits.keys() - early),
             "list_stops_ms": _list_stops_ms(site),
@@ -60,6 +65,12 @@ def stopped(lab: Lab) -> Figures:
 
 def _failed_payment(number: int) -> str:
     return events.as_json(number).replace("payment.captured", "payment.failed", 1)
+
+
+def _arrived_of(site: Site, event_type: str) -> int:
+    ids = [event_id for event_id, _ in site.receivers.arrivals()]
+    count = "SELECT count(*) FROM webhooks_event WHERE id = ANY (%s::uuid[]) AND type = %s"
+    return site.stack.query(count, [ids, event_type])[0][0]
 
 
 def _list_stops_ms(site: Site) -> int:

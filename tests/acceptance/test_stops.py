@@ -4,6 +4,7 @@ import threading
 import time
 
 import pytest
+from payment_webhooks.client import PlatformClient
 
 from testbed import Answer, Redis, wait_until
 from tests.acceptance.deliveries import wait_for_count
@@ -60,12 +61,14 @@ def test_a_request_that_was_waiting_for_its_token_does_not_start(
     captured, failed = merchant.publish(), merchant.publish(type="payment.failed")
     issuer.wait_for(1)
 
-    stop = stack.platform.post("/stops", reason="Wrong", type="payment.captured")
+    platform = PlatformClient(stack.platform.key, stack.url)
+    stop = platform.create_stop("Wrong", type="payment.captured", merchant=merchant.id)
     threading.Timer(1, gate.set).start()
     wait_until(lambda: receiver.requests and (waiting(stack, stop) or receiver.requests[1:]))
 
     assert [request.event_id for request in receiver.requests] == [failed]
-    stack.platform.call("DELETE", f"/stops/{stop['id']}")
+    assert list(platform.list_stops()) == [stop | {"waiting": 1}]
+    platform.lift_stop(stop["id"])
     assert receiver.wait_for(2)[1].event_id == captured
     wait_for_count(merchant, "DELIVERED", 2)
     assert [each["attempt_count"] for each in merchant.deliveries()] == [1, 1]

@@ -103,12 +103,13 @@ def _given(value: str, field: str, limit: int = typed_input.MAX_TEXT) -> str:
 
 
 def _next_priority() -> int:
-    taken: set[int] = set(Stop.objects.in_force().values_list("priority", flat=True))
+    taken = set(Stop.objects.in_force().values_list("priority", flat=True))
     if len(taken) >= MOST_IN_FORCE:
         raise Conflict(f"{len(taken):,} stops are in force, which is the limit. Make a wider one.")
     # Lifted stops are never deleted, so their count only rises.
-    turn: int = Stop.objects.count() % len(PRIORITIES)
-    return next(each for each in (*PRIORITIES[turn:], *PRIORITIES) if each not in taken)
+    turn = Stop.objects.count() % len(PRIORITIES)
+    in_turn: list[int] = [*PRIORITIES[turn:], *PRIORITIES]
+    return next(each for each in in_turn if each not in taken)
 
 
 def _log(actor: audit.Actor, action: str, stop: Stop) -> None:

@@ -208,7 +208,7 @@ class Sending:
             self._endpoints.mark(flight.moved_to or row)
 
     def _look_again(self, stopped: Flight) -> None:
-        """Its row may have been locked, or its stop lifted. So it can be in either queue."""
+        """Its row may have been passed over, or its stop lifted. So it can be in either queue."""
         row, flow = stopped.row, self._endpoints.flows[stopped.row.endpoint_id]
         if flow.limits.probing:
             # No request was made, so the endpoint keeps its turn.

@@ -1,5 +1,6 @@
 """Moving deliveries that a stop covers out of their endpoints' ordinary queues."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -9,7 +10,7 @@ from webhooks import sql
 from webhooks.dispatch.flight import Flight
 
 # How many further deliveries one batch examines. Answers wait to be recorded meanwhile.
-LOOK_AHEAD = 1000
+LOOK_AHEAD = 4000
 
 
 class _Stretch(msgspec.Struct):
@@ -20,25 +21,21 @@ class _Stretch(msgspec.Struct):
     due_at: datetime
     id: sql.Id
     count: int
-    stop_priority: int
+    stop_priority: int | None
 
 
 def set_aside(stopped: Sequence[Flight]) -> None:
-    """Move these, and those behind them that the same stop covers.
+    """From the first of these in each queue on, move what the same stop covers.
 
     The loop reads a queue only as fast as its endpoint can be sent to. At that pace, a backlog of
     stopped deliveries would stand in the way of the others for hours.
     """
-    last = {
-        (flight.row.endpoint_id, flight.row.priority): flight
-        for flight in sorted(stopped, key=lambda flight: flight.row.place)
-    }
-    stretches = []
-    for flight in stopped:
+    by_queue = defaultdict(list)
+    for flight in sorted(stopped, key=lambda flight: flight.row.place):
         row = flight.row
-        further = LOOK_AHEAD // len(last) if last[row.endpoint_id, row.priority] is flight else 0
-        stop_priority = flight.delivery.stop_priority or row.priority
-        stretches.append(
-            _Stretch(row.endpoint_id, row.priority, *row.place, 1 + further, stop_priority)
-        )
+        by_queue[row.endpoint_id, row.priority, flight.delivery.stop_priority].append(row.place)
+    stretches = [
+        _Stretch(to, priority, *places[0], len(places) + LOOK_AHEAD // len(by_queue), stop_priority)
+        for (to, priority, stop_priority), places in by_queue.items()
+    ]
     sql.execute("dispatch/set_aside", stretches, now=datetime.now(UTC))

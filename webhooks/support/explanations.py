@@ -84,6 +84,8 @@ def of_endpoint(endpoint: Endpoint) -> str:
     """Why its deliveries wait, and what would change that. Empty if they do not."""
     if endpoint.deleted_at:
         return "The endpoint has been deleted."
+    if endpoint.copied:
+        return "The endpoint was copied from another installation, and is disabled for good."
     if endpoint.paused_since:
         return (
             "The endpoint is paused because it keeps failing. We send it one delivery at a time as "
