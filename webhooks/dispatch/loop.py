@@ -170,7 +170,7 @@ class Loop:
             waiting = [
                 row for row in rows if row.id not in flights and self._commits.has_passed(row)
             ]
-            _report_missed([row for row in waiting if not self._endpoints.is_marked(row)])
+            _report_unannounced([row for row in waiting if not self._endpoints.is_marked(row)])
         in_use = {row.endpoint_id for row in (*rows, *(each.row for each in flights.values()))}
         self._endpoints.mark_afresh(rows, in_use)
 
@@ -191,7 +191,7 @@ class Loop:
             self._endpoints.review(flow)
 
 
-def _report_missed(rows: list[Queued]) -> None:
+def _report_unannounced(rows: list[Queued]) -> None:
     if rows:
         logger.warning("The audit found %d queues whose work had not been announced", len(rows))
         tallies = Tallies()

@@ -155,9 +155,8 @@ class Sending:
         # A large body is read only now that it has its slots, which bound our memory.
         large = {each.row.id: each for each in flights if each.delivery.body is None}
         try:
-            for id, whole in loading.load(
-                [f.row for f in large.values()], below=sys.maxsize
-            ).items():
+            rows = [each.row for each in large.values()]
+            for id, whole in loading.load(rows, below=sys.maxsize).items():
                 large[id].delivery.body = whole.body
         finally:
             # Each has taken its slots, so each must get an answer even if that read failed.
@@ -182,11 +181,10 @@ class Sending:
         return clear and self._lease.covers(flight.token)
 
     def _answer(self, flight: Flight, exchange: Exchange) -> None:
-        """The sender's thread calls this. An answer that nothing waits for wakes the loop only to
-        begin a batch.
-        """
+        """The sender's thread calls this."""
         self.answers.append((flight, exchange))
         flow = self._endpoints.flows[flight.row.endpoint_id]
+        # An answer that nothing waits for wakes the loop only to begin a batch.
         if flight.followed or flow.marks or not self._recorder.gathering:
             self._on_answer()
 
