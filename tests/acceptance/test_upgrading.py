@@ -6,6 +6,7 @@ import tarfile
 from types import SimpleNamespace
 
 import pytest
+from celery import Celery
 
 from testbed import Answer, Receiver, Redis, Stack, payment, production_environment, wait_until
 from testbed.api import Merchant
@@ -16,6 +17,10 @@ from tests.captures import BOTH, second
 from tests.steps import signed_with
 
 FORMAT_1, FORMAT_2 = "2932a91", "c5afdd5"
+JOBS_OF_FORMAT_2 = [
+    *("reconcile", "suspend_unhealthy", "send_notices", "announce", "tally_acceptances"),
+    *("prune_events", "run_sunsets", "tidy", "run_bulk_jobs", "inbound.relay", "inbound.prune"),
+]
 DATED = {"type": "object", "properties": {"at": {"type": "string", "format": "date-time"}}}
 DRAFT_7 = DATED | {"$schema": "http://json-schema.org/draft-07/schema#"}
 DISABLE_AS_STAFF = """
@@ -199,11 +204,20 @@ def test_the_last_release_accepts_events_until_a_new_dispatcher_ends_the_upgrade
 ):
     environment = production_environment(postgres.create_database(), redis_server.url(), ca)
     with Stack(environment, check_out(FORMAT_2, tmp_path)) as old, Stack(environment) as new:
-        old.start("web")
+        old.start("web", "worker")
         merchant = old.platform.create_merchant()
         new.start("web")
         merchant.create_endpoint(receiver.url())
         event_id = merchant.publish()
+        with Celery(broker=redis_server.url(), set_as_current=False) as publisher:
+            publisher.send_task("webhooks.publish", kwargs=merchant.event(), queue="webhooks")
+            for job in JOBS_OF_FORMAT_2:
+                publisher.send_task(f"webhooks.{job}", queue="webhooks.jobs")
+        wait_until(lambda: len(new.query("SELECT id FROM webhooks_event")) == 2)
+        with redis_server.client() as redis:
+            wait_until(lambda: not redis.llen("webhooks.jobs"))
+        assert old["worker"].stop() == 0
+        assert '"ERROR"' not in old["worker"].log()
         new.use_platform_key(old.platform.key)
         upgraded = Merchant(new.platform, merchant.id, "", merchant.key)
         body = {"url": receiver.url(), "filters": [{"field": 'metadata["a.b"]', "op": "present"}]}
@@ -212,6 +226,6 @@ def test_the_last_release_accepts_events_until_a_new_dispatcher_ends_the_upgrade
         old["web"].stop()
         new.start("dispatcher", release=False)
 
-        assert receiver.wait_for(1)[0].event_id == event_id
+        assert event_id in [request.event_id for request in receiver.wait_for(2)]
         wait_until(lambda: "The upgrade is finished" in new["dispatcher"].log())
         assert upgraded.request("POST", "/endpoints", json=body).status_code == 201

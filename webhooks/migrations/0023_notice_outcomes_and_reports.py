@@ -3,6 +3,8 @@ from typing import Any
 import django.db.models.deletion
 from django.db import migrations, models
 
+from webhooks.migrations._operations import OnlineMigration
+
 
 def keep_what_was_reported(apps: Any, editor: object) -> None:
     """Dead letters that a merchant has been emailed about must not cause another email."""
@@ -22,7 +24,7 @@ def keep_what_was_reported(apps: Any, editor: object) -> None:
     )
 
 
-class Migration(migrations.Migration):
+class Migration(OnlineMigration):
     dependencies = [
         ("webhooks", "0022_event_traceparent"),
     ]

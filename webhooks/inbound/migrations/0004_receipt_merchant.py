@@ -1,7 +1,9 @@
 from django.db import migrations, models
 
+from webhooks.migrations._operations import OnlineMigration
 
-class Migration(migrations.Migration):
+
+class Migration(OnlineMigration):
     dependencies = [
         ("inbound", "0003_published_as"),
     ]
