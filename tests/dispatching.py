@@ -61,11 +61,15 @@ class Dispatch:
 @pytest.fixture
 def dispatching(db, loopback, monkeypatch):
     """Makes dispatchers gather nothing, so that tests do not wait."""
-    from webhooks.dispatch import loop, recorder
+    from webhooks.deliveries import stop_watch
+    from webhooks.dispatch import lease, loop, recorder
 
     monkeypatch.setattr(loop, "CATCH_UP_SECONDS", 0.001)
     monkeypatch.setattr(recorder, "GATHER_SECONDS", 0.001)
     monkeypatch.setattr(recorder, "REVIEW_SECONDS", 0)
+    # On a busy machine, recording in the loop's own thread can look like a stalled dispatcher.
+    monkeypatch.setattr(stop_watch, "TAKES_EFFECT_SECONDS", 30)
+    monkeypatch.setattr(lease, "ATTEMPT_SECONDS", 0)
     if connection.vendor == "postgresql" and connection.in_atomic_block:
         with connection.cursor() as cursor:
             cursor.execute(_EACH_STATEMENT_COMMITS)

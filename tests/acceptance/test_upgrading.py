@@ -160,7 +160,8 @@ def test_held_and_waiting_deliveries_go_out_with_their_bodies_and_secrets(upgrad
         "shell",
         "-c",
         "from django.utils import timezone\n"
-        "Delivery.objects.filter(failures=2).update(due_at=timezone.now())",
+        "from webhooks.deliveries import stamps\n"
+        "stamps.make_due(Delivery.objects.filter(failures=2), (), due_at=timezone.now())",
     )
 
     wait_for_count(merchant, "DELIVERED", 9)

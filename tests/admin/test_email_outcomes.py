@@ -46,7 +46,7 @@ def test_with_no_operators_address_an_email_went_to_nobody(
 
     assert "Went to nobody" in support.open(Notice)
     assert "Sent" not in support.open(Notice)
-    assert "WEBHOOKS_OPS_EMAILS was not set" in support.open(notice)
+    assert "WEBHOOKS_OPS_EMAILS is not set" in support.open(notice)
     assert "1 email went to nobody, for lack of WEBHOOKS_OPS_EMAILS" in support.open("/admin/")
 
     # Stale alerts do not pour in once there is an address.

@@ -25,6 +25,7 @@ from tests.api.test_isolation import CALLS
 from tests.steps import recovery_job
 from tests.withdrawals.steps import withdraw
 from webhooks.contract import compatibility
+from webhooks.deliveries import stops
 from webhooks.models import Delivery, Endpoint
 from webhooks.support import leaving
 
@@ -107,6 +108,8 @@ def test_every_answer_is_in_the_schema(
         real |= {"name": "stripe", **asdict(compatibility.SHIPPED["stripe"])}
     if method == "DELETE" and "/versions/" in path:
         real |= {"type": "payment.failed", "version": 1}
+    if "/stops/" in path:
+        real["stop_id"] = str(stops.create(audit.SYSTEM, "A test", type="payment.failed").id)
     if "/withdrawals" in path:
         real["withdrawal_id"] = str(withdraw(UUID(real["event_id"])).id)
     token = (platform if path.startswith(PLATFORM) else shop).token

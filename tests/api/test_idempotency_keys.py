@@ -26,10 +26,13 @@ SHOP = "merchants/<merchant:merchant_id>"
 ENDPOINT = "endpoints/<id:endpoint_id>"
 SAMPLE = {"event_type": "payment.captured"}
 YESTERDAY = (timezone.now() - timedelta(days=1)).isoformat()
+AN_HOUR_AGO = (timezone.now() - timedelta(hours=1)).isoformat()
 BODIES = {
     "merchants": {"id": "new", "name": "New", "email": "new@example.com"},
     f"{SHOP}/keys": {"name": "checkout"},
     f"{SHOP}/portal-links": {},
+    "stops": {"reason": "A bad deploy", "type": "payment.failed"},
+    "withdrawals": {"reason": "A bad deploy", "since": YESTERDAY, "until": AN_HOUR_AGO},
     "endpoints": {"url": "https://shop.example/webhooks"},
     f"{ENDPOINT}/rotate-secret": {"overlap_seconds": 0},
     f"{ENDPOINT}/test": SAMPLE,

@@ -58,6 +58,8 @@ def blocks_fetched():
 @pytest.mark.postgresql
 @races.committing
 def test_what_has_been_deleted_is_not_read_again_while_a_dump_is_open():
+    with connection.cursor() as cursor:
+        cursor.execute("TRUNCATE webhooks_eventkey")  # Earlier tests left dead rows.
     add_keys(100, times=6000)
     costs = []
 

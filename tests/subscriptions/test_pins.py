@@ -201,6 +201,6 @@ def test_plain_publishing_pays_for_no_further_statement(endpoint, merchant):
     with CaptureQueriesContext(connection) as queries:
         publish_many(merchant, 20)
 
-    # The catalogue, the routes, the events, their deliveries and their count. PostgreSQL is also
-    # asked whether today has its partitions.
-    assert len(queries) == 5 + (connection.vendor == "postgresql")
+    # The catalogue, the routes, the events, their deliveries and their count. SQLite also counts
+    # the deliveries' stamp.
+    assert len(queries) == 5 + (connection.vendor == "sqlite")

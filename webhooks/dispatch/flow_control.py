@@ -118,8 +118,8 @@ class Flow:
         self.slow = exchange.seconds >= SLOW_SECONDS
         self.answered = exchange.status_code is not None
         if exchange.outcome is Outcome.DELIVERED:
-            useful = min(2 * self.most_open, self.limits.rate_limit * SLOW_SECONDS)
-            self.cap = min(self.cap + 1, max(useful, FIRST_CAP))
+            largest = max(self.limits.rate_limit * SLOW_SECONDS, FIRST_CAP)
+            self.cap = min(self.cap + (self.cap < 2 * self.most_open), largest)
             return
         if exchange.outcome is Outcome.TIMEOUT or exchange.status_code in (429, 503):
             self.cap = max(self.cap // 2, SMALLEST_CAP)

@@ -60,6 +60,8 @@ class KeyMonitor:
     def failed(self, endpoint_id: sql.Id, error: KeyUnavailable) -> None:
         if isinstance(error, VaultUnavailable):
             self._waiting.add(endpoint_id)
+            message = "Its deliveries could not be signed, and wait for Vault"
+            logger.info(message, extra={"endpoint_id": UUID(endpoint_id)})
             return
         logger.error("Cannot sign: %s", error, extra={"endpoint_id": UUID(endpoint_id)})
         if endpoint_id in self._failed_once:
