@@ -199,6 +199,9 @@ class Sender:
             self._fail_look_up(started)
         elif not permitted:
             self._fail(started, diagnosis.blocked(target))
+        elif waited >= ATTEMPT_SECONDS / 2:
+            # With so little time left it could arrive and still time out, and so be sent twice.
+            self._fail(started, diagnosis.interrupted("Its look-up took half of its time."))
         else:
             try:
                 transfer = self._spare.pop() if self._spare else Transfer(self._doubts)
