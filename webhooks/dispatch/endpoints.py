@@ -52,7 +52,7 @@ class Endpoints:
         self.outdated.clear()
         return [row for row in for_rows if row.endpoint_id in self.flows]
 
-    def doubt_waits(self) -> None:
+    def recheck_held_back(self) -> None:
         """A verify, a new URL or the end of an outage can end a wait, and changes no delivery."""
         moment = now()
         self.outdated.update(id for id, f in self.flows.items() if f.marks and f.held_back(moment))

@@ -26,7 +26,7 @@ from webhooks.contract.shards import SHARDS
 
 # A dead dispatcher's endpoints wait this long. A live one has 3 s in which to renew.
 LENGTH = timedelta(seconds=8)
-# Of the bound of a host that others have listed, all newcomers together get this much meanwhile.
+# Dispatchers that have yet to join those listed at a host share this part of its bound.
 NEWCOMERS_SHARE = 0.1
 
 # A lease that ends too far ahead was renewed before the database's clock was put back.

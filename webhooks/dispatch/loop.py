@@ -139,7 +139,7 @@ class Loop:
             self._commits = Commits(lease.shards)
         usage.host_shares, usage.usual_share = lease.host_shares, len(lease.shards) / shards.SHARDS
         self._read_stops()
-        self._endpoints.doubt_waits()
+        self._endpoints.recheck_held_back()
         self._sending.targets.forget_old()
         self._recorder.tick()
         self._each_tick()
