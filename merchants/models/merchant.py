@@ -1,6 +1,6 @@
 from typing import ClassVar, Self
 
-from django.core.validators import RegexValidator
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.utils import timezone
 
@@ -10,6 +10,10 @@ from merchants.models.exact_text import ExactText
 ID_PATTERN = r"^(?!\.\.?$)[^/\x00-\x1f\x7f-\x9f]+$"
 # The account that owns the platform's own endpoints. No merchant's id can have a slash.
 PLATFORM = "/platform"
+# How many endpoints a merchant can have, unless the platform gives it another limit.
+DEFAULT_ENDPOINT_LIMIT = 20
+# Each of a merchant's events can become this many deliveries in one commit.
+MAX_ENDPOINT_LIMIT = 100
 
 
 class MerchantQuerySet(models.QuerySet["Merchant"]):
@@ -29,6 +33,12 @@ class Merchant(models.Model):
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     notice_addresses = models.JSONField(
         default=list, db_default=[], blank=True, help_text="Further ones, which the merchant sets."
+    )
+    endpoint_limit = models.PositiveSmallIntegerField(
+        default=DEFAULT_ENDPOINT_LIMIT,
+        db_default=DEFAULT_ENDPOINT_LIMIT,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_ENDPOINT_LIMIT)],
+        help_text=f"How many endpoints it can have, up to {MAX_ENDPOINT_LIMIT}.",
     )
     # The row stays, for the audit log and so that the id is never given to someone else.
     deleted_at = models.DateTimeField(null=True, editable=False)

@@ -78,12 +78,16 @@ class Endpoint(models.Model):
     oauth = models.JSONField("OAuth2", null=True, blank=True)
     ed25519 = models.BooleanField(default=False, db_default=False)
     profile = models.ForeignKey(Profile, models.PROTECT, null=True, related_name="endpoints")
+    # The last day, in UTC, on which it may be reached over TLS 1.2.
+    tls_1_2_until = models.DateField("TLS 1.2 until", null=True, blank=True)
 
     disabled_by = models.CharField(max_length=16, choices=DisabledBy, blank=True)
     # While `disabled_by` says staff, this keeps the merchant's own disable, which outlasts theirs.
     merchant_disabled_too = models.BooleanField(default=False, db_default=False)
     disabled_reason = models.CharField(max_length=MAX_DESCRIPTION, blank=True)
     suspended_at = models.DateTimeField(null=True)
+    # It was suspended because its time on TLS 1.2 is over, and not because it kept failing.
+    suspended_for_tls = models.BooleanField(default=False, db_default=False)
     deleted_at = models.DateTimeField(null=True)
     # It came with a copy of another installation's database, and is disabled for good.
     copied = models.BooleanField(default=False, db_default=False)

@@ -48,6 +48,9 @@ class EndpointState(models.Model):
     trial_started_at = models.DateTimeField(
         null=True, help_text="Set while a verify is sending one of its held deliveries."
     )
+    tls_check_at = models.DateTimeField(
+        null=True, help_text="When we next look whether it has left TLS 1.2, after its time on it."
+    )
     last_dead_at = models.DateTimeField(null=True)
     # What the platform was last told of it, and how many of its deliveries have died since.
     announced = models.CharField(max_length=24, default="ACTIVE", db_default="ACTIVE")
