@@ -40,6 +40,14 @@ class Merchant(models.Model):
         validators=[MinValueValidator(1), MaxValueValidator(MAX_ENDPOINT_LIMIT)],
         help_text=f"How many endpoints it can have, up to {MAX_ENDPOINT_LIMIT}.",
     )
+    parent = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="children",
+        help_text="The marketplace that can have its events too.",
+    )
     # The row stays, for the audit log and so that the id is never given to someone else.
     deleted_at = models.DateTimeField(null=True, editable=False)
 

@@ -15,6 +15,7 @@ from webhooks.models.event_body import EventBody
 from webhooks.models.event_ids import EventKey, IdSalt
 from webhooks.models.event_type import EventType, Publication
 from webhooks.models.feed import Feed, FeedSample
+from webhooks.models.former_parent import FormerParent
 from webhooks.models.heartbeat import Heartbeat
 from webhooks.models.incident import Incident
 from webhooks.models.installation import Installation
@@ -55,6 +56,7 @@ __all__ = [
     "EventType",
     "Feed",
     "FeedSample",
+    "FormerParent",
     "Heartbeat",
     "IdSalt",
     "Incident",

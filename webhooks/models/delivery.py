@@ -107,6 +107,7 @@ class Delivery(models.Model):
         ERASED = "erased"
         WITHDRAWN = "withdrawn"
         COPIED = "copied"
+        PARENT_CHANGED = "parent_changed"
 
     id = models.UUIDField(primary_key=True)
     # No constraint: it is written with its event, or by a replay long before that is pruned.

@@ -65,6 +65,8 @@ class Endpoint(models.Model):
     rate_limit = models.PositiveIntegerField(default=DEFAULT_RATE_LIMIT)
     mode = models.CharField(max_length=4, choices=Mode, default=Mode.LIVE, db_default="live")
     ordered = models.BooleanField(default=False, db_default=False)
+    # Whether it also gets the events of its merchant's children. It never changes.
+    children = models.BooleanField(default=False, db_default=False)
     secret_rotation = models.PositiveIntegerField(default=DEFAULT_OVERLAP_SECONDS)
 
     content_type = models.CharField(max_length=40, default=message.JSON, db_default=message.JSON)

@@ -34,6 +34,15 @@ class Event(models.Model):
 
     id = models.UUIDField(primary_key=True)
     merchant = unchecked(Merchant, "events")
+    # Its merchant's parent when it was published. See `unchecked` for why it has no constraint.
+    parent = models.ForeignKey(
+        Merchant,
+        models.DO_NOTHING,
+        null=True,
+        related_name="+",
+        db_constraint=False,
+        db_index=False,
+    )
     type = ExactText(max_length=100)
     version = models.PositiveSmallIntegerField(help_text="The lowest that was supplied.")
     accepted_at = models.DateTimeField()
