@@ -34,7 +34,8 @@ def installation() -> Installation | None:
     """None in an empty database, and in one that only earlier versions have released."""
     if Installation._meta.db_table not in db.connection.introspection.table_names():
         return None
-    return Installation.objects.first()
+    # This runs before `migrate`, when a later column may be missing.
+    return Installation.objects.only("public_url", "identity").first()
 
 
 def remembered() -> str:
@@ -63,7 +64,7 @@ def remember() -> None:
 @transaction.atomic
 def move(actor: audit.Actor) -> None:
     """Replace the remembered URL, and change nothing else."""
-    stored = Installation.objects.select_for_update().get()
+    stored = Installation.objects.select_for_update().only("public_url").get()
     changed = audit.assign(stored, {"public_url": configured()})
     stored.save()
     audit.record(actor, "database.moved", "database", None, **changed)

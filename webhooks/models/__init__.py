@@ -26,6 +26,7 @@ from webhooks.models.lookup import Lookup
 from webhooks.models.miss import Miss
 from webhooks.models.notice import Notice
 from webhooks.models.outage import Outage
+from webhooks.models.outbox import Outbox
 from webhooks.models.profile import Profile
 from webhooks.models.rejected_publish import RejectedPublish
 from webhooks.models.secret import Secret
@@ -68,6 +69,7 @@ __all__ = [
     "Miss",
     "Notice",
     "Outage",
+    "Outbox",
     "Profile",
     "Publication",
     "RejectedPublish",

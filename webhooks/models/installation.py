@@ -11,6 +11,7 @@ class Installation(models.Model):
     identity = models.UUIDField(
         default=uuid.uuid4, help_text="It outlasts a move or a restore. A copy gets a new one."
     )
+    copied = models.BooleanField(db_default=False, help_text="Whether it was adopted as a copy.")
 
     def __str__(self) -> str:
         return self.public_url or "an installation with no public URL"

@@ -7,6 +7,7 @@ class UnreadSource(models.Model):
     class Kind(models.TextChoices):
         REDIS_LIST = "redis_list"
         KAFKA_TOPIC = "kafka_topic"
+        OUTBOX = "outbox"
 
     kind = models.CharField(max_length=16, choices=Kind)
     name = models.CharField(max_length=300)
