@@ -34,6 +34,8 @@ LOGGING = {
         "celery": {"level": "WARNING"},
         "kombu": {"level": "WARNING"},
         "axes": {"level": "WARNING"},
+        # Each entry of the audit log is a line. Outside the demo, LOG_LEVEL cannot hide it.
+        "audit": {"level": _level if DEMO else "INFO"},
         # These two say when a process is ready.
         "celery.apps.worker": {"level": "WARNING" if DEMO else "INFO"},
         "celery.beat": {"level": "WARNING" if DEMO else "INFO", "filters": ["not_each_job"]},

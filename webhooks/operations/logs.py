@@ -70,9 +70,15 @@ class JsonFormatter(logging.Formatter):
             # Of `extra`, only ids: Django puts the request there, and Celery a task's arguments.
             **{name: value for name, value in vars(record).items() if name.endswith("_id")},
         }
+        if audited := getattr(record, "audit", None):
+            entry["audit"] = {name: _without_secrets(value) for name, value in audited.items()}
         if record.exc_info and record.exc_info[1]:
             entry["exceptions"] = _chain(record.exc_info[1])
         return json.dumps(entry, default=str)
+
+
+def _without_secrets(value: object) -> object:
+    return _SENSITIVE.sub(HIDDEN, value) if isinstance(value, str) else value
 
 
 def _message(record: logging.LogRecord) -> str:

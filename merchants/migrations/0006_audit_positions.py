@@ -1,0 +1,22 @@
+from django.db import models
+from django.db.migrations import AddIndex
+
+from webhooks.migrations._operations import AddColumn, OnlineMigration
+
+
+class Migration(OnlineMigration):
+    dependencies = [("merchants", "0005_parents")]
+
+    operations = [
+        AddColumn(
+            "auditentry",
+            "position",
+            models.BigIntegerField(
+                db_default=0,
+                default=0,
+                help_text="Its place in the API's order, or 0 until it has one.",
+            ),
+        ),
+        # Only writers of the audit log wait for this, and neither publishing nor sending is one.
+        AddIndex("auditentry", models.Index(fields=["position", "id"], name="audit_feed")),
+    ]
