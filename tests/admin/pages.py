@@ -112,7 +112,7 @@ class Staff:
         return self.post(url_of(record, action), **form)
 
     def search(self, pasted):
-        return self.open("/admin/search/", q=pasted)
+        return self.post("/admin/search/", q=pasted)
 
     def replay_all(self, model, query=""):
         """Return the confirmation, and the page that confirming it leads to."""

@@ -7,7 +7,7 @@ from merchants.models import AuditEntry
 from testbed import Answer
 from tests.steps import OWNER
 from webhooks import endpoints
-from webhooks.admin.display import list_url
+from webhooks.admin.display import list_url, url_of
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
@@ -57,7 +57,7 @@ def test_search_does_not_confirm_a_guess(viewer, guarded):
     right, wrong = (shown(viewer.search(f"{ADDRESS}?{query}")) for query in (RIGHT, WRONG))
 
     assert right == wrong
-    assert str(guarded.id) in right[1]
+    assert [link for link in right[2] if "/endpoint/" in link] == [url_of(guarded)]
 
 
 @pytest.mark.parametrize(

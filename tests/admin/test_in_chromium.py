@@ -140,6 +140,7 @@ def test_a_viewer_can_say_what_happened_but_sees_no_payload_and_no_button(page, 
     expect(page.get_by_role("img", name="Deliveries and failures")).to_be_visible()
 
     search(page, f"we never got the webhook for order #{number}.")
+    follow(page, f"payment.captured · {number}")
     sees(page, "We gave up, because a 404 answer ends the retries")
     assert PRIVATE_DATA not in page.content()
     follow(page, "Open delivery")
@@ -155,7 +156,7 @@ def test_support_finds_a_lost_order_and_puts_it_right(page, stack, shop, receive
     waiting = lose_order(503)
     log_in(page, stack, "support")
 
-    search(page, f"Order {first}")
+    search(page, first)
     sees(page, PRIVATE_DATA)
     follow(page, "Open delivery")
     expect(page.get_by_text(PRIVATE_RESPONSE)).to_be_visible()
@@ -169,7 +170,7 @@ def test_support_finds_a_lost_order_and_puts_it_right(page, stack, shop, receive
     press(page, "Retry now")
     sees(page, "It goes out now")
 
-    search(page, shop.email)
+    search(page, shop.id)
     page.get_by_role("main").get_by_role("link", name="Dead letters").click()
     with page.expect_download() as download:
         follow(page, "Export CSV")

@@ -75,7 +75,7 @@ def test_events_are_found_by_their_types_own_fields(platform, shop, outsider):
 
     assert shop.ids("/events", lookup="refund_id: re:7") == [id]
     assert outsider.ids("/events", lookup="refund_id:re:7") == []
-    assert [str(found.id) for found in search.find("re:7").events] == [id]
+    assert [str(found.id) for found in search.find("re:7").all] == [id]
     refusal(shop.get("/events", lookup="refund:re:7"), 400, "lookup")
 
 

@@ -64,7 +64,7 @@ def test_paging_shows_each_row_once_while_more_arrive(owner, merchant, endpoint,
     [
         ({"since": "01/02/2026"}, "such as 2026-04-17"),
         ({"since": "2026-02-02", "until": "2026-02-01"}, "must be after the start"),
-        ({"q": "x" * 3000}, "over 2,500 characters"),
+        ({"q": "x" * 30_000}, "over 20,000 characters"),
         ({"q": "a\0"}, "Null characters"),
         ({"cursor": "junk"}, "not whole"),
     ],

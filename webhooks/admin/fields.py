@@ -7,6 +7,7 @@ from django import forms
 
 from merchants.models import Merchant
 from webhooks.forms.fields import Line, Moment, RangeForm
+from webhooks.support import search
 
 __all__ = ["Filters", "Id", "Line", "MerchantId", "Moment", "OneOf"]
 
@@ -18,13 +19,13 @@ class MerchantId(Line):
         super().__init__("Merchant", "id, name or email")
 
     def read(self, text: str) -> str:
-        for lookup in ("id", "id__iexact", "email__iexact", "name__iexact"):
-            ids = Merchant.objects.filter(**{lookup: text}).values_list("id", flat=True)[:2]
-            if len(ids) > 1:
-                raise forms.ValidationError(f"Several merchants match “{text}”. Give the id.")
-            if ids:
-                return ids[0]
-        raise forms.ValidationError(f"No merchant has the id, name or email “{text}”.")
+        exact = Merchant.objects.filter(id=text) or Merchant.objects.filter(name__iexact=text)
+        named = {merchant.id for merchant in exact} or search.merchant_ids(text)
+        if len(named) > 1:
+            raise forms.ValidationError(f"Several merchants match “{text}”. Give the id.")
+        if not named:
+            raise forms.ValidationError(f"No merchant has the id, name or email “{text}”.")
+        return named.pop()
 
 
 class Id(forms.UUIDField):

@@ -1,47 +1,76 @@
 """The results of the search box."""
 
-import re
-from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
+from django.db.models import Model
 from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.http import urlencode
+from django.utils.text import capfirst
 
+from merchants.models import Merchant
 from webhooks.admin import display
-from webhooks.contract.refusals import Refusal
-from webhooks.support import pasted_text, search
+from webhooks.models import Delivery, Endpoint, Event, RejectedPublish
+from webhooks.support import search, wording
 
-_PERMISSIONS = {
-    "events": "webhooks.view_event",
-    "elsewhere": "webhooks.view_event",
-    "deliveries": "webhooks.view_delivery",
-    "endpoints": "webhooks.view_endpoint",
-    "merchants": "merchants.view_merchant",
-    "rejected": "webhooks.view_rejectedpublish",
-}
+# A longer text would make a URL that a proxy may refuse.
+LONGEST_IN_URL = 500
+# How many of the words that matched nothing are listed.
+MOST_UNMATCHED = 50
+
+
+def results_url(request: HttpRequest) -> str:
+    """The box is posted, so that it can take a whole email. Its results still get a URL."""
+    pasted = request.POST.get("q", "")
+    query = {"q": pasted}
+    if len(pasted) > LONGEST_IN_URL or wording.masked(pasted) != pasted:
+        found = search.find(wording.masked(pasted), partial(_may_see, request))
+        words = [*found.matched[: search.MOST], *found.unmatched[: MOST_UNMATCHED + 1]]
+        query = {"q": ", ".join(word[:LONGEST_IN_URL] for word in words), "excerpt": "1"}
+    return f"{reverse('admin:search')}?{urlencode(query)}"
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
-    pasted = request.GET.get("q", "")
-    page = {"title": "Search", "pasted": pasted[: pasted_text.MAX_LENGTH].replace("\0", "")}
-    try:
-        everything = search.find(pasted)
-    except Refusal as refusal:
-        return page | {"refusal": refusal}
-    hidden: dict[str, Any] = {
-        kind: [] for kind, needed in _PERMISSIONS.items() if not request.user.has_perm(needed)
+    pasted, excerpt = request.GET.get("q", ""), "excerpt" in request.GET
+    found = search.find(pasted, partial(_may_see, request))
+    if found.exact and len(found.all) == 1 and not excerpt:
+        return {"only": display.url_of(found.all[0])}
+    return {
+        "title": "Search",
+        "pasted": pasted.replace("\0", ""),
+        "excerpt": excerpt,
+        "found": {
+            capfirst(model._meta.verbose_name_plural): [
+                (wording.masked(word), *_described(record)) for record, word in rows
+            ]
+            for model, rows in found.records.items()
+        },
+        "unmatched": found.unmatched[:MOST_UNMATCHED],
+        "more_unmatched": len(found.unmatched) > MOST_UNMATCHED,
+        "named_in_vain": found.named_in_vain,
+        "most": search.MOST,
     }
-    found = replace(everything, **hidden)
-    no_order = _misses_an_order(pasted, found)
-    only = display.url_of(found.all[0]) if len(found.all) == 1 and not no_order else None
-    return {**page, "found": found, "only": only, "no_order": no_order, "most": search.MOST}
 
 
-def _misses_an_order(pasted: str, found: search.Found) -> bool:
-    """Only merchants or endpoints match, yet the text has a number that is no part of them."""
-    if found.payments or not found.all:
-        return False
-    names = [f"{each.id} {each.name} {each.email}" for each in found.merchants]
-    names += [f"{each.id} {each.id.hex} {each}" for each in found.endpoints]
-    words = [word for word in pasted.split() if not (found.endpoints and pasted_text.host(word))]
-    numbers = re.findall(r"[0-9]+", " ".join(words))
-    return bool(found.elsewhere) or any(number not in " ".join(names) for number in numbers)
+def _described(record: Model) -> tuple[object, list[object]]:
+    """Whose it is, and the rest of its row."""
+    link, moment = display.link, wording.moment
+    match record:
+        case Event():
+            badges = display.delivery_badges(record)
+            return link(record.merchant), [link(record), badges, moment(record.accepted_at)]
+        case RejectedPublish():
+            refused = f"We refused it, so the merchant never got it: {record.reason}"
+            cells: list[object] = [link(record), wording.masked(refused), moment(record.created_at)]
+            return wording.masked(record.merchant), cells
+        case Delivery():
+            cells = [link(record), link(record.endpoint), wording.status(record)]
+            return link(record.endpoint.merchant), [*cells, moment(record.created_at)]
+        case Endpoint():
+            return link(record.merchant), [link(record), wording.status(record)]
+    return link(record), [record.pk, cast(Merchant, record).email]
+
+
+def _may_see(request: HttpRequest, model: type[Model]) -> bool:
+    return request.user.has_perm(f"{model._meta.app_label}.view_{model._meta.model_name}")

@@ -91,7 +91,11 @@ class Desk(admin.AdminSite):
     def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
         return redirect("admin:index")
 
+    # A search changes nothing, so an older tab's token need not stop it.
+    @method_decorator(csrf_exempt)
     def search(self, request: HttpRequest) -> HttpResponse:
+        if request.method == "POST":
+            return redirect(search_page.results_url(request))
         context = search_page.context(request)
         if context.get("only"):
             return redirect(context["only"])

@@ -3,13 +3,17 @@
 from typing import Any
 from uuid import UUID
 
-from webhooks.history import delivery_log, lookups, references
+from django.db.models import QuerySet
+
+from webhooks.history import delivery_log, lookups
 from webhooks.history.paging import Window
 from webhooks.history.selections import Selection
 from webhooks.models import Delivery, Event
 from webhooks.reporting.capped_counts import CappedCount
-from webhooks.support import pasted_text
+from webhooks.support import pasted_text, search
+from webhooks.support.pasted_text import PastedText
 
+# A search lists the deliveries of this many of the newest events that match.
 MOST_NAMED = 1000
 
 
@@ -21,16 +25,15 @@ def deliveries(
         rows = lookups.deliveries(merchant_id, window, endpoint_id=endpoint, status=status)
         selection = Selection(merchant_id, endpoint, since=window.since, until=window.until)
         return rows, delivery_log.total(selection, status)
-    terms = pasted_text.terms(q)
     owned = Delivery.objects.filter(endpoint__merchant_id=merchant_id)
     if endpoint:
         owned = owned.filter(endpoint=endpoint)
     if status:
         owned = owned.filter(status=status)
     # Two queries, since no index serves the two conditions at once.
-    found = owned.filter(id__in=pasted_text.ids(terms))
+    found = owned.filter(id__in=pasted_text.ids(PastedText(q).terms))
     if not found.exists():
-        found = owned.filter(event__in=_named(merchant_id, terms))
+        found = owned.filter(event__in=list(_named(merchant_id, q)[:MOST_NAMED]))
     return window.of(found, "created_at"), window.total(found, "created_at")
 
 
@@ -40,9 +43,10 @@ def events(
     equal: dict[str, Any] = {"test": mode == "test"} | ({"type": type} if type else {})
     found = lookups.matching_events(merchant_id, **equal).prefetch_related("deliveries")
     if q:
-        found = found.filter(id__in=_named(merchant_id, pasted_text.terms(q)))
+        found = search.events(found, q, merchant_id=merchant_id)
     return window.of(found, "accepted_at"), window.total(found, "accepted_at")
 
 
-def _named(merchant_id: str, terms: set[str]) -> set[UUID]:
-    return pasted_text.ids(terms) | references.event_ids(terms, [merchant_id], MOST_NAMED)
+def _named(merchant_id: str, q: str) -> QuerySet[Event, UUID]:
+    events = search.events(lookups.matching_events(merchant_id), q, merchant_id=merchant_id)
+    return events.order_by("-accepted_at").values_list("id", flat=True)

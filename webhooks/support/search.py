@@ -1,13 +1,14 @@
 """One search for whatever a merchant's message holds: an id, a name, an email or a host.
 
-Many merchants have an order 1234. If the text names a merchant, only its records are answers.
+Many merchants have an order 1234, and any number in a sentence may be someone's order. So nothing
+is guessed and nothing is left out: each match comes with its word and its merchant.
 """
 
-import re
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 
-from django.db.models import Q
+from django.db.models import Model, QuerySet
 
 from merchants.models import Merchant
 from webhooks.contract import urls
@@ -15,133 +16,190 @@ from webhooks.history import references
 from webhooks.models import Delivery, Endpoint, Event, RejectedPublish
 from webhooks.models.event import REFERENCES
 from webhooks.support import pasted_text, rejected_publishes
+from webhooks.support.pasted_text import PastedText
 
-MOST = 50
+# How many records of each kind are listed.
+MOST = 100
+# A shorter text would be part of too many merchants' names.
+_SHORTEST_PART_OF_NAME = 3
+# A text that matches one of these names its merchant.
+_NAMING = (Merchant, Endpoint)
+
+
+@dataclass(frozen=True)
+class Match:
+    model: type[Model]
+    id: object
+    word: str
+    merchant_id: str
 
 
 @dataclass(frozen=True)
 class Found:
-    events: list[Event] = field(default_factory=list)
-    deliveries: list[Delivery] = field(default_factory=list)
-    endpoints: list[Endpoint] = field(default_factory=list)
-    merchants: list[Merchant] = field(default_factory=list)
-    rejected: list[RejectedPublish] = field(default_factory=list)
-    # Ids in the text that only merchants other than the named ones have.
-    elsewhere: list[str] = field(default_factory=list)
+    # By kind, best first, each with the word that found it.
+    records: dict[type[Model], list[tuple[Model, str]]]
+    # Every word that matched, also those whose records are too many to list.
+    matched: list[str]
+    # The words that look like ids, and matched nothing.
+    unmatched: list[str]
+    # Whether the whole text is an id of what was found.
+    exact: bool
+    # The merchants that the text names, if its payments are all other merchants'.
+    named_in_vain: list[Model]
 
     @property
-    def payments(self) -> list[Event | Delivery | RejectedPublish]:
-        return [*self.events, *self.deliveries, *self.rejected]
-
-    @property
-    def all(self) -> list[Event | Delivery | Endpoint | Merchant | RejectedPublish]:
-        return [*self.payments, *self.endpoints, *self.merchants]
+    def all(self) -> list[Model]:
+        return [record for rows in self.records.values() for record, _ in rows]
 
 
-def find(pasted: str) -> Found:
-    """Look for the text as a whole and, if that finds nothing, for each of its words."""
-    whole, text = pasted_text.as_a_whole(pasted), pasted_text.bare(pasted)
-    found = replace(
-        _payments(whole), endpoints=_endpoints(whole), merchants=_merchants(whole, text)
+def find(pasted: str, may_see: Callable[[type[Model]], bool] = lambda model: True) -> Found:
+    """Look for the whole text as one id and, if nothing has that id, for all that it holds."""
+    text = PastedText(pasted)
+    matches = list(_with_id(text.whole))
+    exact = bool(matches)
+    if not exact:
+        matches = [*_with_id(text.terms), *_merchants_named(text), *_endpoints_named(text)]
+    named = _named(matches)
+    if named and not exact:
+        # Theirs may not be among the newest of those that share an order number.
+        matches += _with_reference(text.terms, named)
+    matches = [match for match in (*matches, *_names_containing(text)) if may_see(match.model)]
+    shared_by = Counter(match.word for match in set(matches))
+    # A word that few records have says more than one that many have.
+    matches.sort(
+        key=lambda match: (-named[match.merchant_id], shared_by[match.word], -len(match.word))
     )
-    return found if found.all else _by_word(text, pasted_text.by_word(pasted))
+    words = list(dict.fromkeys(match.word for match in matches))
+    records = _records(matches)
+    owners = {match.merchant_id for match in matches if match.model not in _NAMING}
+    in_vain = records.get(Merchant, []) if owners and owners.isdisjoint(named) else []
+    unmatched = [] if exact else text.unmatched(words)
+    return Found(records, words, unmatched, exact, [merchant for merchant, _ in in_vain])
 
 
-def _by_word(text: str, terms: set[str]) -> Found:
-    named, naming = _named_in(text, terms)
-    endpoints = _endpoints(terms, [merchant.id for merchant in named])
-    merchants = named or _merchants(terms)
-    owners = {merchant.id for merchant in merchants} | {each.merchant_id for each in endpoints}
-    if not owners:
-        return _payments(terms)
-    # What is left may be one id with a space in it.
-    rest = " ".join(word for word in pasted_text.name_words(text) if word not in naming)
-    found = _payments(terms | pasted_text.as_a_whole(rest), owners)
-    if not found.payments:
-        # A word that is a merchant's id may just as well be someone's order number.
-        ambiguous = {term for term in terms if term.casefold() in naming}
-        others = _payments(terms - ambiguous)
-        found = (
-            Found(elsewhere=_references_of(others, terms))
-            if others.payments
-            else _payments(ambiguous)
-        )
-    return replace(found, endpoints=endpoints, merchants=merchants)
+def events(
+    among: QuerySet[Event], pasted: str, field: str = "", merchant_id: str | None = None
+) -> QuerySet[Event]:
+    """Those that `find` would list, for a list's filter. `field` narrows it to one reference."""
+    text = PastedText(pasted)
+
+    def having(terms: set[str]) -> QuerySet[Event]:
+        if field:
+            return among.filter(references.in_any_case(field, terms))
+        return among.filter(id__in=references.event_ids(terms, pasted_text.ids(terms), merchant_id))
+
+    whole = having(text.whole)
+    return whole if whole.exists() else having(text.terms)
 
 
-def _named_in(text: str, terms: set[str]) -> tuple[list[Merchant], set[str]]:
-    """The merchants whose id, name or email is in the text, and the words that name them."""
-    words = pasted_text.name_words(text)
-    places = {
-        words[start:end]: set(range(start, end))
-        for start in range(len(words))
-        for end in range(start + 1, min(start + pasted_text.MAX_WORDS, len(words)) + 1)
+def merchant_ids(pasted: str) -> set[str]:
+    """The merchants whose id, email or name the whole text is.
+
+    A part would not do, since the answer can decide whose deliveries are stopped.
+    """
+    text = PastedText(pasted)
+    whole = set(map(str.lower, text.whole))
+    if exact := {match.merchant_id for match in _merchants_with_id(text.whole)}:
+        return exact
+    name = pasted_text.short_name(text.bare)
+    return {
+        id
+        for id, other, email in Merchant.objects.values_list("id", "name", "email")
+        if email.lower() in whole or (name and name == pasted_text.short_name(other))
     }
-    single = {term.casefold() for term in terms} | set(words)
-    matches = []
-    # Compared here, since SQLite ignores the case of ASCII letters only.
-    for id, name, email in Merchant.objects.values_list("id", "name", "email"):
-        phrases: list[tuple[str, ...]] = [
-            (each,) for each in (id.casefold(), email.casefold()) if each in single
-        ]
-        phrases += filter(places.__contains__, [pasted_text.name_words(name)])
-        matches += [(id, phrase, places.get(phrase, set())) for phrase in phrases]
-    # "Corner Shop" does not also name a merchant called "Shop".
-    kept = {
-        (id, phrase)
-        for id, phrase, at in matches
-        if not any(at and at < longer for _, _, longer in matches)
-    }
-    merchants = Merchant.objects.filter(id__in=[id for id, _ in kept]).order_by("name")[:MOST]
-    return list(merchants), {word for _, phrase in kept for word in phrase}
 
 
-def _merchants(terms: set[str], name: str = "") -> list[Merchant]:
-    wanted = Q(references.in_any_case("id", terms))
-    for term in terms:
-        if "@" in term:
-            wanted |= Q(email__iexact=term)
-        elif host := pasted_text.host(term):
-            wanted |= Q(email__iendswith=f"@{host}")
-    if len(name) >= 3 and not name.isdigit():
-        wanted |= Q(name__icontains=name)
-    return list(Merchant.objects.filter(wanted).order_by("name")[:MOST])
+def _named(matches: list[Match]) -> Counter[str]:
+    """The merchants that the text names, each with the length of the longest word that does."""
+    named: Counter[str] = Counter()
+    for match in matches:
+        if match.model in _NAMING:
+            named[match.merchant_id] = max(named[match.merchant_id], len(match.word))
+    return named
 
 
-def _payments(terms: set[str], owners: Collection[str] | None = None) -> Found:
+def _with_id(terms: set[str]) -> Iterator[Match]:
     ids = pasted_text.ids(terms)
-    events = Event.objects.filter(id__in=ids | references.event_ids(terms, owners, MOST))
-    deliveries = Delivery.objects.filter(id__in=ids).select_related("event", "endpoint")
+    owners = {Event: "merchant", Delivery: "endpoint__merchant", Endpoint: "merchant"}
+    for model, owner in owners.items():
+        for id, merchant_id in model._default_manager.filter(pk__in=ids).values_list("pk", owner):
+            yield Match(model, id, ids[id], merchant_id)
+    yield from _with_reference(terms)
+    yield from _merchants_with_id(terms)
+
+
+def _with_reference(terms: set[str], owners: Collection[str] | None = None) -> Iterator[Match]:
+    for word, id, merchant_id in references.newest(terms, owners, MOST):
+        yield Match(Event, id, word, merchant_id)
     rejected = rejected_publishes.about(terms)
-    if owners is not None:
-        events, rejected = events.filter(merchant__in=owners), rejected.filter(merchant__in=owners)
-        deliveries = deliveries.filter(endpoint__merchant__in=owners)
-    newest = events.defer("body").select_related("merchant").order_by("-accepted_at")
-    return Found(
-        list(newest[:MOST]), list(deliveries.defer("event__body")), rejected=list(rejected[:MOST])
-    )
+    rejected = rejected if owners is None else rejected.filter(merchant__in=owners)
+    typed = set(map(str.lower, terms))
+    for id, merchant_id, *values in rejected.values_list("id", "merchant", *REFERENCES)[:MOST]:
+        for value in values:
+            if value.lower() in typed:
+                yield Match(RejectedPublish, id, value, merchant_id)
 
 
-def _references_of(found: Found, terms: set[str]) -> list[str]:
-    """Which of the terms found these records."""
-    values = {str(each.pk) for each in (*found.events, *found.deliveries)}
-    values |= {
-        getattr(each, name) or ""
-        for each in (*found.events, *found.rejected)
-        for name in REFERENCES
-    }
-    typed = {term.lower() for term in terms} | set(map(str, pasted_text.ids(terms)))
-    return sorted(value for value in values if value.lower() in typed)
+def _merchants_with_id(terms: set[str]) -> Iterator[Match]:
+    merchants = Merchant.objects.filter(references.in_any_case("id", terms))
+    return (Match(Merchant, id, id, id) for id in merchants.values_list("id", flat=True))
 
 
-def _endpoints(terms: set[str], owners: Collection[str] = ()) -> list[Endpoint]:
-    wanted = Q(id__in=pasted_text.ids(terms))
-    for host in filter(None, map(pasted_text.host, terms)):
-        wanted |= Q(
-            url__contains=host, url__regex=rf"^https?://([^/?]*\.)?{re.escape(host)}([:/?]|$)"
+def _merchants_named(text: PastedText) -> Iterator[Match]:
+    """By their name, their email or its domain."""
+    typed = set(map(str.lower, text.terms))
+    hosts = {host: address for address, host in text.addresses.items()}
+    # Compared here, since SQLite ignores the case of ASCII letters only.
+    for id, name, email in Merchant.objects.order_by("name").values_list("id", "name", "email"):
+        words = (
+            text.mention_of(name),
+            email if email.lower() in typed else None,
+            hosts.get(email.lower().partition("@")[2]),
         )
-    endpoints = Endpoint.objects.filter(wanted, Q(merchant__in=owners) if owners else Q())
-    found = list(endpoints.select_related("merchant", "state").order_by("-created_at")[:MOST])
+        yield from (Match(Merchant, id, word, id) for word in words if word)
+
+
+def _names_containing(text: PastedText) -> Iterator[Match]:
+    if len(text.bare) >= _SHORTEST_PART_OF_NAME and not text.bare.isdigit():
+        merchants = Merchant.objects.filter(name__icontains=text.bare).order_by("name")
+        for id in merchants.values_list("id", flat=True)[:MOST]:
+            yield Match(Merchant, id, text.bare, id)
+
+
+def _endpoints_named(text: PastedText) -> Iterator[Match]:
+    """Those at a pasted URL or, if none is, those at or below its host."""
+    if not text.addresses:
+        return
     # The query is hidden from staff, so comparing it would let them confirm a guess at it.
-    addresses = set(map(urls.without_query, terms))
-    return [endpoint for endpoint in found if str(endpoint) in addresses] or found
+    typed = {address: urls.without_query(address) for address in text.addresses}
+    places: dict[str, list[Match]] = {
+        place: [] for place in (*typed.values(), *text.addresses.values())
+    }
+    endpoints = Endpoint.objects.order_by("-created_at").values_list("id", "url", "merchant")
+    for id, url, merchant_id in endpoints:
+        labels = (pasted_text.host_of(url) or "").split(".")
+        domains = (".".join(labels[start:]) for start in range(len(labels)))
+        for place in places.keys() & {urls.without_query(url), *domains}:
+            places[place].append(Match(Endpoint, id, place, merchant_id))
+    for address, host in text.addresses.items():
+        for match in places[typed[address]] or places[host]:
+            yield Match(Endpoint, match.id, address, match.merchant_id)
+
+
+def _records(matches: list[Match]) -> dict[type[Model], list[tuple[Model, str]]]:
+    kinds: list[QuerySet[Model]] = [
+        Event.objects.defer("body").select_related("merchant").prefetch_related("deliveries"),
+        RejectedPublish.objects.defer("message", "payload"),
+        Delivery.objects.select_related("event", "endpoint__merchant").defer("event__body"),
+        Endpoint.objects.select_related("merchant", "state"),
+        Merchant.objects.all(),
+    ]
+    records = {}
+    for rows in kinds:
+        words: dict[object, str] = {}
+        for match in matches:
+            if match.model is rows.model and len(words) < MOST:
+                words.setdefault(match.id, match.word)
+        if found := rows.in_bulk(words):
+            records[rows.model] = [(found[id], word) for id, word in words.items() if id in found]
+    return records

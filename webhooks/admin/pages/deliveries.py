@@ -113,7 +113,7 @@ class DeliveryAdmin(DeliveryColumns, ExportableAdmin[Delivery]):
         return *self.csv_cells(delivery), delivery.status, delivery.settled_at
 
     def heading(self, delivery: Delivery) -> str:
-        return f"Delivery of {display.name_of(delivery)}"
+        return f"{delivery.endpoint.merchant}: delivery of {display.name_of(delivery)}"
 
     def about(self, request: HttpRequest, delivery: Delivery) -> dict[str, Any]:
         attempts = lookups.attempts_of(delivery)[::-1]

@@ -16,17 +16,20 @@ from webhooks.admin.exportable import ExportableAdmin
 from webhooks.admin.site import desk
 from webhooks.admin.withdrawal_form import WithdrawalReason
 from webhooks.contract.refusals import Invalid
-from webhooks.history import delivery_log, references, replay
+from webhooks.history import delivery_log, replay
 from webhooks.history.paging import Window
 from webhooks.models import Delivery, Event, Withdrawal
-from webhooks.support import event_erasure, explanations, withdrawals, wording
+from webhooks.support import event_erasure, explanations, search, withdrawals, wording
 
 # More would make a URL that a proxy may refuse.
 IDS_IN_A_LINK = 100
+# The filters that read what is typed as the search box does, and the field that each looks in.
+_SEARCHED = {"q": "", "order_id": "order_id", "payment_id": "payment_id"}
 
 
 class EventFilters(fields.Filters):
     merchant = fields.MerchantId()
+    q = fields.Line("Any id", "event, subject or look-up")
     order_id = fields.Line("Order")
     payment_id = fields.Line("Payment")
     type = fields.Line("Type")
@@ -62,8 +65,15 @@ class EventAdmin(ExportableAdmin[Event]):
         )
 
     def matching(self, request: HttpRequest, wanted: dict[str, Any]) -> QuerySet[Event]:
-        events = references.exactly(Event.objects.defer("body"), **wanted)
+        equal = {name: value for name, value in wanted.items() if name not in _SEARCHED}
+        events = Event.objects.defer("body").filter(**equal)
+        for name, field in _SEARCHED.items():
+            if name in wanted:
+                events = search.events(events, wanted[name], field, wanted.get("merchant"))
         return events.prefetch_related("merchant", "deliveries")
+
+    def heading(self, event: Event) -> str:
+        return f"{event.merchant}: {display.name_of(event)}"
 
     def about(self, request: HttpRequest, event: Event) -> dict[str, Any]:
         routes = explanations.routes(event)
@@ -111,7 +121,7 @@ class EventAdmin(ExportableAdmin[Event]):
     @Page("withdraw/", "webhooks.add_withdrawal", "Withdraw all that match", on_rows=True)
     def withdraw_all(self, request: HttpRequest, wanted: dict[str, Any]) -> HttpResponse:
         """Lead to the withdrawal's own form, filled in with the same events."""
-        if wanted.keys() & {"order_id", "payment_id"}:
+        if wanted.keys() & _SEARCHED:
             # A range cannot name an order or a payment, which has only a few events.
             since, until = wanted.pop("since", None), wanted.pop("until", None)
             window = Window(IDS_IN_A_LINK + 1, None, since, until)
