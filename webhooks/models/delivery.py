@@ -138,6 +138,8 @@ class Delivery(models.Model):
     position = models.BigIntegerField(null=True)
     # Its only attempt, if that succeeded. See `deliveries.first_success`.
     first_success = CompressedBytes(null=True)  # type: ignore[misc]
+    # Set on a dead letter that is known to have been replayed. See `history.replay_marks`.
+    replayed = models.BooleanField(db_default=False)
     day = day_field()
 
     objects: ClassVar = DeliveryQuerySet.as_manager()
