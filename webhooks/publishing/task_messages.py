@@ -172,8 +172,10 @@ def _decompress(body: bytes, compression: str) -> bytes:
 
 
 def _parse(text: bytes, what: str, fraction: type) -> Any:
+    # The hook costs a call for every object, and few messages have a value that needs it.
+    hook = _python_value if b"__type__" in text else None
     try:
-        return json.loads(text, parse_float=fraction, object_hook=_python_value)
+        return json.loads(text, parse_float=fraction, object_hook=hook)
     except (ValueError, ArithmeticError, RecursionError) as error:
         cause = str(error) if isinstance(error, json.JSONDecodeError) else type(error).__name__
         raise Invalid(
