@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, Self
 
 import jsonschema_rs
 import msgspec
@@ -16,7 +16,7 @@ from webhooks import sql
 from webhooks.catalogue import operational_types
 from webhooks.contract import event_filters, schema_fields
 from webhooks.contract.refusals import Invalid
-from webhooks.models import EventType
+from webhooks.models import Endpoint, EventType
 
 # How many of the known types the error for an unknown one names.
 NAMES_LISTED = 50
@@ -100,22 +100,28 @@ class _Name(msgspec.Struct):
 class Catalogue:
     """Reads each type when it is first asked for, so its cost does not grow with the catalogue.
 
-    Every merchant has the same one. The platform's own account has the operational types instead.
+    Every merchant has the same one. The platform's own account has the operational types instead,
+    and both kinds at an endpoint with `children`.
     """
 
-    def __init__(self, merchant_id: str = "") -> None:
+    def __init__(self, merchant_id: str = "", children: bool = False) -> None:
         self.operational = merchant_id == PLATFORM
+        self._has_merchants_types = children or not self.operational
         self._types: dict[str, CataloguedType | None] = {}
+
+    @classmethod
+    def of(cls, endpoint: Endpoint) -> Self:
+        return cls(endpoint.merchant_id, endpoint.children)
 
     @cached_property
     def names(self) -> list[str]:
-        if self.operational:
-            return sorted(operational_types.BY_NAME)
-        return sorted(set(EventType.objects.values_list("name", flat=True)))
+        stored = EventType.objects.all() if self._has_merchants_types else EventType.objects.none()
+        operational = operational_types.BY_NAME if self.operational else {}
+        return sorted({*stored.values_list("name", flat=True), *operational})
 
     def version(self, name: str, number: int) -> EventType:
         """The whole row of a version that is known to exist."""
-        if self.operational:
+        if self.operational and name in operational_types.BY_NAME:
             return operational_types.BY_NAME[name]
         return EventType.objects.get(name=name, version=number)
 
@@ -163,12 +169,11 @@ class Catalogue:
             raise self._unknown(pattern, field)
 
     def _rows(self, names: set[str]) -> list[_Row]:
-        if not self.operational:
-            return sql.fetch("catalogue/types", _Row, [*map(_Name, names)])
-        return [
+        stored = [*map(_Name, names)] if self._has_merchants_types else []
+        return sql.fetch("catalogue/types", _Row, stored) + [
             _Row(0, name, 1, True, None, True, json.dumps(each.schema), "[]", True)
             for name, each in operational_types.BY_NAME.items()
-            if name in names
+            if self.operational and name in names
         ]
 
     def _unknown(self, name: str, field: str) -> Invalid:

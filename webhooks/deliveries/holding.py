@@ -44,13 +44,14 @@ def filters_saved(endpoint: Endpoint) -> None:
 
 def cancel_erased(deliveries: DeliveryQuerySet) -> None:
     """When it returns, no answer to any of them can still be stored with its text."""
+    cancel(deliveries, Delivery.Reason.ERASED)
+
+
+def cancel(deliveries: DeliveryQuerySet, reason: Delivery.Reason) -> None:
     # Recording a failure replaces the row, and an update that was waiting for it passes it over.
     while deliveries.queued().exists():
         deliveries.queued().update(
-            status=Status.CANCELLED,
-            reason=Delivery.Reason.ERASED,
-            settled_at=timezone.now(),
-            due_at=None,
+            status=Status.CANCELLED, reason=reason, settled_at=timezone.now(), due_at=None
         )
 
 

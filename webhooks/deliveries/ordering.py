@@ -9,6 +9,7 @@ The endpoint's one dispatcher does both in one thread, so they cannot race. The 
 unblocks what something else has freed, as when the delivery ahead is erased or expires.
 """
 
+import hashlib
 import time
 from collections.abc import Collection
 from uuid import UUID
@@ -46,6 +47,14 @@ class _Key(msgspec.Struct):
 
 class _Last(msgspec.Struct):
     position: int | None
+
+
+def key_among_merchants(merchant_id: str, subject: str) -> str:
+    """The order key at an endpoint with `children`, where two merchants can use the same subject.
+
+    It is a digest because the two together can be too long for the column.
+    """
+    return hashlib.blake2b(f"{merchant_id}\n{subject}".encode(), digest_size=16).hexdigest()
 
 
 def next_position(keys: Collection[Key]) -> int:

@@ -38,6 +38,7 @@ class Limits(msgspec.Struct):
     paused: bool
     resumed_at: datetime | None
     silent_in_outage: bool
+    children: bool = False
 
     @property
     def probing(self) -> bool:

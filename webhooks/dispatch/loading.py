@@ -9,7 +9,7 @@ from uuid import UUID
 import msgspec
 
 from webhooks import sql
-from webhooks.contract import deprecation
+from webhooks.contract import deprecation, merchantid
 from webhooks.contract.message import Message
 from webhooks.deliveries.heads import Queued
 from webhooks.models import compression
@@ -39,10 +39,21 @@ class Loaded(msgspec.Struct):
     paused: bool
     deprecated_at: datetime | None
     sunset_at: datetime | None
+    # Whether its endpoint has `children`, and so is told whose event this is.
+    children: bool
+    # Whether the event's merchant is no longer a child of the endpoint's, or has been deleted.
+    parent_changed: bool
+
+    @property
+    def unwanted(self) -> bool:
+        """Whether it is to be cancelled."""
+        return not self.size or self.parent_changed
 
     def take_message(self) -> Message | None:
         """The body goes with it, since this object lives on until the answer has been recorded."""
         body, self.body = self.body, None
+        if body and self.children:
+            body = merchantid.added_to(body, self.merchant_id)
         headers = deprecation.headers(self.deprecated_at, self.sunset_at)
         return Message(self.event_id, self.type, self.version, body, headers) if body else None
 

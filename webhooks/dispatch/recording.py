@@ -95,6 +95,8 @@ def _store(flights: Sequence[Flight], detail: Detail = Detail.WHOLE) -> list[Ver
 
 
 def _put_aside(unsent: list[Flight]) -> None:
+    if left := [each.row.id for each in unsent if each.delivery.parent_changed]:
+        holding.cancel(Delivery.objects.by_ids(left), Reason.PARENT_CHANGED)
     setting_aside.set_aside([each for each in unsent if each.stopped])
     ordering.block([each.row.id for each in unsent if each.delivery.size and not each.stopped])
     if erased := [each.row.id for each in unsent if not each.delivery.size]:

@@ -62,7 +62,7 @@ class Sending:
         leaving = []
         for row in rows:
             flight = flights.get(row.id)
-            if flight and (flight.stopped or row.id in early or not flight.delivery.size):
+            if flight and (flight.stopped or row.id in early or flight.delivery.unwanted):
                 self.flights[row.id] = flight
                 self.unsent += 1
                 self._recorder.add(flight, at_once=not (fresh and flight.stopped))

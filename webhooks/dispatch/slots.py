@@ -6,7 +6,8 @@ from typing import Self
 
 import msgspec
 
-from webhooks.dispatch.flow_control import Flow
+from merchants.models import PLATFORM
+from webhooks.dispatch.flow_control import Flow, Limits
 
 # A request holds slots from its start until its answer has been recorded.
 SLOTS = 4096
@@ -20,16 +21,28 @@ PER_HOST = 500
 class Charge(msgspec.Struct):
     """What one request counts against, fixed when it starts."""
 
-    merchant_id: str
+    # Whose share of the slots it takes: usually its merchant's.
+    holder: str
     host: str
     slots: int
     fresh: bool
     slow: bool
+    for_children: bool
 
     @classmethod
     def of(cls, flow: Flow, *, fresh: bool, body_bytes: int = 0) -> Self:
         slots = 1 + body_bytes // SLOT_BYTES
-        return cls(flow.limits.merchant_id, flow.host, slots, fresh, flow.slow)
+        return cls(_holder(flow.limits), flow.host, slots, fresh, flow.slow, flow.limits.children)
+
+
+def _holder(limits: Limits) -> str:
+    """A parent's endpoints with `children` have a share apart, so that they never delay its others.
+
+    Each of the platform's has its own. A merchant's do not, or it would gain by registering more.
+    """
+    if not limits.children:
+        return limits.merchant_id
+    return f"{limits.merchant_id}/{limits.id if limits.merchant_id == PLATFORM else 'children'}"
 
 
 @dataclass(slots=True)
@@ -42,44 +55,50 @@ class Usage:
     slow: int = 0
     # The slots of requests that are slow or catching up.
     behind: int = 0
-    merchants: Counter[str] = field(default_factory=Counter)
-    # Catching-up requests, by host and by host and merchant.
+    holders: Counter[str] = field(default_factory=Counter)
+    # Catching-up requests, by host and by host and holder.
     hosts: Counter[str] = field(default_factory=Counter)
     tenants: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def copy(self) -> Self:
-        counters = ("merchants", "hosts", "tenants")
+        counters = ("holders", "hosts", "tenants")
         return replace(self, **{name: getattr(self, name).copy() for name in counters})
 
     def allows(self, charge: Charge) -> bool:
         """One may start while any slot is free, or small bodies would keep a large one out."""
-        # A merchant gets an eighth of the slots, and slow endpoints together get half.
-        if self.taken >= SLOTS or self.merchants[charge.merchant_id] >= SLOTS // 8:
+        if self.taken >= SLOTS:
             return False
+        # A holder gets an eighth of the slots. One that takes many merchants' events may need more,
+        # and gets it while half of the slots are free.
+        if self.holders[charge.holder] >= SLOTS // 8 and not (
+            charge.for_children and self.taken < SLOTS // 2
+        ):
+            return False
+        # Slow endpoints together get half.
         if charge.slow and self.slow >= SLOTS // 2:
             return False
         # A quarter is kept for fresh work at endpoints that answer promptly.
         if (charge.slow or not charge.fresh) and self.behind >= SLOTS * 3 // 4:
             return False
-        return charge.fresh or self._has_room_at(charge.host, charge.merchant_id)
+        return charge.fresh or self._has_room_at(charge.host, charge.holder)
 
     def add(self, charge: Charge, sign: int = 1) -> None:
         slots = sign * charge.slots
         self.taken += slots
         self.slow += slots * charge.slow
         self.behind += slots * (charge.slow or not charge.fresh)
-        _count(self.merchants, charge.merchant_id, slots)
+        _count(self.holders, charge.holder, slots)
         if not charge.fresh:
             _count(self.hosts, charge.host, sign)
-            _count(self.tenants, (charge.host, charge.merchant_id), sign)
+            _count(self.tenants, (charge.host, charge.holder), sign)
 
-    def _has_room_at(self, host: str, merchant_id: str) -> bool:
+    def _has_room_at(self, host: str, holder: str) -> bool:
         """A merchant holds no more of a host's bound than is still free.
 
         So busy merchants end up with equal parts, and one such part is left for the next to come.
         """
         bound = PER_HOST * self.host_shares.get(host, self.usual_share)
-        return self.tenants[host, merchant_id] < bound - self.hosts[host]
+        return self.tenants[host, holder] < bound - self.hosts[host]
 
 
 def _count(counts: Counter[str] | Counter[tuple[str, str]], key: object, change: int) -> None:

@@ -38,7 +38,7 @@ def update(
 ) -> Endpoint:
     """With `revision`, it refuses an endpoint that has changed since it had that one."""
     endpoint.refuse_if_copied()
-    change, catalogue = request_options.take(given), Catalogue(endpoint.merchant_id)
+    change, catalogue = request_options.take(given), Catalogue.of(endpoint)
     subscription = updating.take(given)
     values = options.check(actor, given, catalogue)
     with changing(endpoint):
@@ -47,9 +47,10 @@ def update(
         former_url, former_events = endpoint.url, endpoint.events
         was_lapsed = content_filters.lapsed(endpoint)
         changed = audit.assign(endpoint, values)
-        if "mode" in changed:
-            # What it has waiting would otherwise arrive in the wrong mode.
-            raise Conflict("cannot be changed. Register another endpoint.", "mode")
+        if fixed := changed.keys() & {"mode", "children"}:
+            # What it has waiting would otherwise arrive in the wrong mode, or with another body.
+            raise Conflict("cannot be changed. Register another endpoint.", min(fixed))
+        options.check_body(endpoint)
         changed |= updating.apply(endpoint, former_events, subscription, catalogue)
         request_options.apply(endpoint, change, former_url)
         request_options.keep_secrets(endpoint, change)

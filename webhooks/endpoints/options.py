@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from merchants import audit
+from webhooks import formats
 from webhooks.catalogue import Catalogue
 from webhooks.contract import compatibility, typed_input
 from webhooks.contract.refusals import Forbidden, Invalid
@@ -21,6 +22,7 @@ def check(actor: audit.Actor, options: dict[str, Any], catalogue: Catalogue) -> 
         "rate_limit": lambda rate: typed_input.between(rate, "rate_limit", 1, MAX_RATE_LIMIT),
         "mode": mode,
         "ordered": bool,
+        "children": _children,
         "ed25519": bool,
         "secret_rotation": lambda s: typed_input.between(
             s, "secret_rotation", 0, MAX_OVERLAP_SECONDS
@@ -36,6 +38,20 @@ def mode(typed: object) -> str:
     if (name := typed_input.line(typed, "mode").lower()) not in Endpoint.Mode.values:
         raise Invalid("must be live or test.", "mode")
     return name
+
+
+def check_body(endpoint: Endpoint) -> None:
+    if endpoint.children and endpoint.profile and endpoint.profile.style.body == "data":
+        raise Invalid(
+            "sends `data` alone, which would not tell an endpoint with children whose event it is.",
+            "profile",
+        )
+
+
+def _children(wanted: bool) -> bool:
+    if wanted:
+        formats.require_newest("An endpoint with children", "children")
+    return bool(wanted)
 
 
 def _patterns(patterns: list[str], catalogue: Catalogue) -> list[str]:

@@ -9,7 +9,7 @@ from merchants import audit
 from merchants.models import AuditEntry
 from webhooks.contract import compatibility
 from webhooks.contract.refusals import Conflict, Invalid, NotFound
-from webhooks.endpoints import request_options
+from webhooks.endpoints import options, request_options
 from webhooks.models import Profile
 
 
@@ -43,6 +43,7 @@ def put(
         for endpoint in profile.endpoints.all():
             try:
                 request_options.check_headers(endpoint)
+                options.check_body(endpoint)
             except Invalid as refusal:
                 raise Conflict(f"At endpoint {endpoint.id}, {refusal}") from None
         audit.record(actor, "profile.updated", target(name), None, **changed)

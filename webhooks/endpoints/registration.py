@@ -37,7 +37,8 @@ class Draft:
 @sensitive_variables()
 def register(actor: audit.Actor, merchant_id: str, **given: Any) -> tuple[Endpoint, SigningKey]:
     """Return the new endpoint and its secret, which cannot be shown again."""
-    new = draft(actor, merchant_id, Catalogue(merchant_id), **given)
+    catalogue = Catalogue(merchant_id, given.get("children", False))
+    new = draft(actor, merchant_id, catalogue, **given)
     return new.endpoint, save_all(actor, [new])[0]
 
 
@@ -57,6 +58,7 @@ def draft(
     plain = None if secret is None else signatures.check_secret(secret)
     values = options.check(actor, {"url": url, **given}, catalogue)
     endpoint = Endpoint(merchant_id=merchant_id, **values)
+    options.check_body(endpoint)
     if not enabled:
         endpoint.disabled_by = lifecycle.disabler(actor)
     updating.apply(endpoint, [], subscription, catalogue)

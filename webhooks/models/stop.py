@@ -7,8 +7,9 @@ from django.db.models import Q
 from django.db.models.expressions import Combinable
 from django.utils import timezone
 
-from merchants.models import Merchant
+from merchants.models import PLATFORM, Merchant
 from merchants.models.exact_text import ExactText
+from webhooks.models.endpoint import Endpoint
 
 # The longest reason, in characters.
 MAX_REASON = 1000
@@ -24,6 +25,15 @@ class StopQuerySet(models.QuerySet["Stop"]):
     def at(self, merchant_id: str | Combinable) -> Self:
         """Those that cover some or all of this merchant's events."""
         return self.filter(Q(merchant=None) | Q(merchant=merchant_id))
+
+    def at_endpoint(self, endpoint: Endpoint) -> Self:
+        """Those that cover some or all of the events that it gets."""
+        owner = endpoint.merchant_id
+        if not endpoint.children:
+            return self.at(owner)
+        if owner == PLATFORM:
+            return self.all()
+        return self.filter(Q(merchant=None) | Q(merchant=owner) | Q(merchant__parent=owner))
 
     def covering(self, event_type: str | Combinable, merchant_id: str | Combinable) -> Self:
         return self.at(merchant_id).filter(Q(type=None) | Q(type=event_type))

@@ -136,7 +136,7 @@ def _refuse_merchants(ids: set[str]) -> dict[str, Refusal]:
 
 
 def _store_by_key(
-    known: dict[int, CheckedEvent], routes: dict[str, list[fanout.Route]], day: Callable[[], date]
+    known: dict[int, CheckedEvent], routes: dict[str, fanout.Routes], day: Callable[[], date]
 ) -> dict[int, Receipt | Refusal]:
     results: dict[int, Receipt | Refusal] = {}
     keys = {
@@ -169,7 +169,7 @@ def _store_by_key(
 
 
 def _repeat(
-    checked: CheckedEvent, original: Event, routes: dict[str, list[fanout.Route]], field: str
+    checked: CheckedEvent, original: Event, routes: dict[str, fanout.Routes], field: str
 ) -> Receipt | Refusal:
     try:
         deliveries = repeats.accept(checked, original, routes[checked.merchant])

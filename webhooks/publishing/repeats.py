@@ -6,6 +6,8 @@ A repeat changes nothing, unless it supplies a version that an endpoint missed t
 import json
 from uuid import UUID
 
+from msgspec.structs import replace
+
 from webhooks.contract import envelope, payloads
 from webhooks.contract.refusals import Conflict, Erased
 from webhooks.deliveries import queueing
@@ -15,7 +17,7 @@ from webhooks.publishing import fanout
 from webhooks.publishing.validation import CheckedEvent
 
 
-def accept(checked: CheckedEvent, original: Event, routes: list[fanout.Route]) -> int:
+def accept(checked: CheckedEvent, original: Event, routes: fanout.Routes) -> int:
     """Return how many deliveries publishing has now made of the event, or raise a `Conflict`."""
     for field, value in (("merchant", original.merchant_id), ("type", original.type)):
         if getattr(checked, field) != value:
@@ -40,7 +42,8 @@ def accept(checked: CheckedEvent, original: Event, routes: list[fanout.Route]) -
     bodies = event.bodies
     _compare(checked, event.id, bodies)
     missed = {miss.endpoint_id for miss in misses}
-    plan = fanout.plan(checked, [route for route in routes if UUID(route.endpoint_id) in missed])
+    lacking = [route for route in routes.endpoints if UUID(route.endpoint_id) in missed]
+    plan = fanout.plan(checked, replace(routes, endpoints=lacking))
     supplied = {miss.version for miss in misses} & checked.data.keys()
     supplied |= {version for _, version, _ in plan.recipients}
     if not checked.data.keys() & bodies.keys():

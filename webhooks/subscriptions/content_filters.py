@@ -73,7 +73,7 @@ def lapsed(endpoint: Endpoint, types: Catalogue | None = None) -> dict[str, list
             pins.stored(endpoint, catalogued),
             pins.version(endpoint, catalogued),
         )
-        for catalogued in (types or Catalogue(endpoint.merchant_id)).matching(endpoint.events)
+        for catalogued in (types or Catalogue.of(endpoint)).matching(endpoint.events)
     }
     return {name: predicates for name, predicates in found.items() if predicates}
 

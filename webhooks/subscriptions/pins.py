@@ -10,7 +10,7 @@ from webhooks.models import Endpoint
 
 def of(endpoint: Endpoint, catalogue: Catalogue | None = None) -> dict[str, int]:
     """Its version of each type that it subscribes to."""
-    types = (catalogue or Catalogue(endpoint.merchant_id)).matching(endpoint.events)
+    types = (catalogue or Catalogue.of(endpoint)).matching(endpoint.events)
     return {catalogued.name: version(endpoint, catalogued) for catalogued in types}
 
 

@@ -16,7 +16,7 @@ from webhooks.contract.field_values import Values
 from webhooks.contract.predicates import Predicate
 from webhooks.models import Endpoint, Event, EventBody
 from webhooks.models.days import days_of
-from webhooks.subscriptions import content_filters, pins, routing
+from webhooks.subscriptions import content_filters, parents, pins, routing
 
 TRIED_BY_DEFAULT = 50
 # Filters need the bodies, which can be 256 KiB for each event.
@@ -39,7 +39,7 @@ def judge(endpoint: Endpoint, events: Sequence[Event], *, as_new: bool = False) 
 
     Unless `as_new`, an event that the endpoint has had a delivery of keeps that version.
     """
-    catalogue, subscription = Catalogue(endpoint.merchant_id), routing.Subscription.of(endpoint)
+    catalogue, subscription = Catalogue.of(endpoint), routing.Subscription.of(endpoint)
     earlier = endpoint.deliveries.of([] if as_new else events)
     sent_as = dict(earlier.values_list("event", "version"))
     step = _FILTERED_AT_ONCE if endpoint.filters else max(len(events), 1)
@@ -64,16 +64,13 @@ def try_filters(
     endpoint: Endpoint, filters: object = None, limit: int = TRIED_BY_DEFAULT
 ) -> list[Verdict]:
     """Judge the newest events of its types, by these unsaved filters or else by its own."""
-    catalogue = Catalogue(endpoint.merchant_id)
+    catalogue = Catalogue.of(endpoint)
     if filters is not None:
         endpoint = copy.copy(endpoint)
         endpoint.filters = content_filters.check(filters, endpoint, catalogue)
         endpoint.versions = pins.of(endpoint, catalogue)
-    events = Event.objects.filter(
-        merchant_id=endpoint.merchant_id,
-        type__in=list(pins.of(endpoint, catalogue)),
-        test=endpoint.for_tests,
-    ).exclude(size=0)
+    types, reaching = list(pins.of(endpoint, catalogue)), parents.events_for(endpoint)
+    events = reaching.filter(type__in=types, test=endpoint.for_tests).exclude(size=0)
     return judge(endpoint, list(events.defer("body").order_by("-accepted_at")[:limit]), as_new=True)
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from webhooks.contract.outcomes import Outcome
 from webhooks.models import Attempt, Delivery, Endpoint, Event, Stop
-from webhooks.subscriptions import content_filters, stored_events
+from webhooks.models.event import MOST_DELIVERIES_SHOWN
+from webhooks.subscriptions import content_filters, parents, stored_events
 
 Status = Delivery.Status
 FAILURES: dict[str, str] = {
@@ -30,16 +31,21 @@ _REASONS: dict[str, str] = {
     Delivery.Reason.COPIED: "It was waiting when the database was copied from elsewhere.",
     Delivery.Reason.ERASED: "The platform had its payload erased before it could be delivered.",
     Delivery.Reason.WITHDRAWN: "The platform withdrew the event, so we make no further attempt.",
+    Delivery.Reason.PARENT_CHANGED: (
+        "The merchant whose event it is left this parent before it could be delivered."
+    ),
 }
 
 
 @dataclass(frozen=True)
 class Route:
-    """One of the merchant's endpoints, with its deliveries of an event or why it has none."""
+    """An endpoint, with its deliveries of an event or why it has none."""
 
     endpoint: Endpoint
     deliveries: list[Delivery]
     why_not_sent: str
+    # False once the event's merchant has left the endpoint's.
+    sendable: bool
 
 
 def of_outcome(outcome: str) -> str:
@@ -69,9 +75,10 @@ def of_delivery(delivery: Delivery, last: Attempt | None) -> str:
             "to change at the endpoint."
         )
     if delivery.waiting_for:
+        subject = delivery.event.subject or delivery.event.payment_id
         return (
             f"The endpoint is ordered, so it waits until an earlier event about "
-            f"“{delivery.order_key}” is delivered or dead. It uses no attempts meanwhile."
+            f"“{subject}” is delivered or dead. It uses no attempts meanwhile."
         )
     if delivery.endpoint.paused_since:
         return f"It is waiting, and uses no attempts meanwhile. {of_endpoint(delivery.endpoint)}"
@@ -112,24 +119,30 @@ def of_endpoint(endpoint: Endpoint) -> str:
 def of_hold(endpoint: Endpoint) -> str:
     """Why whatever is queued for it now is held. Empty if it is not."""
     if endpoint.status == Endpoint.Status.ACTIVE:
-        stopped = Stop.objects.in_force().at(endpoint.merchant_id).filter(type=None).exists()
+        stops = Stop.objects.in_force().at(endpoint.merchant_id).filter(type=None)
+        # A stop on a parent does not cover its children's events.
+        stopped = (stops.filter(merchant=None) if endpoint.children else stops).exists()
         return "held by the platform for now" if stopped else ""
     states = ["disabled"] * bool(endpoint.disabled_by) + ["suspended"] * bool(endpoint.suspended_at)
     return f"held, because the endpoint is {' and '.join(states)}"
 
 
-def routes(event: Event) -> list[Route]:
-    deliveries = event.latest_deliveries
+def routes(event: Event, reader: str | None = None) -> list[Route]:
+    """With a `reader`, only that merchant's endpoints. Staff see those of the parents too."""
+    candidates = parents.endpoints_for(event).select_related("state").order_by("created_at")
+    endpoints = list(candidates.filter(merchant=reader) if reader else candidates)
+    newest = event.deliveries.filter(endpoint__in=endpoints).order_by("-id")
+    deliveries = list(newest[:MOST_DELIVERIES_SHOWN])
     found = []
-    owned = Endpoint.objects.filter(merchant=event.merchant_id).select_related("state")
-    for endpoint in owned.order_by("created_at"):
+    for endpoint in endpoints:
+        sendable = bool(parents.among([event], endpoint))
         own = [delivery for delivery in deliveries if delivery.endpoint_id == endpoint.id]
         for delivery in own:
             delivery.endpoint = endpoint
         if own:
-            found.append(Route(endpoint, own, ""))
+            found.append(Route(endpoint, own, "", sendable))
         elif not endpoint.deleted_at:
-            found.append(Route(endpoint, [], _why_not_sent(endpoint, event)))
+            found.append(Route(endpoint, [], _why_not_sent(endpoint, event), sendable))
     return sorted(found, key=lambda route: not route.deliveries)
 
 

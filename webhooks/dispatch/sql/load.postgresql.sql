@@ -2,14 +2,23 @@ SELECT CAST(given.id AS text), delivery.trigger, delivery.created_at, delivery.a
        delivery.order_key, CAST(delivery.event_id AS text), delivery.version, event.type,
        event.merchant_id, event.traceparent, stop.priority,
        body.size, CASE WHEN body.size < %(below)s AND stop.priority IS NULL THEN body.body END,
-       (SELECT revision FROM webhooks_endpoint WHERE id = delivery.endpoint_id AND status = 'ACTIVE'),
+       endpoint.revision,
        (SELECT paused_since IS NOT NULL FROM webhooks_endpointstate
         WHERE endpoint_id = delivery.endpoint_id),
-       kind.deprecated_at, kind.sunset_at
+       kind.deprecated_at, kind.sunset_at, endpoint.children,
+       CASE WHEN endpoint.children AND event.merchant_id <> endpoint.merchant_id THEN (
+           SELECT deleted_at IS NOT NULL
+               OR endpoint.merchant_id NOT IN (coalesce(parent_id, ''), '/platform')
+           FROM merchants_merchant WHERE id = event.merchant_id
+       ) ELSE false END
 FROM given
 CROSS JOIN LATERAL (
     SELECT * FROM webhooks_delivery_queue WHERE id BETWEEN given.id AND given.id ORDER BY id LIMIT 1
 ) AS delivery
+LEFT JOIN LATERAL (
+    SELECT revision, children, merchant_id FROM webhooks_endpoint
+    WHERE id = delivery.endpoint_id AND status = 'ACTIVE' LIMIT 1
+) AS endpoint ON true
 LEFT JOIN LATERAL (
     SELECT type, merchant_id, version, size, body, traceparent FROM webhooks_event
     WHERE day = %(day)s AND id = delivery.event_id LIMIT 1

@@ -12,14 +12,21 @@
            ON later.event_id = event.id AND later.version = delivery.version
     WHERE delivery.status = 'PENDING' AND delivery.day = %(day)s
 )
-SELECT own.id, "trigger", created_at, attempt_count, order_key,
+SELECT own.id, "trigger", own.created_at, attempt_count, order_key,
        printf('%%s-%%s-%%s-%%s-%%s', substr(event_id, 1, 8), substr(event_id, 9, 4),
               substr(event_id, 13, 4), substr(event_id, 17, 4), substr(event_id, 21)),
-       own.version, type, merchant_id, traceparent, stop_priority, coalesce(size, length(body)),
+       own.version, type, own.merchant_id, traceparent, stop_priority, coalesce(size, length(body)),
        CASE WHEN coalesce(size, length(body)) < %(below)s AND stop_priority IS NULL THEN body END,
-       (SELECT revision FROM webhooks_endpoint WHERE id = own.endpoint_id AND status = 'ACTIVE'),
+       endpoint.revision,
        (SELECT paused_since IS NOT NULL FROM webhooks_endpointstate
         WHERE endpoint_id = own.endpoint_id),
-       kind.deprecated_at, kind.sunset_at
+       kind.deprecated_at, kind.sunset_at, endpoint.children,
+       CASE WHEN endpoint.children AND own.merchant_id <> endpoint.merchant_id THEN (
+           SELECT deleted_at IS NOT NULL
+               OR endpoint.merchant_id NOT IN (coalesce(parent_id, ''), '/platform')
+           FROM merchants_merchant WHERE id = own.merchant_id
+       ) ELSE false END
 FROM own
+LEFT JOIN webhooks_endpoint AS endpoint
+       ON endpoint.id = own.endpoint_id AND endpoint.status = 'ACTIVE'
 LEFT JOIN webhooks_eventtype AS kind ON kind.name = own.type AND kind.version = own.version
