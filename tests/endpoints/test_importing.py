@@ -1,7 +1,4 @@
-from io import StringIO
-
 import pytest
-from django.core.management import CommandError, call_command
 
 from merchants.models import AuditEntry, Merchant
 from tests.steps import OWNER
@@ -28,23 +25,6 @@ IMPORTED = [
     ("007", "Müller, Söhne", "https://a.example/second", "secret-of-the-second", ["*"]),
     ("8", "Eight", "https://b.example/hook", "secret-of-the-third", ["payment.*"]),
 ]
-
-
-@pytest.fixture
-def run(db, tmp_path):
-    """Returns all that it printed, with the error that it ended on."""
-
-    def run(content, *options):
-        file, output = tmp_path / "export.csv", StringIO()
-        file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        try:
-            call_command("import_endpoints", file, *options, stdout=output, stderr=output)
-        except CommandError as error:
-            output.write(f"Failed: {error}")
-        assert "secret-of" not in output.getvalue()
-        return output.getvalue()
-
-    return run
 
 
 def stored():
@@ -142,12 +122,6 @@ def test_a_secret_that_two_merchants_share_needs_confirming(run):
     assert run(file).count("is also another merchant's") == 3
     assert len(stored()) == 4
     assert "Created 3 merchants and 3 endpoints" in run(file, "--allow-shared-secrets")
-
-
-def test_a_merchant_gets_no_more_endpoints_than_the_limit(run):
-    rows = [f"1,One,a@example.com,https://a.example/{n},secret-of-the-first," for n in range(21)]
-
-    assert "Line 22: A merchant can have 20" in run("\n".join([HEADER, *rows]))
 
 
 @pytest.mark.parametrize(

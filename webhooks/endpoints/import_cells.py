@@ -10,7 +10,7 @@ from django.views.decorators.debug import sensitive_variables
 from webhooks.catalogue import Catalogue
 from webhooks.contract import compatibility, custom_headers, event_filters, payloads, signatures
 from webhooks.contract.refusals import Invalid, Refusal
-from webhooks.endpoints import options, request_options
+from webhooks.endpoints import import_logins, options, request_options
 from webhooks.endpoints.spreadsheet import Row
 from webhooks.models import Endpoint
 
@@ -59,8 +59,9 @@ def check_intact(row: Row) -> None:
 def read(row: Row, default_profile: str, catalogue: Catalogue) -> dict[str, Any]:
     """The arguments of `registration.draft`, for the columns that the file has."""
     cells = row.cells
+    address, login = url_and_login(row)
     given: dict[str, Any] = {
-        "url": request_options.checked_url(cells["url"]),
+        "url": address,
         "secret": signatures.check_secret(cells["secret"]),
         "mode": mode(row),
     }
@@ -72,11 +73,20 @@ def read(row: Row, default_profile: str, catalogue: Catalogue) -> dict[str, Any]
         given["enabled"] = _enabled(cells)
     if "headers" in cells:
         given["headers"] = _headers(cells["headers"])
+    if login:
+        given["headers"] = import_logins.add_to(given.get("headers", {}), login)
     if given.get("enabled", True):
         _check_ignored(row, _SAYS_DISABLED, "switched off", "enabled or disabled")
     if given["mode"] == Endpoint.Mode.LIVE:
         _check_ignored(row, _SAYS_TEST, "for tests", "mode")
     return given
+
+
+@sensitive_variables()
+def url_and_login(row: Row) -> tuple[str, str | None]:
+    """The URL as it will be stored, and the `Authorization` value for a login that was in it."""
+    url, login = import_logins.split(row.cells.get("url", ""))
+    return request_options.checked_url(url), login
 
 
 def mode(row: Row) -> str:

@@ -10,7 +10,7 @@ from merchants.models import PLATFORM, Merchant
 from webhooks.catalogue import Catalogue
 from webhooks.contract import event_filters, typed_input
 from webhooks.contract.refusals import Conflict, Invalid, Refusal
-from webhooks.endpoints import import_cells, request_options
+from webhooks.endpoints import import_cells
 from webhooks.endpoints.spreadsheet import Row
 
 
@@ -77,7 +77,7 @@ class Listings:
     def _listing_of(self, row: Row) -> Listing:
         """A row with a bad URL or mode gets a listing of its own, and will be refused."""
         try:
-            url = request_options.checked_url(row.cells.get("url", ""))
+            url, _ = import_cells.url_and_login(row)
             place = Place(row.cells["merchant"], url, import_cells.mode(row))
         except Refusal:
             return Listing()
