@@ -17,7 +17,6 @@ from tests.steps import OWNER, STAFF, recovery_job, statuses, suspend
 from webhooks import endpoints
 from webhooks.adoption import copies, public_url
 from webhooks.contract.refusals import Conflict, NotFound
-from webhooks.endpoints import registration
 from webhooks.history import replay
 from webhooks.inbound import providers, relay, reruns, review, trials
 from webhooks.inbound.models import Forward, Receipt
@@ -44,9 +43,9 @@ def logged_in():
 
 
 def test_only_endpoints_that_are_added_afterwards_get_anything(
-    copy, make_endpoint, publish, dispatch, receiver, monkeypatch
+    copy, make_endpoint, publish, dispatch, receiver, merchant
 ):
-    monkeypatch.setattr(registration, "MAX_PER_MERCHANT", 2)
+    accounts.update(STAFF, merchant, endpoint_limit=2)
     active = make_endpoint()
     suspend(make_endpoint())
     old = Event.objects.get(id=publish().id)

@@ -2,12 +2,12 @@ import re
 
 import pytest
 
+from merchants import accounts, audit
 from merchants.models import AuditEntry
 from testbed import Answer
 from tests.portal.visitor import ENDPOINT_FORM
 from tests.steps import STAFF, signed_with, statuses
 from webhooks import endpoints
-from webhooks.endpoints import registration
 from webhooks.models import Endpoint
 from webhooks.models.stored_answer import StoredAnswer
 
@@ -91,10 +91,11 @@ def test_sending_the_form_twice_adds_one_endpoint_and_shows_its_secret(owner, re
     assert owner.open("add").submit(url=receiver.url(), events=["*"]).status == 201
 
 
-def test_the_limit_on_endpoints_is_the_apis(add, monkeypatch):
-    monkeypatch.setattr(registration, "MAX_PER_MERCHANT", 1)
+def test_the_limit_on_endpoints_is_the_apis(add, owner, merchant):
+    accounts.update(audit.SYSTEM, merchant, endpoint_limit=1)
     assert add().status == 201
-    assert "Delete one first" in add()
+    assert "can have 1 endpoint. Delete one first" in add()
+    assert "You can have up to 1." in owner.open("endpoints")
 
 
 def test_an_edit_logs_only_what_changed(edit, endpoint):

@@ -1,6 +1,6 @@
 """The values that an event's `data` has at each path, in the forms that filters compare.
 
-A merchant can have 200 predicates, and they are judged in the commit that all publishers share.
+A merchant can have 1,000 predicates, and they are judged in the commit that all publishers share.
 So no predicate reads the data itself. Each part of the data is read at most once, when the first
 predicate needs it, into a set or a pair of bounds that answers the others at once. The cost of an
 event then grows with its size, and hardly with the number of predicates.

@@ -13,6 +13,7 @@ from django.views.decorators.debug import sensitive_variables
 
 from merchants import audit
 from merchants.models import AuditEntry, Merchant
+from merchants.models.merchant import MAX_ENDPOINT_LIMIT
 from webhooks.catalogue import Catalogue
 from webhooks.contract import event_filters
 from webhooks.contract.refusals import Conflict, Refusal
@@ -67,7 +68,11 @@ def plan(actor: audit.Actor, rows: Iterable[Row], profile: str, *, allow_shared:
         except Refusal as refusal:
             refuse(listing, str(refusal))
     for listing, draft in drafts:
-        if checker.is_shared(draft) and not allow_shared:
+        merchant = listings.merchants[draft.endpoint.merchant_id]
+        # With only some of its endpoints, a merchant would seem to have moved and yet lose events.
+        if (count := checker.counts[merchant.id]) > merchant.endpoint_limit:
+            refuse(listing, _past_the_limit(merchant, count))
+        elif checker.is_shared(draft) and not allow_shared:
             refuse(listing, _SHARED)
         else:
             result.drafts.append(draft)
@@ -94,7 +99,8 @@ class _Checker:
     @sensitive_variables()
     def __init__(self, actor: audit.Actor, catalogue: Catalogue, listed: Collection[Place]) -> None:
         self._actor, self._catalogue, self._listed = actor, catalogue, listed
-        self._counts: Counter[str] = Counter()
+        # How many endpoints each merchant would have.
+        self.counts: Counter[str] = Counter()
         self._holders: dict[bytes, set[str]] = defaultdict(set)
         self._deleted: set[uuid.UUID] = set()
         # Each endpoint and its secrets, both by its own id and by the id that importing it would
@@ -120,8 +126,6 @@ class _Checker:
         draft.endpoint.id = _id_of(place)
         if self._exists(place, listing):
             return None
-        if self._counts[place.merchant_id] >= registration.MAX_PER_MERCHANT:
-            raise Conflict(registration.TOO_MANY)
         self._note(place.merchant_id, {listing.given["secret"]})
         return draft
 
@@ -129,7 +133,7 @@ class _Checker:
         return any(len(self._holders[key]) > 1 for key in _keys_of(str(draft.secret)))
 
     def _note(self, merchant_id: str, secrets: set[str]) -> None:
-        self._counts[merchant_id] += 1
+        self.counts[merchant_id] += 1
         for secret in secrets:
             for key in _keys_of(secret):
                 self._holders[key].add(merchant_id)
@@ -171,6 +175,19 @@ class _Checker:
             yield f"its profile is {endpoint.profile_id or 'none'}"
         if "headers" in given and given["headers"] != credentials.headers_of(endpoint):
             yield "it has other headers"
+
+
+def _past_the_limit(merchant: Merchant, count: int) -> str:
+    if count > MAX_ENDPOINT_LIMIT:
+        advice = f"No limit can be above {MAX_ENDPOINT_LIMIT}, so remove some."
+    elif merchant._state.adding:
+        advice = f"Create it first, with an endpoint_limit of {count} or more."
+    else:
+        advice = f"Raise its endpoint_limit to {count} or more."
+    return (
+        f"Its merchant would have {count} endpoints, past its limit of {merchant.endpoint_limit}, "
+        f"so none of its rows is imported. {advice}"
+    )
 
 
 def _not_covered(patterns: list[str], by: list[str]) -> str:

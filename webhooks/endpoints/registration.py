@@ -12,15 +12,13 @@ from merchants import audit
 from merchants.models import AuditEntry, Merchant
 from webhooks.catalogue import Catalogue
 from webhooks.contract import signatures
-from webhooks.contract.refusals import Conflict, NotFound
+from webhooks.contract.refusals import NotFound
 from webhooks.contract.signatures import SigningKey
-from webhooks.endpoints import lifecycle, options, request_options
+from webhooks.endpoints import lifecycle, limits, options, request_options
 from webhooks.keys import signing
 from webhooks.models import Endpoint, EndpointState, Secret
 from webhooks.subscriptions import updating
 
-MAX_PER_MERCHANT = 20
-TOO_MANY = f"A merchant can have {MAX_PER_MERCHANT} endpoints. Delete one first."
 _AT_ONCE = 500
 
 
@@ -77,12 +75,13 @@ def save_all(actor: audit.Actor, drafts: Sequence[Draft]) -> list[SigningKey]:
     counts = Counter(endpoint.merchant_id for endpoint in new)
     # The lock makes two registrations at once count each other, and waits for a deletion.
     owners = Merchant.objects.filter(id__in=list(counts), deleted_at=None).order_by("id")
-    if len(owners.select_for_update(no_key=True).values("id")) < len(counts):
+    allowed = dict(owners.select_for_update(no_key=True).values_list("id", "endpoint_limit"))
+    if len(allowed) < len(counts):
         raise NotFound("The merchant has been deleted.")
     earlier = Endpoint.objects.existing().filter(merchant__in=list(counts), copied=False)
     counts.update(earlier.values_list("merchant", flat=True))
-    if max(counts.values(), default=0) > MAX_PER_MERCHANT:
-        raise Conflict(TOO_MANY)
+    for merchant_id, count in counts.items():
+        limits.check_room(count, allowed[merchant_id])
     keys = [signing.new(each.endpoint, each.secret) for each in drafts]
     entries = [
         audit.entry(actor, "endpoint.created", to.id, to.merchant_id, **each.for_the_log)
