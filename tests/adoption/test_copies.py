@@ -20,7 +20,7 @@ from webhooks.contract.refusals import Conflict, NotFound
 from webhooks.history import replay
 from webhooks.inbound import providers, relay, reruns, review, trials
 from webhooks.inbound.models import Forward, Receipt
-from webhooks.keys import reencryption, token_rotation
+from webhooks.keys import key_pairs, reencryption, token_rotation
 from webhooks.messaging import notice_addresses, notices
 from webhooks.models import BulkJob, Delivery, Endpoint, Event, RejectedPublish, Stop
 from webhooks.operations import announcements
@@ -109,12 +109,14 @@ def test_no_secret_is_left(copy, shop, make_endpoint, make_sender, receiver):
     make_endpoint(headers={"X-Key": "hush"}, jwt=True)
     make_sender()
     answer(shop.send("POST", "/endpoints", {"url": receiver.url()}, idempotency_key="once"), 201)
+    key_pairs.ensure()
     assert len(reencryption.count_by_key()) == len(reencryption.COLUMNS)
     [original_key] = token_rotation.published()
 
     copy()
 
-    assert not reencryption.count_by_key()
+    # This one reads the history, and can sign nothing.
+    assert [holds for _, holds in reencryption.count_by_key()] == ["private keys for payloads"]
     make_endpoint(jwt=True)
     [key] = token_rotation.published()
     assert key["kid"] != original_key["kid"]

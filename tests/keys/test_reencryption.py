@@ -13,9 +13,9 @@ from testbed.vault import KEY
 from webhooks.http import stored_answers
 from webhooks.inbound import keyring
 from webhooks.inbound.models import Key, Provider
-from webhooks.keys import data_keys, reencryption, ring
+from webhooks.keys import data_keys, key_pairs, reencryption, ring
 from webhooks.keys.columns import COLUMNS
-from webhooks.models import DataKey, Delivery, Secret
+from webhooks.models import DataKey, Delivery, KeyPair, Secret
 
 
 def reencrypt(*arguments):
@@ -25,8 +25,14 @@ def reencrypt(*arguments):
 
 
 def opened():
+    """It leaves out the key pairs that `reencrypt` has added."""
+    added = list(KeyPair.objects.order_by("created_at"))[1:]
     values = {
-        column: {row.pk: ring.unseal(row.sealed, column.owner(row)) for row in column.rows()}
+        column: {
+            row.pk: ring.unseal(row.sealed, column.owner(row))
+            for row in column.rows()
+            if row not in added
+        }
         for column in COLUMNS
     }
     assert all(values.values()), "Have `fill` store a value in every column."
@@ -41,6 +47,7 @@ def fill(make_endpoint):
         for secret in ("whsec_" + "erased" * 6, "whsec_" + "current" * 6):
             keyring.add(provider, secret, audit.SYSTEM, overlap_hours=0)
         call = stored_answers.Call("id", "fingerprint", "acme", answer_is_secret=True)
+        key_pairs.ensure()
         stored_answers.once(call, lambda: stored_answers.Answer(201, "{}"), atomic=True)
         return opened()
 
@@ -86,11 +93,11 @@ def test_to_a_new_ring_key(fill, new_ring_key, configure):
     before, key = fill(), new_ring_key()
     assert "key 2 of WEBHOOKS_ENCRYPTION_KEYS" in reencrypt("--status")
 
-    assert "5/5" in reencrypt()
+    assert "6/6" in reencrypt()
 
     configure(WEBHOOKS_ENCRYPTION_KEYS=[key])
     assert opened() == before
-    assert AuditEntry.objects.get(action="secrets.reencrypted").detail == {"count": 5}
+    assert AuditEntry.objects.get(action="secrets.reencrypted").detail == {"count": 6}
 
 
 def test_from_the_ring_to_vault(vault, fill, configure):
@@ -120,7 +127,7 @@ def test_from_vault_to_the_ring(vault, fill, configure):
 def test_to_a_new_version_of_the_transit_key(vault, fill, configure):
     before, version = fill(), vault.rotate()
 
-    assert f"Re-encrypted 5 under Vault, {KEY} v{version}" in reencrypt()
+    assert f"Re-encrypted 6 under Vault, {KEY} v{version}" in reencrypt()
     assert "Re-encrypted 0" in reencrypt()
 
     vault.refuse_versions_below(version)

@@ -5,6 +5,8 @@ from http import HTTPStatus
 
 ATTEMPT_SECONDS = 5.0
 FINAL_STATUSES = frozenset({401, 404, 410})
+# In a redirect's error, the answer's `Location` follows this. Stored errors hold these very words.
+BEFORE_LOCATION = " It points to "
 
 
 class Outcome(StrEnum):
@@ -53,7 +55,12 @@ def explain_status(status: int, location: str | None) -> str:
     except ValueError:
         answer = f"The endpoint answered {status}."
     if of_status(status) is Outcome.REDIRECT:
-        target = f" It points to {location[:500]}" if location else ""
+        target = f"{BEFORE_LOCATION}{location[:500]}" if location else ""
         return f"{answer} Redirects are never followed, so register the final URL.{target}"
     advice = _ADVICE.get(status, "Look in your server's log for this request; only 2xx counts.")
     return f"{answer} {advice}"
+
+
+def without_location(error: str | None) -> str | None:
+    """For emails and logs, since a `Location` can repeat a URL's query or a payer's data."""
+    return error and error.partition(BEFORE_LOCATION)[0]

@@ -17,6 +17,8 @@ TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep."
 
 _CONTAINERS = (Mapping, list, tuple, set, frozenset)
 _PLAIN = {str, int, bool, type(None)}
+# `canonical` spells 1e3 as the integer 1000, up to this many zeros. No double has as many.
+_MOST_ZEROS = 400
 
 
 class Payload(msgspec.Struct, frozen=True):
@@ -103,6 +105,21 @@ def same_value(one: object, other: object) -> bool:
     return one == other and isinstance(one, bool) == isinstance(other, bool)
 
 
+def canonical(value: object) -> bytes:
+    """Parsed JSON, spelt alike wherever `same_value` holds. Stored digests are of these bytes."""
+    return _encode_canonically(value)
+
+
+def _shortest(number: Decimal) -> msgspec.Raw:
+    # Not `normalize`, which rounds to 28 digits.
+    negative, digits, exponent = number.as_tuple()
+    if not (kept := "".join(map(str, digits)).rstrip("0")):
+        return msgspec.Raw(b"0")
+    power = int(exponent) + len(digits) - len(kept)
+    end = "0" * power if 0 <= power <= _MOST_ZEROS else f"e{power}"
+    return msgspec.Raw(f"{'-' * negative}{kept}{end}".encode())
+
+
 def _as_json(data: object) -> bytes:
     if isinstance(data, str | bytes | msgspec.Raw):
         raw = data.encode() if isinstance(data, str) else bytes(data)
@@ -157,6 +174,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _encode = msgspec.json.Encoder(decimal_format="number", enc_hook=_as_builtin).encode
+_encode_canonically = msgspec.json.Encoder(order="sorted", decimal_format=_shortest).encode
 _decoder = json.JSONDecoder(
     parse_float=Decimal, parse_constant=_refuse_constant, object_pairs_hook=_unique_keys
 )

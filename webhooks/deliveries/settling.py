@@ -9,7 +9,9 @@ import msgspec
 
 from webhooks import sql
 from webhooks.deliveries import first_success, stamps
-from webhooks.models import Delivery, Tally
+from webhooks.keys import payload_keys
+from webhooks.keys.payload_keys import WritingKey
+from webhooks.models import Attempt, Delivery, Tally, encrypted
 from webhooks.reporting import attempt_counts
 from webhooks.reporting.tallies import Tallies
 from webhooks.transport.exchange import Exchange
@@ -84,8 +86,10 @@ def store(
     A delivery that has left the queue meanwhile may have been erased, and a receiver can repeat
     what it was sent. So such a delivery's attempt is stored without its text.
     """
-    if detail is Detail.WHOLE:
-        _pack_first_successes(verdicts)
+    key = None
+    if verdicts and detail is Detail.WHOLE:
+        key = payload_keys.for_writing()
+        _pack_first_successes(verdicts, key)
     changes = [verdict.change for verdict in verdicts]
     queued = _settle(changes)
     # PostgreSQL passes over a row that was changed while the statement waited for it. That row is
@@ -105,7 +109,7 @@ def store(
         if change.recorded:
             tallies.add(Tally.Metric.ATTEMPTS, verdict.exchange.outcome)
             if not change.first_success or row.attempt_count > 1:
-                rows.append(_attempt_row(verdict, row))
+                rows.append(_attempt_row(verdict, row, key))
         if row.status != change.status:
             change.status, change.settled_at = row.status, None
         if change.settled_at:
@@ -119,10 +123,11 @@ def store(
     return stored
 
 
-def _pack_first_successes(verdicts: Sequence[Verdict]) -> None:
+def _pack_first_successes(verdicts: Sequence[Verdict], key: WritingKey | None) -> None:
     firsts = [v for v in verdicts if v.change.status == _DELIVERED and not v.change.attempt_count]
     packed = first_success.pack_all([(verdict.exchange, verdict.probe) for verdict in firsts])
-    for verdict, each in zip(firsts, packed, strict=True):
+    of = [(verdict.change.id, verdict.exchange.status_code) for verdict in firsts]
+    for verdict, each in zip(firsts, first_success.encrypt_all(key, packed, of), strict=True):
         verdict.change.first_success = each
 
 
@@ -136,8 +141,8 @@ def _without_text(exchange: Exchange, why: str) -> Exchange:
     return Exchange(exchange.outcome, "", *times, exchange.status_code, error=why)
 
 
-def _attempt_row(verdict: Verdict, delivery: _Changed) -> _AttemptRow:
-    return _AttemptRow(
+def _attempt_row(verdict: Verdict, delivery: _Changed, key: WritingKey | None) -> _AttemptRow:
+    row = _AttemptRow(
         *msgspec.structs.astuple(verdict.exchange),
         delivery_id=delivery.id,
         endpoint_id=verdict.endpoint_id,
@@ -146,3 +151,6 @@ def _attempt_row(verdict: Verdict, delivery: _Changed) -> _AttemptRow:
         number=delivery.attempt_count,
         probe=verdict.probe,
     )
+    for field in encrypted.fields_of(Attempt):
+        setattr(row, field.name, field.encrypt(key, getattr(row, field.name), field.owner_of(row)))
+    return row

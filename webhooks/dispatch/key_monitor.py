@@ -57,6 +57,16 @@ class KeyMonitor:
     def opened(self, endpoint_id: sql.Id) -> None:
         self._failed_once.discard(endpoint_id)
 
+    def cannot_decrypt(self, error: KeyUnavailable) -> None:
+        """Each waiting delivery meets this every few seconds, so only the first is logged."""
+        if isinstance(error, VaultUnavailable):
+            return  # The key cache reports that.
+        now = time.monotonic()
+        if now >= self._fault_until:
+            logger.error("Deliveries wait for a key: %s", error)
+        self._fault = f"Cannot decrypt a payload: {error}"
+        self._fault_until = now + key_faults.VALID_FOR.total_seconds()
+
     def failed(self, endpoint_id: sql.Id, error: KeyUnavailable) -> None:
         if isinstance(error, VaultUnavailable):
             self._waiting.add(endpoint_id)

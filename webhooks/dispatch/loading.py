@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from uuid import UUID
 
@@ -12,7 +12,9 @@ from webhooks import sql
 from webhooks.contract import deprecation, merchantid
 from webhooks.contract.message import Message
 from webhooks.deliveries.heads import Queued
-from webhooks.models import compression
+from webhooks.keys import bodies, data_keys, payload_keys
+from webhooks.keys.unavailable import Altered, KeyUnavailable
+from webhooks.sql import database_errors
 from webhooks.sql.halving import halve_on_failure
 
 logger = logging.getLogger(__name__)
@@ -62,8 +64,13 @@ class _Id(msgspec.Struct):
     id: sql.Id
 
 
-def load(rows: Iterable[Queued], *, below: int) -> dict[sql.Id, Loaded]:
-    """Those that are still pending, each with its body if that is smaller than `below`."""
+def load(
+    rows: Iterable[Queued], *, below: int, on_missing_key: Callable[[KeyUnavailable], object]
+) -> dict[sql.Id, Loaded]:
+    """Those that are still pending, each with its body if that is smaller than `below`.
+
+    A body that cannot be read is left empty. Its delivery is then not sent, and uses no attempt.
+    """
     by_day = defaultdict(list)
     for row in rows:
         by_day[row.day].append(_Id(row.id))
@@ -72,15 +79,31 @@ def load(rows: Iterable[Queued], *, below: int) -> dict[sql.Id, Loaded]:
         for day, ids in by_day.items()
         for each in sql.fetch_by_index("dispatch/load", Loaded, ids, day=day, below=below)
     ]
-    with_body = [each for each in loaded if each.body]
-    bodies = halve_on_failure(with_body, _decompress, _unreadable)
-    for each, body in zip(with_body, bodies, strict=True):
-        each.body = body
+    by_key = defaultdict(list)
+    for each in loaded:
+        if each.body:
+            by_key[payload_keys.key_id_of(each.body)].append(each)
+    for same_key in by_key.values():
+        try:
+            with data_keys.without_waiting():
+                plain = halve_on_failure(same_key, _unpack, _unreadable, raises=_would_fail_any)
+        except KeyUnavailable as error:
+            on_missing_key(error)
+            plain = [b""] * len(same_key)
+        for each, body in zip(same_key, plain, strict=True):
+            each.body = body
     return {each.id: each for each in loaded}
 
 
-def _decompress(deliveries: Sequence[Loaded]) -> list[bytes]:
-    return compression.decompress_all([each.body or b"" for each in deliveries])
+def _unpack(deliveries: Sequence[Loaded]) -> list[bytes]:
+    return bodies.unpack_all(
+        [(each.event_id, each.version, each.body or b"") for each in deliveries]
+    )
+
+
+def _would_fail_any(error: Exception) -> bool:
+    missing_key = isinstance(error, KeyUnavailable) and not isinstance(error, Altered)
+    return missing_key or database_errors.is_temporary(error)
 
 
 def _unreadable(delivery: Loaded, error: Exception) -> list[bytes]:

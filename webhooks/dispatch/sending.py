@@ -113,7 +113,7 @@ class Sending:
 
     def _load(self, rows: list[Queued]) -> dict[sql.Id, Flight]:
         """Those that are still pending, at an endpoint that is still as we know it."""
-        loaded, flights = loading.load(rows, below=SLOT_BYTES), {}
+        loaded, flights = self._read(rows, below=SLOT_BYTES), {}
         for row in rows:
             limits = self._endpoints.flows[row.endpoint_id].limits
             if (delivery := loaded.get(row.id)) is None:
@@ -126,6 +126,9 @@ class Sending:
                 limits.resumed_at is not None and delivery.created_at < limits.resumed_at
             )
         return flights
+
+    def _read(self, rows: list[Queued], *, below: int) -> dict[sql.Id, loading.Loaded]:
+        return loading.load(rows, below=below, on_missing_key=self.targets.keys.cannot_decrypt)
 
     def _out_of_turn(self, flights: dict[sql.Id, Flight]) -> set[sql.Id]:
         """Those that have to wait for an earlier event. It also notes which are waited for."""
@@ -156,7 +159,7 @@ class Sending:
         large = {each.row.id: each for each in flights if each.delivery.body is None}
         try:
             rows = [each.row for each in large.values()]
-            for id, whole in loading.load(rows, below=sys.maxsize).items():
+            for id, whole in self._read(rows, below=sys.maxsize).items():
                 large[id].delivery.body = whole.body
         finally:
             # Each has taken its slots, so each must get an answer even if that read failed.

@@ -26,7 +26,7 @@ class _Kept(NamedTuple):
 class TargetCache:
     def __init__(self) -> None:
         self._kept: dict[sql.Id, _Kept] = {}
-        self._keys = KeyMonitor()
+        self.keys = KeyMonitor()
 
     def current(self, revisions: dict[sql.Id, int]) -> dict[sql.Id, Target]:
         """Those of these endpoints that can be sent to now."""
@@ -37,7 +37,7 @@ class TargetCache:
         ]
         for id in stale:
             self._kept.pop(id, None)
-        if wanted := [id for id in stale if id not in self._keys.waiting]:
+        if wanted := [id for id in stale if id not in self.keys.waiting]:
             with data_keys.without_waiting():
                 self._load(wanted)
         return {id: kept.target for id in revisions if (kept := self._kept.get(id))}
@@ -47,7 +47,7 @@ class TargetCache:
 
         Dropping all at once would have thousands of endpoints reloaded at the same moment.
         """
-        if self._keys.refresh():
+        if self.keys.refresh():
             self._kept.clear()
         now = time.monotonic()
         for id in [id for id, kept in islice(self._kept.items(), 128) if kept.expires < now]:
@@ -60,8 +60,8 @@ class TargetCache:
             try:
                 target = target_of(endpoint)
             except KeyUnavailable as error:
-                self._keys.failed(spelt[endpoint.id], error)
+                self.keys.failed(spelt[endpoint.id], error)
             else:
-                self._keys.opened(spelt[endpoint.id])
+                self.keys.opened(spelt[endpoint.id])
                 expires = time.monotonic() + KEPT_SECONDS
                 self._kept[spelt[endpoint.id]] = _Kept(target, endpoint.revision, expires)

@@ -17,6 +17,7 @@ from webhooks.endpoints import options, request_options
 from webhooks.keys import signing
 from webhooks.messaging import wakeups
 from webhooks.models import Endpoint, EndpointState, finding
+from webhooks.models.encrypted import unopened
 from webhooks.models.endpoint import MAX_DESCRIPTION
 from webhooks.subscriptions import content_filters, updating
 
@@ -44,7 +45,7 @@ def update(
     with changing(endpoint):
         if revision not in (None, endpoint.revision):
             raise Conflict("Someone else changed the endpoint at the same moment. Save it again.")
-        former_url, former_events = endpoint.url, endpoint.events
+        former_url, former_events = str(endpoint), endpoint.events
         was_lapsed = content_filters.lapsed(endpoint)
         changed = audit.assign(endpoint, values)
         if fixed := changed.keys() & {"mode", "children"}:
@@ -103,7 +104,7 @@ def changing(endpoint: Endpoint) -> Iterator[None]:
     with transaction.atomic():
         lock(endpoint)
         before, was_suspended = endpoint.status, endpoint.suspended_at is not None
-        former_url, was_ordered = endpoint.url, endpoint.ordered
+        former_url, was_ordered = unopened(endpoint, "url"), endpoint.ordered
         yield
         endpoint.revision += 1
         endpoint.save()
@@ -111,7 +112,7 @@ def changing(endpoint: Endpoint) -> Iterator[None]:
         # Old failures are forgotten even if it is still disabled, or they would suspend it again.
         resumed = was_suspended and endpoint.suspended_at is None
         reactivated = endpoint.status == Endpoint.Status.ACTIVE != before
-        if resumed or reactivated or endpoint.url != former_url:
+        if resumed or reactivated or unopened(endpoint, "url") != former_url:
             EndpointState.objects.filter(endpoint=endpoint).start_afresh()
         if was_ordered and not endpoint.ordered:
             wakeups.after_commit(wakeups.RECONCILE)

@@ -57,7 +57,7 @@ def apply(endpoint: Endpoint, change: Change, former_url: str | None = None) -> 
     """Set its fields, and check that they go together. `keep_secrets` stores the rest."""
     former_token_url = endpoint.oauth and endpoint.oauth["token_url"]
     # Otherwise anyone with an API key could read the values by pointing the URL at themselves.
-    moved = former_url and not _same_host(former_url, endpoint.url)
+    moved = former_url and not _same_host(former_url, str(endpoint))
     kept = change.kept_headers if "header_names" in change.fields else endpoint.header_names
     if moved and kept:
         reason = "must be given again, or removed, when the URL's host or port changes."
@@ -118,7 +118,7 @@ def warn_of_expiring_certificates() -> None:
         notices.queue(
             f"certificate:{endpoint.id}:{expires_at}:{days}",
             endpoint.merchant,
-            f"The client certificate for {urlsplit(endpoint.url).hostname} expires soon",
+            f"The client certificate for {urlsplit(str(endpoint)).hostname} expires soon",
             "webhooks/email/certificate_expiring.txt",
             endpoint=endpoint,
         )

@@ -10,6 +10,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from webhooks import sql
+from webhooks.contract import outcomes
 from webhooks.health import backlog_growth
 from webhooks.history import replay
 from webhooks.messaging import notice_pacing, notices
@@ -35,7 +36,7 @@ def report_suspension(endpoint: Endpoint) -> None:
     notices.queue(
         f"suspended:{endpoint.id}:{endpoint.suspended_at}",
         endpoint.merchant,
-        f"Webhooks to {urlsplit(endpoint.url).hostname} are suspended",
+        f"Webhooks to {urlsplit(str(endpoint)).hostname} are suspended",
         "webhooks/email/suspended.txt",
         endpoint=endpoint,
         errors=latest_errors(endpoint),
@@ -93,7 +94,8 @@ def report_backlogs() -> None:
 def latest_errors(endpoint: Endpoint) -> list[tuple[str | None, int]]:
     """The commonest errors among its last 50 failures, with their counts."""
     failures = endpoint.attempts.filter(FAILED).order_by("-finished_at")
-    return Counter(failures.values_list("error", flat=True)[:50]).most_common(3)
+    errors = failures.values_list("error", flat=True)[:50]
+    return Counter(map(outcomes.without_location, errors)).most_common(3)
 
 
 def _unreported(endpoints: QuerySet[Endpoint], kind: Kind, time_field: str) -> list[Trouble]:

@@ -79,8 +79,8 @@ def for_a_list(deliveries: list[Delivery]) -> list[Delivery]:
 
 def last_attempts(deliveries: list[Delivery]) -> dict[UUID, Attempt]:
     attempts = Attempt.objects.filter(delivery__in=deliveries, day__in=days_of(deliveries))
-    brief = attempts.only("delivery", "outcome", "status_code", "error", "finished_at")
-    packed = filter(None, map(first_success.unpack, deliveries))
+    brief = attempts.only("delivery", "number", "outcome", "status_code", "error", "finished_at")
+    packed = filter(None, map(first_success.outcome_of, deliveries))
     return {each.delivery_id: each for each in (*brief.order_by("delivery", "number"), *packed)}
 
 

@@ -43,7 +43,7 @@ def warn() -> None:
         notices.queue(
             key,
             endpoint.merchant,
-            f"Webhooks held for {urlsplit(endpoint.url).hostname} are about to expire",
+            f"Webhooks held for {urlsplit(str(endpoint)).hostname} are about to expire",
             "webhooks/email/held_expiring.txt",
             endpoint=endpoint,
             held=backlog.held + blocked + stopped,

@@ -7,7 +7,6 @@ from uuid import UUID
 
 import msgspec
 from django.db.models import Q, QuerySet
-from django.db.models.functions import Length
 
 from webhooks import sql
 from webhooks.deliveries import first_success
@@ -21,6 +20,8 @@ from webhooks.models.event import BODY_SIZE
 EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 # A receiver can answer with control characters, each of which takes six bytes in JSON.
 _LONGEST_ESCAPE = 6
+# Each attempt can hold 16 KiB of an answer, and a delivery can have thousands of probes.
+_ATTEMPTS_AT_ONCE = 50
 
 
 def find_event(merchant_id: str, event_id: UUID) -> Event:
@@ -43,11 +44,20 @@ def latest_attempts(delivery: Delivery, before: int | None) -> list[Attempt]:
     if only := first_success.unpack(delivery):
         return [] if before == only.number else [only]
     attempts = _attempt_rows(delivery).filter(Q(number__lt=before) if before else Q())
-    texts = ("error", "url", "request_headers", "response_headers", "response_body")
-    lengths = list(attempts.reverse().values_list("number", *map(Length, texts)))
-    sizes = [_LONGEST_ESCAPE * sum(filter(None, row[1:])) for row in lengths]
-    count = page_size.rows_that_fit(sizes, page_size.MAX_BYTES - len(delivery.body))
-    return list(attempts.filter(number__gte=lengths[count - 1][0]) if count else attempts)
+    room, fitting = page_size.MAX_BYTES - len(delivery.body), list[Attempt]()
+    # Only a decrypted attempt can be measured, so they are read a few at a time.
+    while some := list(attempts.reverse()[len(fitting) :][:_ATTEMPTS_AT_ONCE]):
+        for attempt in some:
+            texts = attempt.error or "", attempt.url, attempt.request_headers
+            answer = attempt.response_headers, attempt.response_body
+            length = sum(map(len, texts)) + sum(map(len, answer))
+            room -= _LONGEST_ESCAPE * length + page_size.ROW_BYTES
+            if room < 0 and fitting:
+                return fitting[::-1]
+            fitting.append(attempt)
+        if len(some) < _ATTEMPTS_AT_ONCE:
+            break
+    return fitting[::-1]
 
 
 def _attempt_rows(delivery: Delivery) -> QuerySet[Attempt]:

@@ -75,8 +75,8 @@ def handle(error: Exception, context: dict[str, Any]) -> JsonResponse | None:
             logger.error("The database is away or cannot write: %s", error)
             return _database_unavailable()
         case KeyUnavailable():
-            logger.error("A signing secret is unavailable: %s", error)
-            return problem(503, "Secrets are unavailable. Try again shortly.", retry_after=5)
+            logger.error("A key is unavailable: %s", error)
+            return _keys_unavailable()
     return None
 
 
@@ -94,7 +94,13 @@ def server_error(request: HttpRequest) -> JsonResponse:
     """Django calls this while it handles an error of any page, and logs that error itself."""
     if (error := sys.exception()) and database_errors.is_temporary(error):
         return _database_unavailable()
+    if isinstance(error, KeyUnavailable):
+        return _keys_unavailable()
     return problem(500, OUR_FAULT)
+
+
+def _keys_unavailable() -> JsonResponse:
+    return problem(503, "Our encryption keys are unavailable. Try again shortly.", retry_after=5)
 
 
 def _database_unavailable() -> JsonResponse:

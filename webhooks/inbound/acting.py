@@ -13,6 +13,8 @@ from webhooks.inbound import erasing, handlers, owners, paths
 from webhooks.inbound.handlers import Arrival, Handler
 from webhooks.inbound.models import Receipt, Rule, Transition
 from webhooks.inbound.models.rule import closest
+from webhooks.keys import payload_keys
+from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.sql import database_errors
 from webhooks.sql.halving import halve_on_failure
 
@@ -58,12 +60,13 @@ def act(arrivals: list[Arrival]) -> None:
     for receipt, _, body in arrivals:
         receipt.body = body if receipt.outcome in Receipt.WITH_BODY else None
     # An upsert of rows that exist, because `bulk_update` takes far longer to build its statement.
-    Receipt.objects.bulk_create(
-        [arrival.receipt for arrival in arrivals],
-        update_conflicts=True,
-        unique_fields=["id"],
-        update_fields=_RESULT,
-    )
+    with payload_keys.one_look():
+        Receipt.objects.bulk_create(
+            [arrival.receipt for arrival in arrivals],
+            update_conflicts=True,
+            unique_fields=["id"],
+            update_fields=_RESULT,
+        )
     receipts = (arrival.receipt for arrival in arrivals)
     erasing.erase([r for r in receipts if r.merchant in deleted or r.outcome == Outcome.DROPPED])
 
@@ -96,7 +99,7 @@ def _apply_or_undo(rule: Rule, arrivals: Sequence[Arrival]) -> list[None]:
 
 
 def _may_pass(error: Exception) -> bool:
-    return isinstance(error, Busy | OSError) or database_errors.is_temporary(error)
+    return isinstance(error, Busy | KeyUnavailable | OSError) or database_errors.is_temporary(error)
 
 
 def _does_not_fit(arrival: Arrival, error: Exception) -> list[None]:

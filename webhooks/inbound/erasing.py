@@ -118,7 +118,7 @@ def _erase_with_repeats(receipts: list[Receipt]) -> None:
 
 
 def _repeats(other: Receipt, first: Receipt) -> bool:
-    unhandled = other.body is not None and other.event_type == first.event_type
+    unhandled = other.stored_body is not None and other.event_type == first.event_type
     return unhandled or other.outcome == Outcome.ALREADY_DONE
 
 

@@ -16,6 +16,7 @@ from merchants.models import Merchant
 from webhooks.contract.refusals import Conflict
 from webhooks.inbound import erasing
 from webhooks.inbound.models import Forward, Receipt
+from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.messaging import wakeups
 
 TASK = "webhooks.inbound.relay"
@@ -37,6 +38,10 @@ def send_due() -> None:
                 forward = Forward.objects.select_related("receipt__provider").get(pk=pk)
                 try:
                     _send(forward, broker)
+                except KeyUnavailable as error:
+                    # The next one may be under another key.
+                    logger.warning("Forward %d must wait (%s)", pk, error)
+                    continue
                 except Exception as error:
                     logger.warning("Forward %d must wait (%s)", pk, error)
                     return

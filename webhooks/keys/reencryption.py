@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.views.decorators.debug import sensitive_variables
 
-from webhooks.keys import data_keys, ring
+from webhooks.keys import data_keys, key_pairs, ring
 from webhooks.keys.columns import COLUMNS, Column
 from webhooks.keys.unavailable import KeyUnavailable, VaultUnavailable
 from webhooks.models import DataKey
@@ -42,7 +42,11 @@ def prepare() -> str:
     """Return the label of the key that everything will move to."""
     if settings.WEBHOOKS_KEY_SERVICE == "vault" and data_keys.follow_transit_key():
         time.sleep(NOTICE_SECONDS)
-    return ring.sealing_label()
+    label = ring.sealing_label()
+    # The earlier key may have leaked with a dump, and would then open whatever its pair is given.
+    if (pair := key_pairs.current()) and ring.label_of(pair.sealed) != label:
+        key_pairs.replace()
+    return label
 
 
 def remaining(label: str) -> int:

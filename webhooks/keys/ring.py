@@ -44,6 +44,16 @@ def sealing_label() -> str:
     return _sealing_key()[0]
 
 
+def holds(label: str) -> bool:
+    """Whether the key with this label can be had now."""
+    service, _, key_id = label.partition(":")
+    try:
+        _opening_key(service, key_id, label)
+    except KeyUnavailable:
+        return False
+    return True
+
+
 def label_of(sealed: str) -> str:
     """The part that names its key."""
     return sealed.rpartition(":")[0]

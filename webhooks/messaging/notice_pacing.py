@@ -142,5 +142,5 @@ def _record(topic: Topic, trouble: Trouble, **email: object) -> None:
 
 
 def _hosts(endpoints: Iterable[Endpoint]) -> str:
-    first, *others = sorted({str(urlsplit(endpoint.url).hostname) for endpoint in endpoints})
+    first, *others = sorted({str(urlsplit(str(endpoint)).hostname) for endpoint in endpoints})
     return f"{first} and {len(others)} more" if others else first

@@ -27,6 +27,7 @@ from webhooks.models.miss import Miss
 from webhooks.models.notice import Notice
 from webhooks.models.outage import Outage
 from webhooks.models.outbox import Outbox
+from webhooks.models.payload_key import KeyPair, PayloadKey
 from webhooks.models.profile import Profile
 from webhooks.models.rejected_publish import RejectedPublish
 from webhooks.models.secret import Secret
@@ -64,12 +65,14 @@ __all__ = [
     "Installation",
     "JobLock",
     "KeyFault",
+    "KeyPair",
     "Lease",
     "Lookup",
     "Miss",
     "Notice",
     "Outage",
     "Outbox",
+    "PayloadKey",
     "Profile",
     "Publication",
     "RejectedPublish",

@@ -1,15 +1,19 @@
 from django.db import models
 from django.db.models import Q
 
+from webhooks.contract import outcomes
 from webhooks.contract.outcomes import Outcome
 from webhooks.models.days import day_field
 from webhooks.models.delivery import Delivery
+from webhooks.models.encrypted import EncryptedBytes, EncryptedText, unopened
 from webhooks.models.endpoint import Endpoint
 from webhooks.models.references import unchecked
 
 _UNDELIVERED = ~Q(outcome=Outcome.DELIVERED.value)
 # The attempts that count against their endpoints.
 FAILED = _UNDELIVERED & Q(refunded=False)
+# What its encrypted values are bound to.
+_ROW = ("delivery_id", "number")
 
 
 class Attempt(models.Model):
@@ -36,7 +40,7 @@ class Attempt(models.Model):
     )
     outcome = models.CharField(max_length=16)
     status_code = models.PositiveSmallIntegerField(null=True)
-    error = models.TextField(null=True)
+    error = EncryptedText(null=True, after=outcomes.BEFORE_LOCATION, bound_to=_ROW)
     started_at = models.DateTimeField()
     finished_at = models.DateTimeField()
     # The length of each phase; null if it was not finished. A reused connection takes 0.
@@ -44,11 +48,11 @@ class Attempt(models.Model):
     connect_ms = models.FloatField(null=True)
     tls_ms = models.FloatField(null=True)
     first_byte_ms = models.FloatField(null=True)
-    url = models.TextField("URL")
-    request_headers = models.TextField()
+    url = EncryptedText("URL", after="?", bound_to=_ROW)
+    request_headers = EncryptedText(bound_to=_ROW)
     # Bytes, because a receiver can answer with anything at all.
-    response_headers = models.BinaryField()
-    response_body = models.BinaryField()
+    response_headers = EncryptedBytes(bound_to=_ROW)
+    response_body = EncryptedBytes(bound_to=_ROW)
     day = day_field()
 
     class Meta:
@@ -70,6 +74,11 @@ class Attempt(models.Model):
     @property
     def ok(self) -> bool:
         return self.outcome == Outcome.DELIVERED
+
+    @property
+    def readable_error(self) -> str | None:
+        """Its error without a redirect's `Location`. It needs no key, and quotes no answer."""
+        return outcomes.without_location(unopened(self, "error"))
 
     @property
     def duration_ms(self) -> int:

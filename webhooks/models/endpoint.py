@@ -10,6 +10,7 @@ from merchants.models import Merchant
 from webhooks.contract import event_filters, message, urls
 from webhooks.contract.refusals import Conflict
 from webhooks.models import exact_json
+from webhooks.models.encrypted import EncryptedText, WithEncryptedQuery, unopened
 from webhooks.models.profile import Profile
 
 if TYPE_CHECKING:
@@ -50,7 +51,8 @@ class Endpoint(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     merchant = models.ForeignKey(Merchant, models.PROTECT, related_name="endpoints")
-    url = models.CharField("URL", max_length=urls.MAX_LENGTH)
+    # A query can be a secret, such as Azure's `?code=`. `str` leaves it out, and needs no key.
+    url = EncryptedText("URL", after="?", bound_to=("id",))
     description = models.CharField(max_length=MAX_DESCRIPTION, blank=True)
     events = models.JSONField(default=every_event)
     # The version that it is pinned to, by type, and the predicates that `data` must satisfy.
@@ -77,7 +79,9 @@ class Endpoint(models.Model):
     client_certificate = models.TextField(blank=True, default="", db_default="")
     client_certificate_expires_at = models.DateTimeField(null=True)
     # Its OAuth2 client's settings. The client secret is a Credential.
-    oauth = models.JSONField("OAuth2", null=True, blank=True)
+    oauth = WithEncryptedQuery(
+        "OAuth2", null=True, blank=True, member="token_url", bound_to=("id",)
+    )
     ed25519 = models.BooleanField(default=False, db_default=False)
     profile = models.ForeignKey(Profile, models.PROTECT, null=True, related_name="endpoints")
     # The last day, in UTC, on which it may be reached over TLS 1.2.
@@ -113,7 +117,7 @@ class Endpoint(models.Model):
     objects: ClassVar = EndpointQuerySet.as_manager()
 
     def __str__(self) -> str:
-        return urls.without_query(self.url)
+        return urls.without_query(unopened(self, "url"))
 
     @property
     def enabled(self) -> bool:

@@ -7,8 +7,8 @@ from django.db.models.functions import Coalesce, Length, Lower
 from merchants.models import Merchant
 from merchants.models.exact_text import ExactText
 from webhooks.contract.typed_input import MAX_TEXT
-from webhooks.models.compression import CompressedBytes
 from webhooks.models.days import day_field
+from webhooks.models.encrypted import EncryptedBody
 from webhooks.models.references import unchecked
 
 if TYPE_CHECKING:
@@ -53,7 +53,8 @@ class Event(models.Model):
     test = models.BooleanField(db_default=False, help_text="Whether its body says so.")
     fanout = models.PositiveSmallIntegerField(help_text="How many deliveries publishing made.")
     # Bytes, because jsonb would reorder keys, respell numbers and refuse \u0000.
-    body = CompressedBytes()
+    body = EncryptedBody(bound_to=("id", "version"))
+    stored_body: bytes
     size = models.IntegerField(null=True, help_text="Of its body. Null if that is not compressed.")
     exclusions = models.TextField(
         null=True, help_text="JSON: the predicate that kept it from an endpoint, by endpoint."
@@ -113,7 +114,7 @@ class Event(models.Model):
 
     @property
     def bodies(self) -> dict[int, bytes]:
-        """Each version that was supplied, lowest first."""
+        """Each version that was supplied, lowest first. May raise `KeyUnavailable`."""
         if self.erased:
             return {}
         later = {row.version: bytes(row.body) for row in self.later_bodies.all()}

@@ -1,7 +1,7 @@
 from django.db import models
 
-from webhooks.models.compression import CompressedBytes
 from webhooks.models.days import day_field
+from webhooks.models.encrypted import EncryptedBody
 from webhooks.models.event import Event
 
 
@@ -14,7 +14,8 @@ class EventBody(models.Model):
         Event, models.CASCADE, related_name="later_bodies", db_index=False, db_constraint=False
     )
     version = models.PositiveSmallIntegerField()
-    body = CompressedBytes()
+    body = EncryptedBody(bound_to=("event_id", "version"))
+    stored_body: bytes
     size = models.IntegerField(null=True, help_text="Of its body. Null if that is not compressed.")
     day = day_field()
 

@@ -21,6 +21,10 @@ class Miss(models.Model):
     type = models.CharField(max_length=100)
     version = models.PositiveSmallIntegerField(help_text="The one that the endpoint was on.")
     created_at = models.DateTimeField()
+    envelope = models.BinaryField(
+        null=True,
+        help_text="The event's body without its data, so that no key is needed to add one.",
+    )
     day = day_field()
 
     class Meta:

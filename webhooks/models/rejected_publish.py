@@ -3,6 +3,11 @@ from typing import Self
 from django.db import models
 from django.utils import timezone
 
+from webhooks.models.encrypted import EncryptedBytes, EncryptedText
+
+# What its encrypted values are bound to. It has no id until they have been written.
+_ROW = ("position", "digest")
+
 
 class RejectedPublishes(models.QuerySet["RejectedPublish"]):
     def waiting(self) -> Self:
@@ -20,16 +25,19 @@ class RejectedPublish(models.Model):
     position = models.PositiveIntegerField(help_text="Its place in the batch, from 0.")
     digest = models.CharField(
         max_length=64,
+        default="",
         db_default="",
         help_text="Of its content, since a publisher may give two tasks the same id.",
     )
-    payload = models.TextField(
-        help_text="The event's arguments as JSON or, if there is no event, the message's body."
+    payload = EncryptedText(
+        help_text="The event's arguments as JSON or, if there is no event, the message's body.",
+        bound_to=_ROW,
     )
     has_event = models.BooleanField(
         db_default=True, help_text="False if no event could be read, so none can be replayed."
     )
-    message = models.BinaryField(
+    message = EncryptedBytes(
+        bound_to=_ROW,
         null=True,
         help_text="The bytes from the queue, if the message itself was at fault. "
         "Of a batch, only the first event holds them.",

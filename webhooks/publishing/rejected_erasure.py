@@ -1,7 +1,7 @@
 """Taking what has been erased out of the rejected publishes."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from django.db.models import Q, QuerySet
@@ -34,9 +34,12 @@ def erase_copies_of(event: Event) -> None:
     for row in RejectedPublish.objects.filter(replayed_as=event.id, merchant=event.merchant_id):
         _delete(row)
     data = [payloads.parse(envelope.data_of(body)) for body in event.bodies.values()]
-    ids = event.idempotency_key, event.payment_id, event.order_id, event.subject
-    likely = _containing(*ids) | Q(payload__icontains=event.id.hex[:8])
-    for row, refused in _of_merchant(event.merchant_id, likely & Q(type__in=(event.type, ""))):
+    ids = _spellings(event.idempotency_key, event.payment_id, event.order_id, event.subject)
+
+    def likely(payload: str) -> bool:
+        return any(id in payload for id in ids) or event.id.hex[:8] in payload.lower()
+
+    for row, refused in _of_merchant(event.merchant_id, Q(type__in=(event.type, "")), likely):
         keys = [event_keys.stored_key(key, test=refused.test) for key in refused.keys]
         same_data = refused.test == event.test and any(map(refused.has_data, filter(None, data)))
         if refused.id == event.id or event.idempotency_key in keys or same_data:
@@ -45,7 +48,7 @@ def erase_copies_of(event: Event) -> None:
 
 def erase_some_of(merchant_id: str) -> bool:
     """Return whether there were any."""
-    found = list(islice(_of_merchant(merchant_id, Q()), STEP))
+    found = list(islice(_of_merchant(merchant_id, Q(), bool), STEP))
     for row, refused in found:
         if refused.merchants == [merchant_id]:
             _delete(row)
@@ -82,27 +85,32 @@ def _remove_payload(row: RejectedPublish, reason: str) -> None:
     row.message, row.has_event = None, False
 
 
-def _of_merchant(merchant_id: str, likely: Q) -> Iterator[tuple[RejectedPublish, RefusedEvent]]:
-    """Also those whose `merchant` field is missing, and that name it in some other way."""
-    named = Q(merchant=merchant_id) | (Q(merchant="") & _containing(merchant_id))
-    rows = RejectedPublish.objects.filter(named, likely).exclude(payload="")
-    after = 0
+def _of_merchant(
+    merchant_id: str, among: Q, likely: Callable[[str], bool]
+) -> Iterator[tuple[RejectedPublish, RefusedEvent]]:
+    """Also those whose `merchant` field is missing, and that name it in some other way.
+
+    The database cannot search an encrypted payload. `likely` saves parsing most of them.
+    """
+    rows = RejectedPublish.objects.filter(among, merchant__in=(merchant_id, "")).exclude(payload="")
+    names, after = _spellings(merchant_id), 0
     while page := list(rows.filter(id__gt=after).defer("message").order_by("id")[:STEP]):
         after = page[-1].id
         for row in page:
-            refused = RefusedEvent(row.payload)
-            if row.merchant or merchant_id in refused.merchants:
-                yield row, refused
+            payload = row.payload
+            if likely(payload) and (row.merchant or any(name in payload for name in names)):
+                refused = RefusedEvent(payload)
+                if row.merchant or merchant_id in refused.merchants:
+                    yield row, refused
 
 
-def _containing(*texts: str | None) -> Q:
-    """Payloads that hold any of these texts, as it is or as JSON escapes it."""
-    spellings = {
+def _spellings(*texts: str | None) -> set[str]:
+    """Each of these texts, as it is and as JSON escapes it."""
+    return {
         spelling
         for text in filter(None, texts)
         for spelling in (text, json.dumps(text)[1:-1], payloads.spell(text)[1:-1])
     }
-    return Q(*(Q(payload__contains=each) for each in spellings), _connector=Q.OR)
 
 
 def _delete(row: RejectedPublish) -> None:

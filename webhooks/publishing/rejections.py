@@ -9,8 +9,10 @@ from contextlib import suppress
 
 from django.db import transaction
 
+from webhooks import formats
 from webhooks.contract import event_labels, payloads
 from webhooks.contract.refusals import Refusal
+from webhooks.keys import data_digests
 from webhooks.models import RejectedPublish
 from webhooks.publishing import rejected_erasure
 from webhooks.sql import database_errors
@@ -43,7 +45,7 @@ def keep(
     row = RejectedPublish(
         task_id=_storable(task_id)[:255],
         position=position,
-        digest=hashlib.sha256(payload.encode()).hexdigest(),
+        digest=digest_of(payload),
         payload=payload,
         has_event=has_event,
         message=raw,
@@ -52,6 +54,13 @@ def keep(
     )
     rejected_erasure.insert_without_erased_data(row)
     logger.warning("Rejected event %d of %r", position, row.task_id)
+
+
+def digest_of(payload: str) -> str:
+    if formats.in_force() < formats.NEWEST:
+        # The last release's workers may be given the same message, and this is their digest.
+        return hashlib.sha256(payload.encode()).hexdigest()
+    return data_digests.of(payload.encode(), b"rejected publish").hex()
 
 
 def as_json(event: object) -> str:

@@ -1,6 +1,7 @@
 """Answering a publish whose id or idempotency key an event already has.
 
 A repeat changes nothing, unless it supplies a version that an endpoint missed the event for.
+Neither needs the key service: data is compared by its digest, and a miss keeps the envelope.
 """
 
 import json
@@ -8,10 +9,11 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
-from webhooks.contract import envelope, payloads
+from webhooks.contract import envelope
 from webhooks.contract.refusals import Conflict, Erased
 from webhooks.deliveries import queueing
 from webhooks.history import event_locks, replay
+from webhooks.keys import bodies
 from webhooks.models import Delivery, Event, EventBody, Miss
 from webhooks.publishing import fanout
 from webhooks.publishing.validation import CheckedEvent
@@ -28,7 +30,7 @@ def accept(checked: CheckedEvent, original: Event, routes: fanout.Routes) -> int
     if original.subject != checked.subject:
         raise _differs(original.id, "subject")
     if checked.data.keys() == {original.version}:
-        _compare(checked, original.id, {original.version: bytes(original.body)})
+        _compare(checked, original.id, {original.version: original.stored_body})
         return original.fanout
 
     event_locks.keep_from_erasure([original])
@@ -39,17 +41,19 @@ def accept(checked: CheckedEvent, original: Event, routes: fanout.Routes) -> int
     if event is None:  # It has just been pruned.
         return original.fanout
     _refuse_erased_or_withdrawn(event)
-    bodies = event.bodies
-    _compare(checked, event.id, bodies)
+    stored = {event.version: event.stored_body}
+    stored |= {row.version: row.stored_body for row in event.later_bodies.all()}
+    _compare(checked, event.id, stored)
     missed = {miss.endpoint_id for miss in misses}
     lacking = [route for route in routes.endpoints if UUID(route.endpoint_id) in missed]
     plan = fanout.plan(checked, replace(routes, endpoints=lacking))
     supplied = {miss.version for miss in misses} & checked.data.keys()
     supplied |= {version for _, version, _ in plan.recipients}
-    if not checked.data.keys() & bodies.keys():
+    if not checked.data.keys() & stored.keys():
         _compare_references(checked, event, supplies=bool(supplied or plan.exclusions))
     if (supplied or plan.exclusions) and event.accepted_at >= replay.window_start():
-        _supply(checked, event, supplied - bodies.keys(), plan)
+        _add_bodies(checked, event, supplied - stored.keys(), misses)
+        _supply(event, plan)
     return event.fanout
 
 
@@ -67,11 +71,10 @@ def _refuse_erased_or_withdrawn(event: Event) -> None:
         )
 
 
-def _compare(checked: CheckedEvent, id: UUID, bodies: dict[int, bytes]) -> None:
+def _compare(checked: CheckedEvent, id: UUID, stored: dict[int, bytes]) -> None:
     """In every version that both have, since a retry can straddle a publisher's upgrade."""
-    for version in checked.data.keys() & bodies.keys():
-        stored = payloads.parse(envelope.data_of(bodies[version]))
-        if not payloads.same_value(stored, checked.data[version].value):
+    for version in checked.data.keys() & stored.keys():
+        if not bodies.has_data(id, version, stored[version], checked.data[version].value):
             raise _differs(id, "data")
 
 
@@ -90,10 +93,24 @@ def _compare_references(checked: CheckedEvent, event: Event, *, supplies: bool) 
         )
 
 
-def _supply(checked: CheckedEvent, event: Event, versions: set[int], plan: fanout.Plan) -> None:
+def _add_bodies(
+    checked: CheckedEvent, event: Event, versions: set[int], misses: list[Miss]
+) -> None:
     for version in versions:
-        body = envelope.in_version(bytes(event.body), version, checked.data[version].raw)
-        EventBody.objects.create(event=event, version=version, body=body, day=event.day)
+        # A miss from before format 3 has no envelope.
+        around = misses[0].envelope or bodies.unpack_without_waiting(
+            event.id, event.version, event.stored_body
+        )
+        data = checked.data[version]
+        plain = envelope.in_version(bytes(around), version, data.raw)
+        body = bodies.Body(event.id, version, plain, data.value)
+        [packed] = bodies.pack_all(None, [body])
+        EventBody.objects.create(
+            event=event, version=version, body=packed, size=len(plain), day=event.day
+        )
+
+
+def _supply(event: Event, plan: fanout.Plan) -> None:
     addressed = plan.addressed(event.id, event.day, event.type, event.subject or event.payment_id)
     queueing.enqueue(addressed, Delivery.Trigger.PUBLISH)
     reached = [UUID(route.endpoint_id) for route, _, _ in plan.recipients]

@@ -26,6 +26,7 @@ KEPT = frozenset(
         "dispatch/lock_health",
         "history/count_partitions",
         "history/insert_keys",
+        "keys/writing_state",
         "publishing/count_accepted",
         "publishing/insert_events",
         "publishing/routes",

@@ -14,6 +14,7 @@ from webhooks.catalogue import Catalogue
 from webhooks.contract import envelope, payloads
 from webhooks.contract.field_values import Values
 from webhooks.contract.predicates import Predicate
+from webhooks.keys.bodies import unpack_all
 from webhooks.models import Endpoint, Event, EventBody
 from webhooks.models.days import days_of
 from webhooks.subscriptions import content_filters, parents, pins, routing
@@ -84,16 +85,17 @@ def _bodies(events: Sequence[Event], *, load: bool) -> dict[UUID, dict[int, byte
     """Each event's bodies by version. Without `load` they are empty, and only list the versions."""
     ids, body = [event.id for event in events], F("body") if load else Value(b"")
     days = days_of(events)
-    bodies: dict[UUID, dict[int, bytes]] = defaultdict(dict)
-    for id, version, content in (
+    rows = [
         *Event.objects.filter(id__in=ids, day__in=days)
         .exclude(size=0)
         .values_list("id", "version", body),
         *EventBody.objects.filter(event__in=ids, day__in=days).values_list(
             "event", "version", body
         ),
-    ):
-        bodies[id][version] = bytes(content)
+    ]
+    bodies: dict[UUID, dict[int, bytes]] = defaultdict(dict)
+    for (id, version, _), content in zip(rows, unpack_all(rows), strict=True):
+        bodies[id][version] = content
     return bodies
 
 

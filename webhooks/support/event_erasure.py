@@ -56,10 +56,10 @@ def _erase_answers(delivery: Delivery, merchant_id: str) -> None:
     attempts = Attempt.objects.filter(delivery=delivery)
     attempts.update(response_headers=b"", response_body=b"")
     redirects = attempts.filter(outcome=outcomes.Outcome.REDIRECT)
-    for status, error in set(redirects.values_list("status_code", "error")):
-        if not (status and error) or error == (plain := outcomes.explain_status(status, None)):
+    for error in set(redirects.values_list("error", flat=True)):
+        if error == (plain := outcomes.without_location(error)):
             continue
-        # The error quotes the answer's `Location`, and these records quote the error.
+        # The error quotes the answer's `Location`. Before format 3, these records quoted the error.
         redirects.filter(error=error).update(error=plain)
         emails = Notice.objects.filter(merchant=merchant_id, body__contains=error)
         emails.update(body=Replace("body", Value(error), Value(plain)))

@@ -5,6 +5,7 @@ tasks. Jobs take turns, all of one merchant's share a turn, and only a few run a
 holds a lease on a job for one step. If the worker dies, the lease expires by itself.
 """
 
+from collections.abc import Collection
 from datetime import timedelta
 
 from django.db import transaction
@@ -18,14 +19,15 @@ MOST_AT_ONCE = 2
 
 
 @transaction.atomic
-def take() -> BulkJob | None:
+def take(passing_over: Collection[int] = ()) -> BulkJob | None:
     """Lease the job whose turn it is, unless none may run now."""
     unfinished = BulkJob.objects.filter(finished_at=None).order_by("id")
     jobs = list(unfinished.select_for_update(no_key=True))
     now = timezone.now()
     leased = {job.id for job in jobs if job.leased_until and job.leased_until > now}
     # Only the oldest of each merchant's jobs can run. Each job of staff stands alone.
-    oldest = {job.merchant_id or job.id: job for job in reversed(jobs)}
+    able = [job for job in jobs if job.id not in passing_over]
+    oldest = {job.merchant_id or job.id: job for job in reversed(able)}
     ready = [job for job in oldest.values() if job.id not in leased]
     if not ready or len(leased) >= MOST_AT_ONCE:
         return None

@@ -19,6 +19,7 @@ from webhooks.contract.refusals import Conflict, Refusal
 from webhooks.history import dead_letters, delivery_log, replay
 from webhooks.history.selections import Selection
 from webhooks.inbound import reruns
+from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.messaging import wakeups
 from webhooks.models import BulkJob, Delivery, Endpoint
 from webhooks.models.bulk_job import JobPing
@@ -121,8 +122,13 @@ def held_by_endpoint(job: BulkJob) -> dict[Endpoint, int]:
 def run() -> None:
     """Take steps of the open jobs in turn, so that a short job does not wait for a long one."""
     deadline = time.monotonic() + TURN_SECONDS
-    while job := job_leases.take():
-        _step(job)
+    waiting_for_keys = set[int]()
+    while job := job_leases.take(passing_over=waiting_for_keys):
+        try:
+            _step(job)
+        except KeyUnavailable as error:
+            logger.warning("Bulk job %d waits for a key: %s", job.id, error)
+            waiting_for_keys.add(job.id)
         if time.monotonic() >= deadline:
             wakeups.send(TASK)
             return
@@ -136,7 +142,7 @@ def _step(job: BulkJob) -> None:
             _withdraw_some(job)
         else:
             _replay_some(job)
-    except (db.OperationalError, db.InterfaceError):
+    except (db.OperationalError, db.InterfaceError, KeyUnavailable):
         # Beat starts the task again. If the database is still away, the lease expires by itself.
         with suppress(db.Error):
             _release(job)

@@ -10,6 +10,7 @@ from merchants import audit
 from merchants.models import AuditEntry, Merchant
 from webhooks.history import lookups
 from webhooks.history.paging import Window
+from webhooks.keys import key_pairs
 from webhooks.models import Delivery, Event, RejectedPublish
 
 MEDIA_TYPE = "application/x-ndjson"
@@ -34,6 +35,8 @@ _FIELDS = {
 
 
 def response(actor: audit.Actor, merchant: Merchant) -> StreamingHttpResponse:
+    # Once the download has begun, a missing key could only cut it off.
+    key_pairs.check()
     audit.record(actor, "merchant.exported", merchant.id, merchant.id)
     encode = msgspec.json.Encoder(decimal_format="number").encode
     lines = (encode(record) + b"\n" for record in _records(merchant))

@@ -53,7 +53,8 @@ def _conclude(actor: audit.Actor, ping: JobPing, attempt: Attempt) -> None:
     if attempt.url != ping.endpoint.url:
         _record(ping, Result.SKIPPED, "Its URL changed during the ping.")
     else:
-        _record(ping, Result.ANSWERED if attempt.ok else Result.FAILED, attempt.error, released)
+        result = Result.ANSWERED if attempt.ok else Result.FAILED
+        _record(ping, result, attempt.readable_error, released)
 
 
 @transaction.atomic

@@ -3,6 +3,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from webhooks.inbound.models.receipt import Receipt
+from webhooks.models.encrypted import EncryptedText
 
 
 class Forward(models.Model):
@@ -11,7 +12,7 @@ class Forward(models.Model):
     receipt = models.OneToOneField(Receipt, models.CASCADE, primary_key=True)
     task = models.CharField(max_length=255)
     queue = models.CharField(max_length=255)
-    body = models.TextField()
+    body = EncryptedText(bound_to=("receipt_id",))
     due_at = models.DateTimeField(default=timezone.now)
     sent_at = models.DateTimeField(null=True)
 

@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from webhooks.inbound.models.late_exception import LateException
 from webhooks.inbound.models.provider import Provider
+from webhooks.models.encrypted import EncryptedBytes
 
 # With a provider's name before it, an id must fit in an idempotency key.
 MAX_EVENT_ID = 200
@@ -58,7 +59,12 @@ class Receipt(models.Model):
     detail = models.TextField(blank=True)
     published_as = models.UUIDField(null=True, help_text="The id of the event that it became.")
     exception = models.ForeignKey(LateException, models.PROTECT, null=True, related_name="+")
-    body = models.BinaryField(null=True, help_text="Kept only while it can still be run.")
+    body = EncryptedBytes(
+        null=True,
+        help_text="Kept only while it can still be run.",
+        bound_to=("provider_id", "body_sha256"),
+    )
+    stored_body: bytes | None
     reviewed_by = models.CharField(max_length=255, blank=True)
     reviewed_at = models.DateTimeField(null=True)
 
