@@ -7,7 +7,7 @@ from rest_framework.exceptions import AuthenticationFailed, NotFound, Permission
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
-from merchants import accounts, api_keys
+from merchants import access_log, accounts, api_keys, audit
 from merchants.models import ApiKey, Scope
 
 if TYPE_CHECKING:
@@ -24,6 +24,10 @@ class BearerKey(BaseAuthentication):
             raise AuthenticationFailed("Send your API key as 'Authorization: Bearer <key>'.")
         if key := api_keys.recognise(token.strip()):
             return None, key
+        # Anyone can send a key that never existed, so only those that have ended are recorded.
+        if ended := ApiKey.objects.filter(digest=api_keys.digest(token.strip())).first():
+            reason = "The key has been revoked." if ended.revoked_at else "The key has expired."
+            access_log.record_refusal(audit.Actor.key(ended), request, ended.merchant_id, reason)
         raise AuthenticationFailed(UNKNOWN_KEY)
 
     def authenticate_header(self, request: Request) -> str:

@@ -52,7 +52,8 @@ def test_the_log_is_filtered_by_person_action_and_date(support, operations, endp
     today = AuditEntry.objects.latest("id").created_at.date()
 
     def listed(**filters):
-        return re.findall(r"<tr><td><a [^>]+>([^<]+)", support.open(AuditEntry, **filters).html)
+        page = support.open(AuditEntry, **filters)
+        return re.findall(r"<tr><td><div [^>]+><a [^>]+>([^<]+)", page.html)
 
     assert listed(person="SUPPORT") == listed(action="Endpoint disabled") == ["Endpoint disabled"]
     assert listed(action="endpoint.enabled", since=today, until=today) == ["Endpoint enabled"]

@@ -7,14 +7,16 @@ from django.contrib.auth.models import Group, User
 from django.db.models import Model, Q
 from django_celery_beat.models import PeriodicTask
 
+from merchants import access_log
 from merchants.models import ApiKey, AuditEntry, Merchant
-from webhooks.inbound.models import Provider
+from webhooks.inbound.models import Provider, Receipt
 from webhooks.models import (
     BulkJob,
     Delivery,
     Endpoint,
     Event,
     EventType,
+    Notice,
     Profile,
     RejectedPublish,
     Stop,
@@ -40,6 +42,16 @@ _TARGETS: dict[str, tuple[type[Model], str]] = {
     "rejected_publish": (RejectedPublish, r"(?P<task_id>.*)\[(?P<position>\d+)\]"),
     "stop": (Stop, _UUID),
     "user": (User, "(?P<username>.+)"),
+}
+# For a read of a payload, by the last word of its `via`. See `showing` and `api.payload_reads`.
+_READS: dict[str, tuple[type[Model], str]] = {
+    "delivery": _TARGETS["delivery"],
+    "endpoint": _TARGETS["endpoint"],
+    "event": _TARGETS["event"],
+    "filters": _TARGETS["endpoint"],
+    "notice": (Notice, r"notice (?P<id>\d+)"),
+    "publish": (RejectedPublish, r"rejected publish (?P<id>\d+)"),
+    "receipt": (Receipt, r"receipt (?P<id>\d+)"),
 }
 
 
@@ -71,6 +83,8 @@ def _address_of(entry: AuditEntry) -> _Address | None:
     if noun in BulkJob.Kind.values and "job" in entry.detail:
         return _Address(BulkJob, ("id",), (str(entry.detail["job"]),))
     model, pattern = _JOB if noun in BulkJob.Kind.values else _TARGETS.get(noun, (None, ""))
+    if entry.action == access_log.PAYLOAD_READ:
+        model, pattern = _READS.get(re.split("[ _]", entry.detail.get("via", ""))[-1], (None, ""))
     if model and (match := re.fullmatch(pattern, entry.target)):
         return _Address(model, tuple(match.groupdict()), tuple(match.groupdict().values()))
     return None

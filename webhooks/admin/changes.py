@@ -5,10 +5,11 @@ from typing import Any
 
 from django.http import HttpRequest
 
+from merchants import access_log
 from merchants.models import AuditEntry
-from webhooks.admin import display, payloads
+from webhooks.admin import display
 from webhooks.contract.predicates import Predicate
-from webhooks.support import wording
+from webhooks.support import audit_log
 
 SHOWN = 10
 _UTC_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(?:\.\d+)?(?:Z|\+00:00)")
@@ -18,12 +19,9 @@ def of(request: HttpRequest, target: object) -> dict[str, Any]:
     """The context of `desk/changes.html`."""
     if not request.user.has_perm("merchants.view_auditentry"):
         return {}
-    entries = AuditEntry.objects.filter(target=str(target)).order_by("-id")[:SHOWN]
-    return {"changes": list(entries), "changes_url": display.list_url(AuditEntry, target=target)}
-
-
-def action_of(entry: AuditEntry) -> str:
-    return entry.action.replace(".", " ").replace("_", " ").capitalize()
+    entries = AuditEntry.objects.filter(target=str(target)).exclude(action__in=access_log.ACTIONS)
+    url = display.list_url(AuditEntry, target=target)
+    return {"changes": list(entries.order_by("-id")[:SHOWN]), "changes_url": url}
 
 
 def detail_of(entry: AuditEntry) -> str:
@@ -32,14 +30,10 @@ def detail_of(entry: AuditEntry) -> str:
 
 def details_of(entry: AuditEntry) -> list[str]:
     return [
-        _detail(name, value) for name, value in entry.detail.items() if value not in (None, "", [])
+        f"{name.replace('_', ' ')}: {_phrase(value)}"
+        for name, value in audit_log.shown_detail(entry).items()
+        if value not in (None, "", [])
     ]
-
-
-def _detail(name: str, value: object) -> str:
-    text = f"{name.replace('_', ' ')}: {_phrase(value)}"
-    # The error of a ping or a sample can quote the receiver's redirect, and its query with it.
-    return payloads.answered(text) if name == "error" else wording.masked(text)
 
 
 def _phrase(value: object) -> str:

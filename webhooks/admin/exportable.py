@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponseBase
 from django.utils import timezone
 from django.utils.text import slugify
 
@@ -28,11 +28,7 @@ class ExportableAdmin(RecordAdmin[Row]):
         action = f"{noun.replace('-', '_')}.exported"
         audit.record(actor_of(request), action, self.list_title, merchant, **wanted)
         name = f"{noun}-{timezone.now():%Y%m%d-%H%M%S}.csv"
-        return StreamingHttpResponse(
-            export.as_csv(self.csv_header, self._pages(request, wanted)),
-            content_type="text/csv; charset=utf-8",
-            headers={"Content-Disposition": f'attachment; filename="{name}"'},
-        )
+        return export.download(name, self.csv_header, self._pages(request, wanted))
 
     def _pages(self, request: HttpRequest, wanted: dict[str, Any]) -> Iterator[list[Any]]:
         """A query for each page, so that a slow download keeps no transaction open."""

@@ -9,13 +9,8 @@ from webhooks.support import wording
 PERMISSION = "desk.view_payloads"
 
 _CREDENTIAL_HEADER = re.compile(r"cookie|authorization|token|secret|api-?key", re.IGNORECASE)
-# It ends at a space, a quote or a tag. A backslash is part of it only in JSON's \/ and \u0026.
-_QUERY = re.compile(r"""\?(?:[^\s"<>\\]|\\[/u])+""")
 
-
-def answered(text: str) -> str:
-    """What a receiver wrote. Redirects and error pages often repeat its URL's hidden query."""
-    return wording.masked(_QUERY.sub(f"?{wording.HIDDEN}", text))
+answered = wording.answered
 
 
 def headers(by_name: dict[str, str]) -> str:

@@ -32,7 +32,7 @@ class Paging(Input):
     )
 
 
-class Period(Paging):
+class Range(Input):
     since = Moment(required=False, help_text="From this time on. UTC unless it has an offset.")
     until = Moment(
         end=True, required=False, help_text="Before this time. A bare date includes that day."
@@ -42,6 +42,10 @@ class Period(Paging):
         if "since" in attrs and "until" in attrs and attrs["since"] > attrs["until"]:
             raise Invalid("must be before until.", "since")
         return attrs
+
+
+class Period(Paging, Range):
+    pass
 
 
 @cache

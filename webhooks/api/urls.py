@@ -7,6 +7,7 @@ from django.urls import URLPattern, path, register_converter
 from django.urls.converters import StringConverter, UUIDConverter
 
 from webhooks.api.views import (
+    audit,
     catalogue,
     endpoints,
     feed,
@@ -64,6 +65,8 @@ PLATFORM: dict[str, type[KeyedView]] = {
     "profiles/<str:name>": profiles.OneProfile,
     "keys": keys.PlatformKeys,
     "keys/<id:key_id>": keys.OnePlatformKey,
+    "audit": audit.AuditLog,
+    "audit/export": audit.AuditExport,
 }
 MERCHANT: dict[str, type[KeyedView]] = {
     "endpoints": endpoints.Endpoints,

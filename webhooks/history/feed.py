@@ -1,9 +1,7 @@
 """The polling feed: a merchant's events, in an order that a cursor can follow without a gap.
 
-No number given while publishing can be that order, since transactions commit out of turn and
-publishers must not wait for each other. So readers give the numbers. Each poll locks the merchant's
-`Feed` row and numbers the committed events that have no position yet. An event that commits late
-is numbered late, ahead of every cursor, and holds nobody up meanwhile.
+Each poll locks the merchant's `Feed` row and numbers the committed events that have no position
+yet. `positions` says why.
 
 Positions only rise, whatever the clock does. Times are used only to say where a reader starts.
 
@@ -31,8 +29,8 @@ from webhooks import sql
 from webhooks.catalogue import Catalogue
 from webhooks.contract import envelope, payloads
 from webhooks.contract.refusals import Gone
-from webhooks.history import lookups, replay, retention
-from webhooks.history.feed_cursor import MICROSECOND, Cursor, microseconds
+from webhooks.history import lookups, positions, replay, retention
+from webhooks.history.feed_cursor import MICROSECOND, Cursor
 from webhooks.http import page_size
 from webhooks.models import Event, EventBody, Feed, FeedSample, Stop
 
@@ -164,8 +162,7 @@ def _after_clock_correction(merchant_id: str, cursor: Cursor, now: datetime) -> 
     """Move back a cursor that is in the future. Its reader may get an event that it has had."""
     if cursor.since > now + replay.CLOCK_ALLOWANCE:
         cursor = replace(cursor, since=now - CLOCK_CORRECTION)
-    # The position was given out before a restore, and new events would be numbered behind it.
-    if cursor.position > microseconds(now) and cursor.position > _head(merchant_id):
+    if positions.is_lost(cursor.position, lambda: _head(merchant_id), now):
         cursor = replace(cursor, position=0, behind={})
     return cursor
 
@@ -262,10 +259,10 @@ def _number(
     with transaction.atomic():
         feed = _lock(merchant_id)
         events = waiting(limit)
-        positions = _take_positions(feed, len(events))
+        taken = _take_positions(feed, len(events))
         sql.execute(
             "history/number_events",
-            [_Numbered(e.id, e.day, p) for e, p in zip(events, positions, strict=True)],
+            [_Numbered(e.id, e.day, p) for e, p in zip(events, taken, strict=True)],
         )
 
 
@@ -274,9 +271,7 @@ def _lock(merchant_id: str) -> Feed:
 
 
 def _take_positions(feed: Feed, count: int) -> range:
-    # Never behind the clock. A restored backup has forgotten the positions given since it was made,
-    # and counting on from its head would put new events behind the cursors that readers still hold.
-    first = max(feed.head + 1, microseconds(timezone.now()))
+    first = positions.next_after(feed.head)
     feed.head = first + count - 1
     feed.save(update_fields=["head"])
     return range(first, first + count)

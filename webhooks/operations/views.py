@@ -5,16 +5,16 @@ from django.urls import resolve
 from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from rest_framework.request import Request
-from rest_framework.views import APIView
 
 from merchants.authentication import IsPlatform
 from merchants.models import Scope
+from webhooks.http.refused_calls import RecordingRefusals
 from webhooks.operations import metrics, readiness
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
 
-class Metrics(APIView):
+class Metrics(RecordingRefusals):
     permission_classes = (IsPlatform,)
     scope = Scope.METRICS
     schema = None

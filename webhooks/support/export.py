@@ -6,9 +6,21 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
+from django.http import StreamingHttpResponse
+
 # A spreadsheet runs the first kind as a formula, and turns the second into a number or a date,
 # which loses the zeros of order 00123 and the last digits of a long one.
 _NOT_KEPT_AS_TEXT = re.compile(r"^[\t\r\n']|^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\d\s.,:/%eE+-]+$")
+
+
+def download(
+    name: str, header: Sequence[str], pages: Iterable[Iterable[Sequence[object]]]
+) -> StreamingHttpResponse:
+    return StreamingHttpResponse(
+        as_csv(header, pages),
+        content_type="text/csv; charset=utf-8",
+        headers={"Content-Disposition": f'attachment; filename="{name}"'},
+    )
 
 
 def as_csv(header: Sequence[str], pages: Iterable[Iterable[Sequence[object]]]) -> Iterator[str]:

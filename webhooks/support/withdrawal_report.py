@@ -47,11 +47,7 @@ def response(actor: audit.Actor, withdrawal: Withdrawal) -> StreamingHttpRespons
         raise Conflict("This withdrawal is still running, so the list would be incomplete.")
     withdrawals.record(actor, "exported", withdrawal)
     name = f"withdrawal-{withdrawal.created_at:%Y%m%d-%H%M%S}.csv"
-    return StreamingHttpResponse(
-        export.as_csv(HEADER, _pages(withdrawal)),
-        content_type=f"{MEDIA_TYPE}; charset=utf-8",
-        headers={"Content-Disposition": f'attachment; filename="{name}"'},
-    )
+    return export.download(name, HEADER, _pages(withdrawal))
 
 
 def _pages(withdrawal: Withdrawal) -> Iterator[Iterator[tuple[object, ...]]]:

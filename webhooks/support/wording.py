@@ -25,6 +25,8 @@ _TONES = {
 }
 # A receiver's error page can echo its secret, and a publisher can paste a key into an event.
 _OUR_SECRETS = re.compile(r"(whsec_|whmk_|whpk_)(?:[\w+/=%-]|\\/)+")
+# It ends at a space, a quote or a tag. A backslash is part of it only in JSON's \/ and \u0026.
+_QUERY = re.compile(r"""\?(?:[^\s"<>\\]|\\[/u])+""")
 
 
 def badge(text: object, tone: str = "") -> str:
@@ -92,6 +94,11 @@ def indented(text: str) -> str | None:
     except (msgspec.DecodeError, RecursionError):
         return None
     return longer if len(longer) <= MOST_INDENTED else text
+
+
+def answered(text: str) -> str:
+    """What a receiver wrote. Redirects and error pages often repeat its URL's hidden query."""
+    return masked(_QUERY.sub(f"?{HIDDEN}", text))
 
 
 def masked(text: str) -> str:

@@ -1,12 +1,12 @@
 from django import template
 
 from webhooks.admin import changes, display, payloads
-from webhooks.support import explanations, wording
+from webhooks.support import audit_log, explanations, wording
 
 register = template.Library()
 
 for show in (
-    changes.action_of,
+    audit_log.action_of,
     changes.detail_of,
     display.address,
     display.link,

@@ -8,23 +8,23 @@ from typing import Any, TypeVar, cast
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from merchants import audit, rate_limits
 from merchants.authentication import IsMerchant, IsPlatform, merchant_of
 from merchants.models import ApiKey
-from webhooks.api import idempotency
+from webhooks.api import idempotency, payload_reads
 from webhooks.api.idempotency import Storing
 from webhooks.api.serializers.base import Input
 from webhooks.api.serializers.problem import Problem
 from webhooks.contract.refusals import Invalid
 from webhooks.http import json_body, stored_answers
 from webhooks.http.problems import MEDIA_TYPE
+from webhooks.http.refused_calls import RecordingRefusals
 
 Handler = TypeVar("Handler", bound=Callable[..., Response])
 
 
-class KeyedView(APIView):
+class KeyedView(RecordingRefusals):
     query: dict[str, Any]
     body_serializer: type[Input]
 
@@ -115,6 +115,12 @@ def operation(
         def checked(view: KeyedView, request: Request, **path: Any) -> Response:
             view.query = query.read(_parameters(request), "query parameter")
             view.body_serializer = body or Input
+            response = run_once(view, request, path)
+            if name in payload_reads.OPERATIONS and view.key.merchant_id is None:
+                payload_reads.record(view.actor, name, view.merchant_id, response.data, path)
+            return response
+
+        def run_once(view: KeyedView, request: Request, path: dict[str, Any]) -> Response:
             if not (stored and (key := idempotency.key_of(request))):
                 return handler(view, request, **path)
             # The operation and its ids stand for the path, however that was spelt.
@@ -132,6 +138,8 @@ def operation(
             return idempotency.to_response(answer)
 
         summary, _, description = (inspect.getdoc(handler) or "").partition("\n")
+        if name in payload_reads.OPERATIONS:
+            description += "\n\nWith a platform key, it is a `payload.read` in the audit log."
         errors = {400, 401, 403, 503, *refusals, *([413, 415] if body else [])}
         parameters = [*([] if query is Input else [query]), *schema.pop("parameters", [])]
         if stored:

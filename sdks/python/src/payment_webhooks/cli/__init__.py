@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from payment_webhooks import __version__
-from payment_webhooks.cli import audit, doctor, endpoints, history, listen, replay
+from payment_webhooks.cli import audit, audit_log, doctor, endpoints, history, listen, replay
 from payment_webhooks.cli.output import Exit, Stop
 from payment_webhooks.client import errors
 
@@ -41,6 +41,7 @@ class _Commands(click.Group):
         replay.redeliver,
         replay.recover,
         replay.verify,
+        audit_log.audit_log,
     ],
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")
@@ -51,6 +52,7 @@ def pwh() -> None:
     All commands but doctor and audit need:
       PAYMENT_WEBHOOKS_URL  the service's address
       PAYMENT_WEBHOOKS_KEY  your API key, which starts with whmk_
+                            (for audit-log, a platform key)
 
     \b
     Start with these, in two terminals:

@@ -241,6 +241,23 @@ class PlatformClient(Transport):
     def delete_profile(self, name: str) -> None:
         self._call("DELETE", f"/profiles/{segment(name)}")
 
+    def read_audit_log(
+        self,
+        cursor: str | None = None,
+        *,
+        page_size: int = 250,
+        **filters: Unpack[types.AuditFilter],
+    ) -> types.AuditPage:
+        """One page, oldest first. Pass its `cursor` to the next call, and no entry is missed.
+
+        While it has a `next`, call again at once, even if the page is empty.
+        """
+        return self._get("/audit", **given(cursor=cursor, limit=page_size, **filters))
+
+    def export_audit_log(self, **filters: Unpack[types.AuditFilter]) -> str:
+        """CSV, newest first. Write it to a file as UTF-8."""
+        return self._text("GET", f"{self._prefix}/audit/export", query=given(**filters))
+
     def list_platform_keys(self, *, page_size: int = 100) -> Iterator[types.Key]:
         return self._list("/keys", limit=page_size)
 

@@ -45,6 +45,10 @@ from payment_webhooks.client.types.merchant import (
     Verification,
 )
 from payment_webhooks.client.types.platform import (
+    ActorKind,
+    AuditEntry,
+    AuditFilter,
+    AuditPage,
     BatchResult,
     DeadLetter,
     Erasure,
@@ -68,7 +72,11 @@ from payment_webhooks.client.types.platform import (
 )
 
 __all__ = [
+    "ActorKind",
     "Attempt",
+    "AuditEntry",
+    "AuditFilter",
+    "AuditPage",
     "Backlog",
     "BatchResult",
     "Change",

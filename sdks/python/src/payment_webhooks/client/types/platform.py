@@ -1,7 +1,7 @@
 """The bodies of the platform's own routes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from payment_webhooks.client.types.merchant import (
     Data,
@@ -12,6 +12,38 @@ from payment_webhooks.client.types.merchant import (
     Mode,
     Time,
 )
+
+ActorKind = Literal["merchant", "platform", "staff", "system"]
+
+
+class AuditFilter(TypedDict, total=False):
+    """Each takes a whole value. `action` can also be a noun or a verb, or several with commas."""
+
+    action: str
+    actor: str
+    actor_kind: ActorKind
+    target: str
+    merchant_id: str
+    event_id: Id
+    since: Time
+    until: Time
+
+
+class AuditEntry(TypedDict):
+    id: int
+    created_at: str
+    actor_kind: ActorKind
+    actor: str
+    action: str
+    merchant_id: str | None
+    target: str
+    detail: dict[str, Any]
+
+
+class AuditPage(TypedDict):
+    results: list[AuditEntry]
+    cursor: str
+    next: str | None
 
 
 class PlatformEvent(Event):
