@@ -85,6 +85,11 @@ class Page:
     def fields(self):
         return _Fields(self.html).values
 
+    def shown(self):
+        """The page after a press on its Show button, if it has one."""
+        form = re.search(r'action="([^"]+/show/)', self.html)
+        return Page(self.response.client.post(form[1])) if form else self
+
     def submit(self, **typed):
         """Send its form as a browser would. None unticks a box."""
         form = {name: v for name, v in (self.fields | typed).items() if v is not None}

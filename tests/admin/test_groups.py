@@ -2,6 +2,7 @@ import pytest
 from django.contrib.auth.models import Group, Permission
 from django.core.management import call_command
 
+from merchants.models import AuditEntry
 from testbed import Answer
 from tests import steps
 from tests.admin.pages import PRIVATE_DATA, PRIVATE_RESPONSE
@@ -33,7 +34,7 @@ def crawl(staff):
         url = waiting.pop()
         path = url.partition("?")[0]
         if path not in pages and "/export/" not in path:
-            pages[path] = staff.open(url)
+            pages[path] = staff.open(url).shown()
             waiting += pages[path].links("/admin/")
     return pages
 
@@ -99,12 +100,15 @@ def test_every_page_needs_a_login(client, dead_letter):
 def test_not_even_a_superuser_can_edit_history(root, everything):
     pages = [page for page in desk._registry.values() if isinstance(page, RecordAdmin)]
     for page in pages:
-        before = list(page.model.objects.values())
+        rows = page.model.objects.all()
+        if page.model is AuditEntry:
+            rows = rows.filter(id__lte=rows.latest("id").id)  # Each refusal adds an entry.
+        before = list(rows.values())
         for record in page.model.objects.all()[:1]:
             root.post(url_of(record), status="DELIVERED", url="https://example.com/", _save="1")
             assert root.post(url_of(record).replace("change", "delete"), post="yes").status == 403
         assert root.post(f"{list_url(page.model)}add/").status == 403
-        assert list(page.model.objects.values()) == before
+        assert list(rows.values()) == before
 
 
 def test_the_release_step_puts_the_groups_right(db):

@@ -76,7 +76,7 @@ def test_a_server_that_repeats_the_query_does_not_give_it_away(
     moved = {"Location": f"https://www.shop.example/hook/?{RIGHT}"}
     delivery = attempted(Answer(301, moved, f'<a href="/hook/?{RIGHT}">Moved</a>'.encode()))
 
-    pages = [support.open(record) for record in (endpoint, delivery, delivery.event)]
+    pages = [support.open(record).shown() for record in (endpoint, delivery, delivery.event)]
     pages.append(support.press(endpoint, "verify"))
     pages += [support.open(AuditEntry), support.open(AuditEntry.objects.latest("id"))]
     type(delivery).objects.update(status="DEAD", due_at=None, settled_at=delivery.created_at)

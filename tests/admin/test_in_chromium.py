@@ -157,8 +157,11 @@ def test_support_finds_a_lost_order_and_puts_it_right(page, stack, shop, receive
     log_in(page, stack, "support")
 
     search(page, first)
+    assert PRIVATE_DATA not in page.content()
+    press(page, "Show")
     sees(page, PRIVATE_DATA)
     follow(page, "Open delivery")
+    page.get_by_role("region", name="Timeline").get_by_role("button", name="Show").click()
     expect(page.get_by_text(PRIVATE_RESPONSE)).to_be_visible()
     receiver.answer(200)
     follow(page, receiver.url())
@@ -187,7 +190,7 @@ def test_support_finds_a_lost_order_and_puts_it_right(page, stack, shop, receive
     assert resent == {None, waiting, first, *others}
     follow(page, "Audit log")
     expect(
-        page.get_by_role("row", name=re.compile("Dead letters started.*support"))
+        page.get_by_role("row", name=re.compile("Replay dead letters: started.*support"))
     ).to_be_visible()
 
 

@@ -43,7 +43,7 @@ def test_each_event_of_a_misspelt_task_can_be_replayed(operations, merchant):
 def test_an_unreadable_message_is_shown_as_text_and_cannot_be_replayed(operations, viewer):
     rejected = receive(b"\x80\x00<script>" + PRIVATE_DATA.encode())
 
-    page = operations.open(rejected)
+    page = operations.open(rejected).shown()
 
     assert f"\\x80\\0<script>{PRIVATE_DATA}" in page
     assert "<script>card" not in page.html
@@ -142,7 +142,7 @@ def test_deep_nesting_does_not_swell_the_page(operations):
     raw = b"[" * 400 + b"1," * 20_000 + b"1" + b"]" * 400
     rejected = RejectedPublish.objects.create(task_id="t", position=0, payload=raw.decode())
 
-    page = operations.open(url_of(rejected))
+    page = operations.open(url_of(rejected)).shown()
 
     assert "1,1,1" in page
     assert len(page.html) < 2 * len(raw)

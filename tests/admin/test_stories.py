@@ -52,7 +52,7 @@ def test_an_event_says_why_it_is_held(viewer, endpoint, publish):
 def test_a_payload_keeps_its_digits_and_order(support, publish):
     data = '{"payment_id":"p","amount":1,"currency":"EUR","z":10.10,"a":7615917337495251231}'
 
-    assert '"z": 10.10, "a": 7615917337495251231' in event_page(support, publish(data=data))
+    assert '"z": 10.10, "a": 7615917337495251231' in event_page(support, publish(data=data)).shown()
 
 
 def test_a_delivery_shows_each_attempt_and_the_next(support, attempted, receiver, dispatch, clock):
@@ -61,7 +61,7 @@ def test_a_delivery_shows_each_attempt_and_the_next(support, attempted, receiver
     clock.shift(16)
     dispatch()
 
-    page = support.open(delivery)
+    page = support.open(delivery).shown()
 
     assert re.search("Next attempt.*Attempt 2: Refused.*Attempt 1: Error.*Queued", page.text)
     for fact in ("Attempt 2 failed", "A firewall", "try later", "Server: their-proxy", "TLS"):
@@ -93,7 +93,7 @@ def test_what_others_wrote_stays_text(support, attempted, endpoint):
     endpoints.update(steps.OWNER, endpoint, description=script)
 
     for record in (delivery, delivery.event, endpoint, endpoint.merchant, Event, Delivery):
-        page = support.open(record)
+        page = support.open(record).shown()
         assert script in page
         assert script not in page.html
 

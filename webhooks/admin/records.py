@@ -14,7 +14,7 @@ from django.urls import URLPattern, path
 from django.utils.text import capfirst
 
 from merchants.models import AuditEntry
-from webhooks.admin import changes, display, form_pages, payloads
+from webhooks.admin import changes, display, form_pages, payloads, showing
 from webhooks.admin.actions import Action, Page, marked
 from webhooks.admin.change_list import KeysetChangeList
 from webhooks.admin.fields import Filters
@@ -44,7 +44,7 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     # The field or method that gives a record's name in the audit log, if its page lists changes.
     logged_as = ""
     filters: type[Filters] = Filters
-    # Those of `fields` and `list_display` that a viewer must not see.
+    # Those of `fields` that appear only after a press on *Show*.
     payload_fields: tuple[str, ...] = ()
     list_per_page = 50
     change_list_template = "desk/list.html"
@@ -66,7 +66,9 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
             for name, page in marked(self, Page).items()
         )
         act = self._route("<str:id>/do/<slug:name>/", self.act, "act")
-        return [*pages, act, *super().get_urls()]
+        show = self._route("<str:id>/show/", self.show, "show", payloads.PERMISSION)
+        shows = [show] if self.model in showing.MODELS else []
+        return [*pages, act, *shows, *super().get_urls()]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return super().changelist_view(request, {"title": self.list_title})
@@ -74,11 +76,8 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     def get_changelist(self, request: HttpRequest, **options: Any) -> type[KeysetChangeList]:
         return KeysetChangeList
 
-    def get_list_display(self, request: HttpRequest) -> Any:
-        return self._visible(request, self.list_display)
-
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return self._visible(request, self.fields or ())
+        return [name for name in self.fields or () if name not in self.payload_fields]
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Row:
         record: Row | None = super().get_object(request, object_id)
@@ -150,8 +149,23 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **options: Any
     ) -> HttpResponse:
-        record, fields = options["obj"], self.get_fields(request)
-        context |= {
+        context |= self._record_context(request, options["obj"], shown=False)
+        return super().render_change_form(request, context, *args, **options)
+
+    def show(self, request: HttpRequest, id: str) -> HttpResponse:
+        """A POST, so that no link, prefetch or bookmark shows a payload or adds to the log."""
+        record = self.get_object(request, unquote(id))
+        if request.method != "POST":
+            return redirect(display.url_of(record))
+        context = self._record_context(request, record, shown=True)
+        # Rendered first, since nothing has been seen if it cannot be decrypted.
+        page = desk.render(request, self.change_form_template, **context).render()
+        showing.record_read(request, record)
+        return page
+
+    def _record_context(self, request: HttpRequest, record: Row, *, shown: bool) -> dict[str, Any]:
+        fields = (self.fields or ()) if shown else self.get_fields(request)
+        context = {
             "title": self.heading(record),
             "subtitle": None,
             "page": self,
@@ -160,11 +174,12 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
             "facts": [(self.label(name), self.cell(name, record)) for name in fields],
             "withheld": len(fields) < len(self.fields or ()),
             "buttons": self.buttons(request, record),
+            **showing.context(request, record, shown=shown),
             **self.about(request, record),
         }
         if self.logged_as:
             context |= changes.of(request, lookup_field(self.logged_as, record, self)[2])
-        return super().render_change_form(request, context, *args, **options)
+        return context
 
     def buttons(self, request: HttpRequest, record: Row) -> list[tuple[str, Any]]:
         return [
@@ -204,10 +219,6 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
     @property
     def list_title(self) -> str:
         return str(capfirst(self.title or self.opts.verbose_name_plural))
-
-    def _visible(self, request: HttpRequest, names: Any) -> list[str]:
-        everything = request.user.has_perm(payloads.PERMISSION)
-        return [name for name in names if everything or name not in self.payload_fields]
 
     def label(self, name: str) -> str:
         labels = {"state": "Status"} | self.labels

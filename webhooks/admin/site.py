@@ -13,7 +13,7 @@ from django.urls import URLPattern, URLResolver, path, reverse
 from django.utils.decorators import method_decorator
 from django.views.decorators.csrf import csrf_exempt
 
-from merchants import audit
+from merchants import access_log, audit
 from webhooks.admin import display, front_page, logins, search_page, stop_banner
 from webhooks.admin.actions import actor_of
 from webhooks.contract.refusals import Busy, NotFound, Refusal
@@ -52,7 +52,10 @@ class Desk(admin.AdminSite):
                 )
             except tuple(_ERRORS) as error:
                 status, title, usual = next(v for k, v in _ERRORS.items() if isinstance(error, k))
-                return self.refuse(request, status, title, str(error) or usual)
+                reason = str(error) or usual
+                if status == 403:
+                    access_log.record_refusal(actor_of(request), request, None, reason)
+                return self.refuse(request, status, title, reason)
 
         return super().admin_view(explained, cacheable)
 

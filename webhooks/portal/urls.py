@@ -1,6 +1,15 @@
 from django.urls import path, re_path
 
-from webhooks.portal.views import endpoints, entry, log, notices, recovery, reference, sending
+from webhooks.portal.views import (
+    endpoints,
+    entry,
+    log,
+    notices,
+    recovery,
+    reference,
+    sending,
+    showing,
+)
 
 app_name = "portal"
 
@@ -24,8 +33,12 @@ urlpatterns = [
     path("jobs/<uuid:job_id>/", recovery.Job.as_view(), name="job"),
     path("deliveries/", log.Deliveries.as_view(), name="deliveries"),
     path("deliveries/<uuid:delivery_id>/", log.OneDelivery.as_view(), name="delivery"),
+    path(
+        "deliveries/<uuid:delivery_id>/show/", showing.ShowDelivery.as_view(), name="show_delivery"
+    ),
     path("events/", log.Events.as_view(), name="events"),
     path("events/<uuid:event_id>/", log.OneEvent.as_view(), name="event"),
+    path("events/<uuid:event_id>/show/", showing.ShowEvent.as_view(), name="show_event"),
     path(
         "events/<uuid:event_id>/redeliver/<uuid:endpoint_id>/",
         sending.Redeliver.as_view(),

@@ -22,7 +22,8 @@ def changing_urls(late):
         page = desk.get_model_admin(type(record))
         urls += [url_of(record, name) for name in marked(page, Action)]
         for route in page.get_urls():
-            if route.callback.__name__ == "permitted" and not route.name.endswith("_act"):
+            ours = route.callback.__name__ == "permitted"
+            if ours and not route.name.endswith(("_act", "_show")):
                 path = re.sub(r"<int:(\w+)>", lambda name: str(ids[name[1]]), str(route.pattern))
                 urls.append(list_url(type(record)) + path)
     assert len(urls) == 16
@@ -51,7 +52,7 @@ def test_every_link_works_and_no_page_shows_a_key(log_in, group, stripe, late):
     waiting = {list_url(Provider), list_url(AuditEntry)}
     while waiting := waiting - set(pages):
         url = waiting.pop()
-        pages[url] = staff.open(url)
+        pages[url] = staff.open(url).shown()
         waiting.update(pages[url].links("/admin/inbound/"))
 
     assert {url: page.status for url, page in pages.items() if page.status != 200} == {}

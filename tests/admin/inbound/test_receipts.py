@@ -89,7 +89,7 @@ def test_a_wrong_exception_is_refused_with_the_cause(operations, stripe, typed, 
 def test_a_late_delivery_is_approved_once(operations, late):
     page = operations.open(late)
     assert "Compare with the settlement report." in page
-    assert PRIVATE_DATA in page
+    assert PRIVATE_DATA in page.shown()
     assert "has been retired" not in page
 
     assert "operations approved it" in operations.press(late, "approve")
@@ -104,7 +104,7 @@ def test_a_late_delivery_is_rejected_with_a_reason(operations, late):
     page = operations.press(late, "reject", reason="Not in the report.")
     assert "operations rejected it" in page
     assert "Not in the report." in page
-    assert PRIVATE_DATA not in page
+    assert PRIVATE_DATA not in page.shown()
     assert last_change() == ("operations", "inbound.rejected", ROUTE)
     assert not Event.objects.exists()
 

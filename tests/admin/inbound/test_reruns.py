@@ -33,7 +33,7 @@ def test_staff_see_why_an_event_did_not_fit_and_run_it_again(
     assert "1 to run again or dismiss" in viewer.open(provider_of(stripe))
     assert "there is no merchant 'new'" in viewer.open(receipt)
     assert PRIVATE_DATA not in viewer.open(receipt)
-    assert PRIVATE_DATA in operations.open(receipt)
+    assert PRIVATE_DATA in operations.open(receipt).shown()
     assert "had no effect" in operations.press(receipt, "run_again")
 
     add_merchant()

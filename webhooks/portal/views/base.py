@@ -9,13 +9,13 @@ from django.shortcuts import redirect, render
 from django.views import View
 from rest_framework.permissions import SAFE_METHODS
 
-from merchants import audit, rate_limits
+from merchants import access_log, audit, rate_limits
 from webhooks import endpoints
 from webhooks.contract.refusals import Forbidden
 from webhooks.forms import resubmission
 from webhooks.http import problems
 from webhooks.models import Endpoint
-from webhooks.portal import visits
+from webhooks.portal import staff_visits, visits
 from webhooks.portal.models import Visit
 
 COOKIE = "portal_session"
@@ -93,13 +93,19 @@ class Page(OpenPage):
     sends = False
     # Whether the page is a form for a change, and so no use to a read-only session.
     changes = False
+    # Whether its POST changes nothing, so that a read-only session may send it.
+    only_reads = False
     visit: Visit
 
     def admit(self) -> HttpResponse | None:
         if self.found is None:
             return self.show("signed_out", 403)
         self.visit = self.found
-        if self.visit.read_only and (self.changes or self.request.method not in SAFE_METHODS):
+        reads = self.only_reads or self.request.method in SAFE_METHODS
+        if self.visit.read_only and (self.changes or not reads):
+            access_log.record_refusal(
+                self.actor, self.request, self.merchant_id, "The session is read-only."
+            )
             raise Forbidden("You came by a read-only link, so you can look but change nothing.")
         rate_limits.spend_request(self.merchant_id)
         if self.sends and self.request.method == "POST":
@@ -108,6 +114,10 @@ class Page(OpenPage):
 
     def run(self, view: resubmission.View) -> HttpResponseBase:
         return resubmission.once(self.request, view, self.visit.id, self.merchant_id)
+
+    def show(self, template: str, status: int = 200, **context: Any) -> HttpResponse:
+        guarded = staff_visits.guard(self.found, template, context) if self.found else {}
+        return super().show(template, status, **context, **guarded)
 
     @property
     def merchant_id(self) -> str:
