@@ -22,6 +22,7 @@ from testbed.authority import Authority
 from testbed.collector import Collector
 from testbed.kafka import Kafka
 from testbed.mailbox import Mailbox
+from testbed.outbox import Outbox
 from testbed.pooler import Pooler
 from testbed.ports import free_port
 from testbed.postgres import Postgres
@@ -49,6 +50,7 @@ __all__ = [
     "Mailbox",
     "Merchant",
     "MissingProgramError",
+    "Outbox",
     "Platform",
     "Pooler",
     "Postgres",

@@ -54,7 +54,7 @@ class Stack(Throwaway):
         entries = (line.partition(":") for line in lines if line and not line.startswith("#"))
         self.procfile = {name: command.strip() for name, _, command in entries}
         # Commands that `add` can start, besides the Procfile's lines.
-        self.commands = {"kafka": "python manage.py start kafka"}
+        self.commands = {name: f"python manage.py start {name}" for name in ("kafka", "outbox")}
 
     def __getitem__(self, name: str) -> Process:
         """The newest process of that name."""

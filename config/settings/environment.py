@@ -72,5 +72,5 @@ if DEMO:
     for variable in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "WEBHOOKS_ENCRYPTION_KEYS"):
         os.environ.pop(variable, None)
     for variable in list(os.environ):
-        if variable.startswith(("WEBHOOKS_KEY_SERVICE", "VAULT_")):
+        if variable.startswith(("WEBHOOKS_KEY_SERVICE", "VAULT_", "WEBHOOKS_OUTBOX_URLS")):
             del os.environ[variable]

@@ -9,13 +9,13 @@ from django.core.exceptions import ImproperlyConfigured
 from psycopg2 import ProgrammingError
 from psycopg2.extensions import parse_dsn
 
-from config import data_folder
+from config import data_folder, postgresql
 from config.settings.environment import DEMO, each, read, server_url
+from config.settings.outbox import WEBHOOKS_OUTBOXES  # noqa: F401
 from config.settings.vault import WEBHOOKS_KEY_SERVICE
 
 WEBHOOKS_DATA_DIR = read("WEBHOOKS_DATA_DIR", Path, "var").resolve() / ("demo" if DEMO else "")
 
-_EXAMPLE = "postgresql://user:password@host/name"
 # The first with `RETURNING`, which our statements and the embedded broker use.
 _OLDEST_SQLITE = (3, 35)
 
@@ -31,7 +31,7 @@ def _hosts(url: str) -> dict[str, str]:
 
 _url = read("DATABASE_URL", str)
 if _url:
-    _parse = server_url(environ.Env.db_url_config, _EXAMPLE)
+    _parse = server_url(environ.Env.db_url_config, postgresql.EXAMPLE_URL)
     _database = read("DATABASE_URL", _parse)
 else:
     _database = {
@@ -48,16 +48,9 @@ if _database.get("ENGINE") == "django.db.backends.sqlite3":
     }
 elif _database.get("ENGINE") == "django.db.backends.postgresql":
     _database["ENGINE"] = "config.postgresql"
-    # A server that vanishes with no reset is given up after 8 s, whether or not we are sending.
-    _options = {
-        "connect_timeout": 2,
-        "keepalives_idle": 4,
-        "keepalives_interval": 1,
-        "keepalives_count": 4,
-        "tcp_user_timeout": 8000,
-    }
+    _options = {**postgresql.TIME_OUTS}
     if "," in _database["HOST"]:
-        _database |= read("DATABASE_URL", server_url(_hosts, _EXAMPLE))
+        _database |= read("DATABASE_URL", server_url(_hosts, postgresql.EXAMPLE_URL))
         _options["target_session_attrs"] = "read-write"
 else:
     raise ImproperlyConfigured("DATABASE_URL must start with postgresql:// or sqlite://.")

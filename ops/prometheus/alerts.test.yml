@@ -298,6 +298,38 @@ tests:
             exp_annotations:
               summary: No Kafka consumer is running
 
+  - name: an outbox cannot be read and falls behind, and then its reader stops
+    interval: 1m
+    input_series:
+      - series: webhooks_unread_sources{kind="outbox"}
+        values: 0 0 1 1 0 0
+      - series: webhooks_outbox_lag_seconds{outbox="db:5432/shop"}
+        values: 59 59 60 120 0 0
+      - series: webhooks_processes{role="outbox"}
+        values: 1 1 1 1 0 0
+    alert_rule_test:
+      - {eval_time: 1m, alertname: WebhooksOutboxUnread, exp_alerts: []}
+      - {eval_time: 1m, alertname: WebhooksOutboxLagging, exp_alerts: []}
+      - {eval_time: 3m, alertname: WebhooksOutboxStalled, exp_alerts: []}
+      - eval_time: 3m
+        alertname: WebhooksOutboxUnread
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: An outbox cannot be read
+      - eval_time: 3m
+        alertname: WebhooksOutboxLagging
+        exp_alerts:
+          - exp_labels: {severity: warning, outbox: "db:5432/shop"}
+            exp_annotations:
+              summary: An outbox is behind
+      - eval_time: 5m
+        alertname: WebhooksOutboxStalled
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No outbox reader is running
+
   - name: a paused job is an alert until it is resumed
     interval: 1m
     input_series:

@@ -86,6 +86,30 @@ groups:
         annotations:
           summary: Kafka records are waiting
 
+      - alert: WebhooksOutboxUnread
+        expr: max(webhooks_unread_sources{kind="outbox"}) > 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: An outbox cannot be read
+
+      - alert: WebhooksOutboxStalled
+        expr: max(webhooks_processes{role="outbox"}) == 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: No outbox reader is running
+
+      - alert: WebhooksOutboxLagging
+        expr: max by (outbox) (webhooks_outbox_lag_seconds) >= 60
+        for: 30s
+        labels:
+          severity: warning
+        annotations:
+          summary: An outbox is behind
+
       - alert: WebhooksJobStopped
         expr: max(webhooks_stopped_jobs) > 0
         for: 30s

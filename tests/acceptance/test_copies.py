@@ -69,7 +69,9 @@ def test_a_copy_is_refused_until_it_is_adopted_and_then_reaches_nobody_real(
         production.manage("shell", "--command", QUEUE_AN_EMAIL)
         copy_over(production, staging, tmp_path)
 
-        for process in [staging.add(name, wait=False) for name in (*staging.procfile, "kafka")]:
+        for process in [
+            staging.add(name, wait=False) for name in staging.procfile | staging.commands
+        ]:
             assert process.wait(timeout=90) == 1
             assert "adopt_database --moved" in process.log()
             assert "adopt_database --copy" in process.log()

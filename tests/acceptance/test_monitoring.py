@@ -61,7 +61,9 @@ def test_every_query_of_the_dashboard_and_the_rules_finds_real_figures(
     queries = {target["expr"] for panel in panels for target in panel["targets"]}
     rules = (OPS / "prometheus" / "alerts.yml").read_text()
     queries |= set(re.findall(r"webhooks_\w+(?:{.*?})?", rules))
-    queries.remove('webhooks_processes{role="kafka"}')  # It appears with the first consumer.
+    # These appear with the first Kafka consumer or outbox reader.
+    queries -= {f'webhooks_processes{{role="{role}"}}' for role in ("kafka", "outbox")}
+    queries.remove("webhooks_outbox_lag_seconds")
     merchant.create_endpoint(receiver.url())
     wait_until(lambda: prometheus("up == 1"), interval=0.2, timeout=60)
     merchant.publish()

@@ -15,7 +15,7 @@ from webhooks.models import (
     RejectedPublish,
     Tally,
 )
-from webhooks.operations import alerts, beat_jobs, incidents, watchdog
+from webhooks.operations import alerts, beat_jobs, incidents, source_alerts, watchdog
 from webhooks.publishing import task_intake
 from webhooks.reporting import heartbeats
 from webhooks.reporting.tallies import Tallies
@@ -260,7 +260,7 @@ def test_watchdogs_take_turns_and_mail_by_themselves(mailoutbox):
     ("hours_ago", "lag", "expected"),
     [
         (0, 10, set()),
-        (0, alerts.KAFKA_LAG, {"KafkaLagging"}),
+        (0, source_alerts.KAFKA_LAG, {"KafkaLagging"}),
         (1, 0, {"KafkaStalled"}),
         pytest.param(25, 0, set(), id="retired"),
     ],
@@ -274,7 +274,7 @@ def test_a_kafka_consumer_that_stops_or_falls_behind(hours_ago, lag, expected):
 
 def test_the_lag_of_a_killed_consumer_is_not_added_to_that_of_its_successor():
     killed = timezone.now() - timedelta(seconds=30)
-    lag = alerts.KAFKA_LAG - 1
+    lag = source_alerts.KAFKA_LAG - 1
     Heartbeat.objects.create(role="kafka", process="host:1", seen_at=killed, lag=lag)
     Heartbeat.objects.create(role="kafka", process="host:2", seen_at=timezone.now(), lag=lag)
 

@@ -17,9 +17,9 @@ from webhooks.inbound.models import Receipt
 from webhooks.models import Attempt, Delivery, Endpoint, Heartbeat, Notice, Outage, RejectedPublish
 from webhooks.models.attempt_count import period_of
 from webhooks.operations import alerts, beat_jobs, service_status
-from webhooks.reporting import key_faults, trends
+from webhooks.reporting import key_faults, trends, unread_sources
 from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
-from webhooks.reporting.heartbeats import BEAT, DISPATCHER, KAFKA, WORKER
+from webhooks.reporting.heartbeats import BEAT, DISPATCHER, KAFKA, OUTBOX, WORKER
 from webhooks.support import health_charts, wording
 
 PERMISSIONS = ("webhooks.view_delivery", "webhooks.view_endpoint")
@@ -37,6 +37,7 @@ _WITHOUT = {
     WORKER: "No worker is running, so replays, emails and enqueued events wait.",
     BEAT: "Beat is not running, so suspensions and pruning wait.",
     KAFKA: "No Kafka consumer is running, so records wait in Kafka.",
+    OUTBOX: "No outbox reader is running, so events wait in their publishers' databases.",
 }
 # These alerts get a line on the page, because none of its figures would show them.
 _SHOWN_AS_LINES = ("WebhooksVersionMissed", "WebhooksAttemptsReduced")
@@ -106,6 +107,7 @@ def _failures(trend: trends.Trend) -> Counter[str]:
 
 def _other_warnings() -> list[str]:
     warnings = [*alerts.STORAGE.find().values(), *beat_jobs.stopped().values()]
+    warnings += unread_sources.current(unread_sources.Kind.OUTBOX).values()
     if outage := Outage.objects.current():
         warnings.append(
             f"Most merchants have not answered since {outage.started_at:%H:%M} UTC, so the fault "

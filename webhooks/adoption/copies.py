@@ -31,6 +31,7 @@ from webhooks.models import (
     Installation,
     Lease,
     Notice,
+    Outbox,
     RejectedPublish,
     Secret,
     Stop,
@@ -86,8 +87,11 @@ def adopt(actor: audit.Actor, original_url: str) -> dict[str, int]:
     # The original's processes would be listed as ours, and its dispatchers would hold the shards.
     Heartbeat.objects.all().delete()
     Lease.objects.all().delete()
+    Outbox.objects.all().delete()
     url = public_url.configured()
-    Installation.objects.update_or_create(defaults={"public_url": url, "identity": uuid.uuid4()})
+    Installation.objects.update_or_create(
+        defaults={"public_url": url, "identity": uuid.uuid4(), "copied": True}
+    )
     change = {"from": original_url, "to": url}
     audit.record(actor, "database.copied", "database", None, public_url=change, **counts)
     return counts

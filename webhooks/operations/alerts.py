@@ -7,7 +7,6 @@ Each is in `ALERTS` or is `STORAGE`, and has a rule of the same name in
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
-from typing import NamedTuple
 
 from django.conf import settings
 from django.utils import timezone
@@ -16,13 +15,13 @@ from webhooks.deliveries import stops
 from webhooks.history import retention
 from webhooks.inbound import monitoring as inbound
 from webhooks.models import Stop, Tally
-from webhooks.operations import beat_jobs, service_status, storage
-from webhooks.reporting import counters, heartbeats, key_faults, unread_sources
+from webhooks.operations import beat_jobs, service_status, source_alerts, storage
+from webhooks.operations.findings import Alert, Findings, stalled
+from webhooks.reporting import counters, heartbeats, key_faults
 
 SERVICE_LEVEL = 0.99
 SERVICE_LEVEL_SECONDS = 60
 SERVICE_LEVEL_WINDOW = timedelta(minutes=10)
-KAFKA_LAG = 10_000
 OVERDUE = timedelta(minutes=10)
 # A stop that lasts this long may have been forgotten.
 LONG_STOP = timedelta(minutes=15)
@@ -31,36 +30,10 @@ COUNTED_WITHIN = timedelta(hours=1)
 # A short outage can be over before the watchdog's next look, and is reported all the same.
 OUTAGE_ENDED_WITHIN = timedelta(minutes=10)
 
-# A sentence for each thing that is affected, by its id. The service as a whole has the id "".
-Findings = dict[str, str]
-
-
-class Alert(NamedTuple):
-    name: str
-    summary: str
-    find: Callable[[], Findings]
-    advice: str
-    # Whether to report it at first sight, without waiting to see if it lasts.
-    immediate: bool = False
-
-
-def _stalled(name: str) -> Findings:
-    role = service_status.heartbeats().get(name)
-    if role is None or not role.stalled:
-        return {}
-    if role.silent_for is None:
-        return {"": f"There is no {name} heartbeat."}
-    return {"": f"The last {name} heartbeat was {role.silent_for.total_seconds():,.0f} s ago."}
-
 
 def _worker_stalled() -> Findings:
     """A worker's heartbeat comes from beat's jobs, so it is not reported while beat has stalled."""
-    return {} if _stalled(heartbeats.BEAT) else _stalled(heartbeats.WORKER)
-
-
-def _kafka_lagging() -> Findings:
-    lag = service_status.kafka_lag()
-    return {"": f"Records waiting in Kafka: {lag:,}."} if lag >= KAFKA_LAG else {}
+    return {} if stalled(heartbeats.BEAT) else stalled(heartbeats.WORKER)
 
 
 def _keys_unavailable() -> Findings:
@@ -164,13 +137,13 @@ ALERTS = (
     Alert(
         "WebhooksDispatcherStalled",
         "No dispatcher is running",
-        partial(_stalled, heartbeats.DISPATCHER),
+        partial(stalled, heartbeats.DISPATCHER),
         "Events are accepted, but nothing is sent. Read the dispatcher's log and restart it.",
     ),
     Alert(
         "WebhooksBeatStalled",
         "Beat has stalled",
-        partial(_stalled, heartbeats.BEAT),
+        partial(stalled, heartbeats.BEAT),
         "Webhooks still go out, but nothing is suspended or pruned. Check Redis, then beat.",
     ),
     Alert(
@@ -179,32 +152,7 @@ ALERTS = (
         _worker_stalled,
         "Publish tasks and recurring jobs wait in Redis. Read the worker's log and restart it.",
     ),
-    Alert(
-        "WebhooksTasksUnread",
-        "Publish tasks are in a list that we do not read",
-        partial(unread_sources.current, unread_sources.Kind.REDIS_LIST),
-        "Their publisher has not been told. Make its `global_keyprefix` and REDIS_KEY_PREFIX the "
-        "same, and check its `sep` and its queue's name. Then move the tasks to our list.",
-    ),
-    Alert(
-        "WebhooksKafkaTopicUnread",
-        "A Kafka topic cannot be read",
-        partial(unread_sources.current, unread_sources.Kind.KAFKA_TOPIC),
-        "Correct KAFKA_TOPICS, create the topic, or give our login access to it. Other topics are "
-        "still read.",
-    ),
-    Alert(
-        "WebhooksKafkaStalled",
-        "No Kafka consumer is running",
-        partial(_stalled, heartbeats.KAFKA),
-        "Records wait in Kafka. Read the consumer's log: it may be unable to reach the brokers.",
-    ),
-    Alert(
-        "WebhooksKafkaLagging",
-        "Kafka records are waiting",
-        _kafka_lagging,
-        "This is expected while a consumer catches up. Otherwise read its log, or add another.",
-    ),
+    *source_alerts.ALERTS,
     Alert(
         "WebhooksJobStopped",
         "A recurring job is not running",

@@ -25,6 +25,7 @@ from webhooks.inbound import monitoring as inbound_vitals
 from webhooks.models import Delivery, Notice, Outage, Stop, Tally
 from webhooks.models.tally import LATENCY_BOUNDS_SECONDS
 from webhooks.operations import alerts, beat_jobs, service_status, storage
+from webhooks.publishing.outbox import leases
 from webhooks.reporting import counters, key_faults, unread_sources
 
 # A scrape may take longer than a page, and whoever watches a large backlog wants to see it move.
@@ -225,8 +226,14 @@ GAUGES = (
     ),
     Gauge("kafka_lag", "Kafka records not yet accepted.", service_status.kafka_lag),
     Gauge(
+        "outbox_lag_seconds",
+        "For how long a row may have waited in each outbox.",
+        leases.lag_seconds,
+        "outbox",
+    ),
+    Gauge(
         "unread_sources",
-        "Redis lists with publish tasks that nobody reads, and Kafka topics that cannot be read.",
+        "Redis lists, Kafka topics and outboxes that are meant for us and are not being read.",
         lambda: {kind.value: len(unread_sources.current(kind)) for kind in unread_sources.Kind},
         "kind",
     ),

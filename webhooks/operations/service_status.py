@@ -31,7 +31,14 @@ from webhooks.models import (
 )
 from webhooks.models.attempt import FAILED
 from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
-from webhooks.reporting.heartbeats import KAFKA, PULSE_SECONDS, ROLES, alive, not_in_the_future
+from webhooks.reporting.heartbeats import (
+    KAFKA,
+    OUTBOX,
+    PULSE_SECONDS,
+    ROLES,
+    alive,
+    not_in_the_future,
+)
 
 CEILING = 100_000
 # Telling whether a dead letter has been replayed costs an index probe of its own.
@@ -150,7 +157,7 @@ def rejected_publishes(within: timedelta | None = None) -> CappedCount:
 
 
 def heartbeats() -> dict[str, Role]:
-    """The dispatchers, the workers, beat and any Kafka consumers, by the name of their role."""
+    """Every kind of process that writes a heartbeat and is expected, by the name of its role."""
     silences: dict[str, list[timedelta]] = {role: [] for role in _roles()}
     rows = not_in_the_future().filter(role__in=silences).annotate(silence=Now() - F("seen_at"))
     for role, silence in rows.values_list("role", "silence"):
@@ -168,9 +175,11 @@ def kafka_lag() -> int:
 
 
 def _roles() -> tuple[str, ...]:
-    """Kafka is expected where it is configured, and for a day after it was last seen."""
-    seen = not_in_the_future().filter(role=KAFKA, seen_at__gte=Now() - timedelta(days=1))
-    return (*ROLES, KAFKA) if settings.KAFKA_TOPICS or seen.exists() else ROLES
+    """An optional role is expected where it is configured, and for a day after it was last seen."""
+    optional = {KAFKA: settings.KAFKA_TOPICS, OUTBOX: settings.WEBHOOKS_OUTBOXES}
+    recent = not_in_the_future().filter(seen_at__gte=Now() - timedelta(days=1))
+    seen = set(recent.values_list("role", flat=True))
+    return (*ROLES, *(role for role, configured in optional.items() if configured or role in seen))
 
 
 def _count(rows: QuerySet[Any], ceiling: int, *index_order: str) -> CappedCount:

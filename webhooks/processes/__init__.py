@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import resource
+import signal
 import sys
 import threading
 
@@ -37,3 +38,16 @@ def exit_after(seconds: float) -> None:
     timer = threading.Timer(seconds, os._exit, [1])
     timer.daemon = True
     timer.start()
+
+
+def stop_on_signals() -> threading.Event:
+    """The event is set by SIGTERM or Ctrl-C, and the process then has `STOP_SECONDS` to end."""
+    stopping = threading.Event()
+
+    def stop(*_: object) -> None:
+        stopping.set()
+        exit_after(STOP_SECONDS)
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, stop)
+    return stopping

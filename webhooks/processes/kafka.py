@@ -2,8 +2,6 @@
 
 import json
 import logging
-import signal
-import threading
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaException
@@ -13,7 +11,7 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from webhooks.operations import outage_log
-from webhooks.processes import STOP_SECONDS, exit_after, tune_interpreter
+from webhooks.processes import stop_on_signals, tune_interpreter
 from webhooks.publishing.kafka_consumer import KafkaConsumer
 from webhooks.publishing.kafka_topics import Topics
 from webhooks.reporting import heartbeats
@@ -50,15 +48,7 @@ def run() -> None:
     for name in ("KAFKA_BOOTSTRAP_SERVERS", "KAFKA_TOPICS"):
         if not getattr(settings, name):
             raise CommandError(f"Set {name}.")
-    stopping = threading.Event()
-
-    def stop(*_: object) -> None:
-        stopping.set()
-        # Leaving the group waits for a broker that may be away.
-        exit_after(STOP_SECONDS)
-
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, stop)
+    stopping = stop_on_signals()
     consumer, admin = _connect()
     tune_interpreter()
     logger.info("The Kafka consumer is ready.")

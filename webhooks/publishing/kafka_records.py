@@ -9,8 +9,7 @@ from confluent_kafka import KafkaError
 from django.conf import settings
 
 from webhooks.contract.refusals import Refusal
-from webhooks.http import json_body
-from webhooks.publishing import event_json, rejections
+from webhooks.publishing import event_json, raw_events
 
 # Longer topic names are replaced by a digest, to keep the idempotency key within its limit.
 _LONGEST_TOPIC = 180
@@ -53,21 +52,11 @@ def read(message: Any) -> Record | None:
 
 
 def parse(record: Record) -> dict[str, Any] | Refusal:
-    text = record.event or b""
-    try:
-        if len(text) > event_json.MAX_EVENT_BYTES:
-            raise json_body.too_large(event_json.MAX_EVENT_BYTES)
-        return event_json.event(json_body.without_padding(text), record.key)
-    except Refusal as refusal:
-        return refusal
+    return raw_events.parse(record.event or b"", record.key)
 
 
 def reject(record: Record, error: Exception) -> None:
-    event, text = parse(record), record.event or b""
-    readable = bool(text) and not isinstance(event, Refusal)
-    payload = rejections.as_json(event) if readable else text.decode(errors="backslashreplace")
-    reason = rejections.reason_for(error)
-    rejections.keep(record.key, 0, payload, reason, record.value, has_event=readable)
+    raw_events.reject(record.event or b"", record.key, error, label=record.key, raw=record.value)
 
 
 def _unwrapped(value: bytes) -> bytes | None:

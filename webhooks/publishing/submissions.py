@@ -37,7 +37,7 @@ Results = Sequence[Receipt | Exception]
 
 @dataclass(slots=True, eq=False)
 class Submission:
-    """The events of one HTTP call, one task, or one run of records in a Kafka partition."""
+    """The events of one HTTP call, one task, or one run of Kafka records or outbox rows."""
 
     events: Sequence[object]
     # The bytes that it arrived as, which stand for the memory that it takes.

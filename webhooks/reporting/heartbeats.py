@@ -23,8 +23,8 @@ from webhooks.contract.clocks import TOLERANCE
 from webhooks.models import Heartbeat
 
 DISPATCHER, WORKER, BEAT = ROLES = ("dispatcher", "worker", "beat")
-# Not every deployment has a Kafka consumer.
-KAFKA = "kafka"
+# Not every deployment has a Kafka consumer or an outbox reader.
+KAFKA, OUTBOX = "kafka", "outbox"
 PULSE_SECONDS = 5
 FORGET_AFTER = timedelta(hours=1)
 

@@ -1,4 +1,4 @@
-"""Reports of unread Redis lists and Kafka topics, stored so that every process sees them."""
+"""Reports of unread Redis lists, Kafka topics and outboxes, stored for every process to see."""
 
 import logging
 from collections.abc import Mapping

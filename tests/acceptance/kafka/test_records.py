@@ -1,14 +1,8 @@
 """What becomes of each kind of record."""
 
 import json
-import re
-from contextlib import closing
-
-import psycopg2
 
 from testbed import payment, wait_until
-from testbed.postgres import query
-from testbed.stack import CHECKOUT
 from tests.acceptance.kafka.readings import committed, each_once_in_order
 
 
@@ -95,20 +89,3 @@ def test_an_aborted_transaction_leaves_no_event_and_no_lag(
     lag = "SELECT lag FROM webhooks_heartbeat WHERE role = 'kafka' AND seen_at > %s"
     assert wait_until(lambda: stack.query(lag, [passed_at])) == [(0,)]
     assert accepted(1) == [1]
-
-
-def test_the_guides_outbox_relay(postgres, kafka, topic, merchant, start_consumer, accepted):
-    section = (CHECKOUT / "docs/platform-guide.md").read_text().split("### From an outbox table")[1]
-    table, program = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)[:2]
-    exec(program, names := {})
-    database = postgres.create_database()
-    query(database, table)
-    event = merchant.event(idempotency_key="capture_1", data=payment(amount=5))
-    query(database, "INSERT INTO outbox VALUES (DEFAULT, 'pay_1', %s)", [json.dumps(event)])
-    start_consumer()
-
-    with closing(psycopg2.connect(database)) as connection:
-        names["relay"](connection, kafka.producer(), topic)
-
-    assert accepted(1) == [5]
-    assert not query(database, "SELECT id FROM outbox")

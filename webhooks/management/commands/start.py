@@ -16,6 +16,7 @@ _RUN = {
     "worker": "workers.run_worker",
     "beat": "beat.run",
     "kafka": "kafka.run",
+    "outbox": "outbox.run",
 }
 
 

@@ -1,0 +1,1 @@
+"""Reading events from the table `webhook_outbox` in publishers' own databases."""

@@ -1,0 +1,1 @@
+SELECT coalesce(obj_description('webhook_outbox'::regclass, 'pg_class'), '')
