@@ -273,6 +273,40 @@ ED25519 = [
     case("an expired key", BAD_SECRET, secrets=[secret(public_key(), NOW)], standard=v1a()),
 ]
 
+
+def data_alone(
+    name: str, error: str | None, whole: str = BODY, signed: str = "", **changes: Any
+) -> Case:
+    """The event `whole` as a compatibility profile sends it, with the signatures of `signed`."""
+    start, key, rest = whole.partition('"data":')
+    at, signed = changes.get("at", NOW), signed or whole
+    made = case(name, error, body=rest[:-1], **changes)
+    envelope = changes.get("envelope", base64.b64encode((start + key).encode()).decode())
+    signatures = f"t={at},{v1(NEW, at, signed)}, {v1a(1, at, signed)}"
+    added = {
+        "X-Webhook-Envelope": envelope,
+        "X-Webhook-Envelope-Signature": changes.get("envelope_signature", signatures),
+    }
+    made["headers"] |= {header: value for header, value in added.items() if value is not None}
+    return made if error else {**made, "event": whole}
+
+
+DATA_ALONE = [
+    data_alone("a whole event", None),
+    data_alone("text outside ASCII", None, UNICODE),
+    data_alone("data with an id of its own", None, BODY.replace('"payment_id"', '"id"')),
+    data_alone("a public key", None, secrets=PUBLIC),
+    data_alone("another id in the header", "id_mismatch", id=OTHER_ID),
+    data_alone("another id in both", MISMATCH, BODY.replace(ID, OTHER_ID), BODY, id=OTHER_ID),
+    data_alone("another type", MISMATCH, BODY.replace("captured", "failed"), BODY),
+    data_alone("altered data", MISMATCH, BODY.replace("1999", "9999"), BODY),
+    data_alone("another endpoint's secret", MISMATCH, secrets=[secret(STRANGER)]),
+    data_alone("301 s old", UNTIMELY, at=NOW - 301),
+    data_alone("no envelope", "id_mismatch", envelope=None),
+    data_alone("an envelope that is not base64", MALFORMED, envelope="{}"),
+    data_alone("no signature of the envelope", MALFORMED, envelope_signature=None),
+]
+
 GROUPS = {
     "good": GOOD_CASES,
     "altered": ALTERED,
@@ -285,6 +319,7 @@ GROUPS = {
     "rotated": ROTATED,
     "ed25519": ED25519,
     "swapped": SWAPPED,
+    "data": DATA_ALONE,
     "malformed": MALFORMED_CASES,
     "misused": MISUSED,
 }

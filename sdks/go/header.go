@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -20,6 +21,13 @@ const (
 	uuidPattern     = `[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}`
 )
 
+// Sent beside a body that is the event's data alone: the bytes that come before the data in the
+// whole event, in base64, and the signatures of that whole event.
+const (
+	envelopeHeader          = "X-Webhook-Envelope"
+	envelopeSignatureHeader = "X-Webhook-Envelope-Signature"
+)
+
 var (
 	uuidForm    = regexp.MustCompile(`^` + uuidPattern + `$`)
 	secondsForm = regexp.MustCompile(`^(?:0|[1-9][0-9]{0,11})$`)
@@ -32,6 +40,15 @@ type claim struct {
 	timestamp  int64
 	signatures [][]byte
 	ed25519    [][]byte
+	envelope   []byte
+}
+
+// eventIn returns the whole event, which is what the signatures are of.
+func (c *claim) eventIn(body []byte) []byte {
+	if len(c.envelope) == 0 {
+		return body
+	}
+	return slices.Concat(c.envelope, body, []byte("}"))
 }
 
 func readClaim(header http.Header) (*claim, error) {
@@ -43,13 +60,22 @@ func readClaim(header http.Header) (*claim, error) {
 		return nil, ErrMalformedHeader.because("%s is not a UUID", idHeader)
 	}
 
-	signature, err := headerValue(header, signatureHeader)
+	var envelope []byte
+	name, standardName := signatureHeader, standardHeader
+	if joinedLines(header, envelopeHeader) != "" {
+		if envelope, err = readEnvelope(header); err != nil {
+			return nil, err
+		}
+		name, standardName = envelopeSignatureHeader, envelopeSignatureHeader
+	}
+
+	signature, err := headerValue(header, name)
 	if err != nil {
 		return nil, err
 	}
 	times, signatures := splitSignature(signature)
 	if len(times) != 1 || !secondsForm.MatchString(times[0]) {
-		return nil, ErrMalformedHeader.because("%s needs exactly one t, in Unix seconds", signatureHeader)
+		return nil, ErrMalformedHeader.because("%s needs exactly one t, in Unix seconds", name)
 	}
 
 	stated, err := headerValue(header, timestampHeader)
@@ -57,17 +83,28 @@ func readClaim(header http.Header) (*claim, error) {
 		return nil, err
 	}
 	if stated != times[0] {
-		return nil, ErrMalformedHeader.because("%s differs from the t in %s", timestampHeader, signatureHeader)
+		return nil, ErrMalformedHeader.because("%s differs from the t in %s", timestampHeader, name)
 	}
 	if len(signatures) == 0 {
-		return nil, ErrMalformedHeader.because("%s has no v1 of 64 hex digits", signatureHeader)
+		return nil, ErrMalformedHeader.because("%s has no v1 of 64 hex digits", name)
 	}
 	timestamp, _ := strconv.ParseInt(stated, 10, 64) // Twelve digits always fit.
-	return &claim{id, timestamp, signatures, ed25519Signatures(header)}, nil
+	return &claim{id, timestamp, signatures, ed25519Signatures(joinedLines(header, standardName)), envelope}, nil
 }
 
-func ed25519Signatures(header http.Header) (signatures [][]byte) {
-	value := joinedLines(header, standardHeader)
+func readEnvelope(header http.Header) ([]byte, error) {
+	encoded, err := headerValue(header, envelopeHeader)
+	if err != nil {
+		return nil, err
+	}
+	envelope, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil {
+		return nil, ErrMalformedHeader.because("%s is not base64", envelopeHeader)
+	}
+	return envelope, nil
+}
+
+func ed25519Signatures(value string) (signatures [][]byte) {
 	for _, match := range v1aForm.FindAllStringSubmatch(value[:min(len(value), maxHeaderLength)], -1) {
 		raw, _ := base64.StdEncoding.DecodeString(match[1]) // Its form has been checked.
 		signatures = append(signatures, raw)

@@ -34,6 +34,7 @@ func VerifyAt(now time.Time, body []byte, header http.Header, secrets ...Secret)
 	if err != nil {
 		return nil, err
 	}
+	body = claim.eventIn(body)
 	if !slices.ContainsFunc(live, func(secret Secret) bool { return signedBy(secret, claim, body) }) {
 		return nil, ErrSignatureMismatch.because("no signature matches; use this endpoint's " +
 			"whole, unexpired secret, and the body exactly as it was received")

@@ -33,7 +33,7 @@ REASONS = {
     [
         v
         for v in VECTORS["verifying"]
-        if v["error"] in REASONS and not v["name"].startswith("ed25519")
+        if v["error"] in REASONS and not v["name"].startswith(("ed25519", "data"))
         # A provider's key is refused without its whsec_, which such a secret lacks.
         if "from another system" not in v["name"]
     ],

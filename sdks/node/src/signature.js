@@ -13,9 +13,10 @@ const TOLERANCE_SECONDS = 300;
 const verify = (body, headers, secrets, { now = new Date() } = {}) => {
   const clock = unixSeconds(now);
   const keys = readKeys(secrets, now);
-  const bytes = rawBytes(body);
+  const received = rawBytes(body);
   const claim = readClaim(headers);
-  const { id, timestamp } = claim;
+  const { id, timestamp, envelope } = claim;
+  const bytes = envelope.length ? Buffer.concat([envelope, received, Buffer.from("}")]) : received;
 
   if (!keys.some((key) => isSignedBy(key, claim, bytes))) {
     throw new VerificationError(

@@ -3,6 +3,7 @@ import hmac
 import json
 import socket
 import time
+from pathlib import Path
 
 import pytest
 
@@ -55,6 +56,17 @@ def codes(request, *options, **keywords):
     assert result.exit_code == (1 if found else 0)
     assert SECRET[6:-1] not in result.output
     return found
+
+
+@pytest.mark.parametrize(
+    ("name", "found"), [("a whole event", []), ("another id in both", ["id_mismatch"])]
+)
+def test_a_body_of_data_alone_is_judged_with_its_envelope(name, found):
+    vectors = json.loads((Path(__file__).parents[2] / "vectors.json").read_bytes())["verifying"]
+    [vector] = [each for each in vectors if each["name"] == f"data: {name}"]
+    request = http(vector["headers"], vector["body"].encode())
+
+    assert codes(request, secret=vector["secrets"][0]["value"]) == found
 
 
 @pytest.fixture(autouse=True)

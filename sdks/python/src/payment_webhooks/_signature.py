@@ -28,6 +28,7 @@ def verify(body: Body, headers: Headers, secrets: Secrets, *, now: datetime | No
     live = unexpired(read_secrets(secrets), clock)
     raw = raw_bytes(body)
     claim = read_claim(headers)
+    raw = claim.event_in(raw)
 
     if not any(_is_signed_by(secret, claim, raw) for secret in live):
         raise SignatureMismatchError(

@@ -50,7 +50,9 @@ def diagnose(
 ) -> Report:
     report = Report()
     try:
-        claim = read_claim(request.headers)
+        of_event = read_claim(request.headers)
+        # A receiver's own code checks the signature of the body, also where that is data alone.
+        claim = read_claim([each for each in request.headers if "envelope" not in each[0].lower()])
     except MalformedHeaderError as error:
         advice = (
             f"{error} The capture needs {ID}, {TIMESTAMP} and {SIGNATURE} as they were sent. If "
@@ -63,7 +65,7 @@ def diagnose(
     if match:
         report.authentic, body = True, match.body
         report.add(match.mistakes)
-        _check_match(report, request, claim, match)
+        _check_match(report, request, of_event, match)
     elif mistakes.looks_rewritten(body):
         report.add(["reserialised_json"])
         report.notes.append("The original bytes cannot be rebuilt, so the secret went unchecked.")
@@ -105,7 +107,9 @@ def _check_match(report: Report, request: Capture, claim: Claim, match: _Match) 
             f"one{_key_id(request)} before the overlap ends, and until then check every v1."
         )
         report.findings.append(Finding("retiring_secret", "Old secret, during a rotation", advice))
-    if leading_id(match.body) != claim.event_id:
+    event = claim.event_in(match.body)
+    signed = hmac.digest(match.secret, b"t=%d.%b" % (claim.timestamp, event), "sha256")
+    if leading_id(event) != claim.event_id or signed not in claim.signatures:
         advice = f"{ID} is not the id in the signed body. It was changed on the way; refuse it."
         report.findings.append(Finding("id_mismatch", "Swapped id", advice))
 

@@ -3,6 +3,7 @@ package paymentwebhooks;
 import static java.util.stream.Collectors.joining;
 import static paymentwebhooks.VerificationException.Code.MALFORMED_HEADER;
 
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Base64;
 import java.util.Collection;
@@ -13,12 +14,22 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** What the headers say, well formed but not yet trusted. */
-record Claim(String id, long timestamp, List<byte[]> signatures, List<byte[]> ed25519Signatures) {
+record Claim(
+    String id,
+    long timestamp,
+    List<byte[]> signatures,
+    List<byte[]> ed25519Signatures,
+    byte[] envelope) {
   static final String ID = "X-Webhook-Id";
   static final String TIMESTAMP = "X-Webhook-Timestamp";
   static final String SIGNATURE = "X-Webhook-Signature";
   static final Pattern UUID =
       Pattern.compile("\\p{XDigit}{8}(?:-\\p{XDigit}{4}){3}-\\p{XDigit}{12}");
+
+  // Sent beside a body that is the event's data alone: the bytes that come before the data in the
+  // whole event, in base64, and the signatures of that whole event.
+  private static final String ENVELOPE = "X-Webhook-Envelope";
+  private static final String ENVELOPE_SIGNATURE = "X-Webhook-Envelope-Signature";
 
   private static final int MAX_LENGTH = 4096;
   private static final Pattern SECONDS = Pattern.compile("0|[1-9][0-9]{0,11}");
@@ -33,15 +44,18 @@ record Claim(String id, long timestamp, List<byte[]> signatures, List<byte[]> ed
       throw malformed(ID + " is not a UUID.");
     }
 
-    List<String> parts =
-        Arrays.stream(value(headers, SIGNATURE).split(",")).map(Claim::trim).toList();
+    boolean dataAlone = !joined(headers, ENVELOPE).isEmpty();
+    byte[] envelope = dataAlone ? readEnvelope(headers) : new byte[0];
+    String name = dataAlone ? ENVELOPE_SIGNATURE : SIGNATURE;
+
+    List<String> parts = Arrays.stream(value(headers, name).split(",")).map(Claim::trim).toList();
     List<String> times =
         parts.stream().filter(p -> p.startsWith("t=")).map(p -> p.substring(2)).toList();
     if (times.size() != 1 || !SECONDS.matcher(times.get(0)).matches()) {
-      throw malformed(SIGNATURE + " needs exactly one t, in Unix seconds.");
+      throw malformed(name + " needs exactly one t, in Unix seconds.");
     }
     if (!value(headers, TIMESTAMP).equals(times.get(0))) {
-      throw malformed(TIMESTAMP + " differs from the t in " + SIGNATURE + ".");
+      throw malformed(TIMESTAMP + " differs from the t in " + name + ".");
     }
 
     // Other parts are skipped, so that the service can add a scheme without breaking receivers.
@@ -51,13 +65,30 @@ record Claim(String id, long timestamp, List<byte[]> signatures, List<byte[]> ed
             .map(part -> HexFormat.of().parseHex(part.substring(3)))
             .toList();
     if (signatures.isEmpty()) {
-      throw malformed(SIGNATURE + " has no v1 of 64 hex digits.");
+      throw malformed(name + " has no v1 of 64 hex digits.");
     }
-    return new Claim(id, Long.parseLong(times.get(0)), signatures, readEd25519(headers));
+    List<byte[]> ed25519 = readEd25519(joined(headers, dataAlone ? name : "webhook-signature"));
+    return new Claim(id, Long.parseLong(times.get(0)), signatures, ed25519, envelope);
   }
 
-  private static List<byte[]> readEd25519(Map<String, ?> headers) {
-    String value = joined(headers, "webhook-signature");
+  /** Returns the whole event, which is what the signatures are of. */
+  byte[] eventIn(byte[] body) {
+    if (envelope.length == 0) {
+      return body;
+    }
+    ByteBuffer event = ByteBuffer.allocate(envelope.length + body.length + 1);
+    return event.put(envelope).put(body).put((byte) '}').array();
+  }
+
+  private static byte[] readEnvelope(Map<String, ?> headers) throws VerificationException {
+    try {
+      return Base64.getDecoder().decode(value(headers, ENVELOPE));
+    } catch (IllegalArgumentException error) {
+      throw malformed(ENVELOPE + " is not base64.");
+    }
+  }
+
+  private static List<byte[]> readEd25519(String value) {
     return V1A.matcher(value.substring(0, Math.min(value.length(), MAX_LENGTH)))
         .results()
         .map(match -> Base64.getDecoder().decode(match.group(1)))

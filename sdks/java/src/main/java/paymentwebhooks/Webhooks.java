@@ -47,8 +47,9 @@ public final class Webhooks {
       Instant now, byte[] body, Map<String, ?> headers, Secret... secrets)
       throws VerificationException {
     List<Secret> live = Secret.unexpired(secrets, now);
-    byte[] bytes = rawBytes(body);
+    byte[] received = rawBytes(body);
     Claim claim = Claim.read(headers);
+    byte[] bytes = claim.eventIn(received);
 
     if (live.stream().noneMatch(secret -> isSignedBy(secret, claim, bytes))) {
       throw new VerificationException(

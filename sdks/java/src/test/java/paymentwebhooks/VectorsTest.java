@@ -36,6 +36,7 @@ class VectorsTest {
       List<Key> secrets,
       Map<String, String> headers,
       String body,
+      String event,
       String id,
       String error) {
     VerifiedEvent verify() throws VerificationException {
@@ -75,7 +76,8 @@ class VectorsTest {
   void verifyingGivesTheEventOrTheStatedError(Verifying vector) throws Exception {
     if (vector.error() == null) {
       assertEquals(vector.id(), vector.verify().id(), vector.name());
-      assertArrayEquals(vector.body().getBytes(UTF_8), vector.verify().body(), vector.name());
+      String event = vector.event() == null ? vector.body() : vector.event();
+      assertArrayEquals(event.getBytes(UTF_8), vector.verify().body(), vector.name());
     } else if (vector.error().equals("malformed_body")) {
       // These are authentic, and it is the caller's JSON parser that refuses them.
       assertArrayEquals(vector.body().getBytes(UTF_8), vector.verify().body(), vector.name());
