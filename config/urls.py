@@ -7,6 +7,7 @@ from webhooks.admin.site import desk
 urlpatterns = [
     path("", include("webhooks.inbound.urls")),
     path("admin/", desk.urls),
+    path("brand/", include("webhooks.brand.urls")),
     path("portal/", include("webhooks.portal.urls")),
     path("", include("webhooks.operations.urls")),
     path("", include("webhooks.api.urls")),

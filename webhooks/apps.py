@@ -17,6 +17,10 @@ class WebhooksConfig(AppConfig):
             from webhooks.reporting import tracing  # noqa: PLC0415 - the library is large
 
             tracing.check_variables()
+        if settings.WEBHOOKS_EMAIL_TEMPLATES:
+            from webhooks.messaging import email_templates  # noqa: PLC0415 - needs the models
+
+            email_templates.log_faults()
 
 
 def _install(plan: Sequence[tuple[object, bool]] = (), **signal: Any) -> None:

@@ -1,6 +1,7 @@
 """Settings, all taken from the environment. `docs/settings.md` lists the variables."""
 
 from config.settings.alerts import *
+from config.settings.brand import *
 from config.settings.delivery import *
 from config.settings.kafka import *
 from config.settings.logins import *

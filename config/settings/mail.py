@@ -1,7 +1,10 @@
 """Email to merchants and operators."""
 
+from email.utils import formataddr
+
 import environ
 
+from config.settings.brand import WEBHOOKS_BRAND_NAME
 from config.settings.environment import each, read, server_url
 
 _parse = server_url(environ.Env.email_url_config, "smtp+tls://user:password@host")
@@ -17,4 +20,6 @@ EMAIL_HOST_PASSWORD = _server["EMAIL_HOST_PASSWORD"]
 EMAIL_TIMEOUT = 10
 
 DEFAULT_FROM_EMAIL = read("DEFAULT_FROM_EMAIL", str, "webhooks@localhost")
+if "<" not in DEFAULT_FROM_EMAIL and DEFAULT_FROM_EMAIL.isascii():
+    DEFAULT_FROM_EMAIL = formataddr((WEBHOOKS_BRAND_NAME, DEFAULT_FROM_EMAIL))
 WEBHOOKS_OPS_EMAILS = read("WEBHOOKS_OPS_EMAILS", each(str))

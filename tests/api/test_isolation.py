@@ -24,6 +24,8 @@ OPEN = {
     "/asyncapi.json",
     "/catalogue",
     "/docs",
+    "/brand/logo",
+    "/brand/colors.css",
     "/.well-known/jwks.json",
 }
 PLATFORM_ONLY = (PLATFORM, "/metrics")

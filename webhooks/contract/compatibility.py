@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 
 from webhooks.contract import custom_headers, typed_input
 from webhooks.contract.refusals import Invalid
@@ -13,24 +14,28 @@ MAX_NAME = 40
 CHOICES = {
     "hash": ("sha256", "sha1", "sha512"),
     "encoding": ("hex", "base64"),
-    "key": ("text", "base64"),
+    "key": ("text", "base64", "hex"),
     "body": ("envelope", "data"),
+    "timestamp_format": ("seconds", "milliseconds", "iso8601"),
 }
 HEADERS = ("signature_header", "id_header", "timestamp_header", "type_header")
 MEANINGS = {
     "signature_header": "The header that carries the signature.",
-    "signed_string": "What is signed: {body}, and any of {timestamp}, {id} and {type}.",
+    "signed_string": "What is signed: {body}, and any of {timestamp}, {id}, {type} and {url}.",
     "header_value": "That header's value: {signature}, and any of {timestamp}, {id} and {type}.",
     "separator": "What stands between two signatures during a rotation. With none, only the old "
     "secret signs until it expires.",
     "hash": "sha256, sha1 or sha512.",
     "encoding": "Of the signature: hex or base64.",
-    "key": "text keys the HMAC with the whole secret, and base64 with its decoded bytes.",
+    "key": "text keys the HMAC with the whole secret, and base64 or hex with its decoded bytes.",
     "body": "envelope is our whole event, and data is its data alone.",
     "id_header": "A header for the event's id. It is required with data alone.",
     "timestamp_header": "A header for the timestamp, if any.",
     "type_header": "A header for the event's type, if any.",
+    "timestamp_format": "Unix seconds or milliseconds, or iso8601, as in 2026-04-17T12:34:56Z.",
 }
+# What a secret must look like at an endpoint whose profile has the key `hex`.
+HEX_SECRET = re.compile(r"([0-9a-fA-F]{2})+")
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _ABOUT_THE_EVENT = ("id", "timestamp", "type")
@@ -49,16 +54,38 @@ class Style:
     id_header: str = ""
     timestamp_header: str = ""
     type_header: str = ""
+    timestamp_format: str = "seconds"
 
     @property
     def header_names(self) -> list[str]:
         return [name for setting in HEADERS if (name := getattr(self, setting))]
 
+    @property
+    def stored(self) -> dict[str, str]:
+        """Format 2's processes fail at a setting that is new, so a default is left out."""
+        settings = asdict(self)
+        if self.timestamp_format == "seconds":
+            del settings["timestamp_format"]
+        return settings
+
+    @property
+    def needs_format_3(self) -> bool:
+        return (
+            "{url}" in self.signed_string or self.key == "hex" or self.timestamp_format != "seconds"
+        )
+
     def headers(
-        self, keys: Sequence[SigningKey], id: str, type: str, timestamp: int, body: bytes
+        self,
+        keys: Sequence[SigningKey],
+        id: str,
+        type: str,
+        now: float,
+        body: bytes,
+        url: str = "",
     ) -> list[str]:
         """`keys` are newest first. Where only one fits, the deployed one signs until it expires."""
-        about = {"id": id, "timestamp": str(timestamp), "type": type}
+        timestamp = self._timestamp(now)
+        about = {"id": id, "timestamp": timestamp, "type": type, "url": url}
         before, _, after = self.signed_string.partition("{body}")
         signed = _fill(before, about).encode() + body + _fill(after, about).encode()
         signers = keys if self.separator else keys[-1:]
@@ -67,10 +94,22 @@ class Style:
         names = (getattr(self, setting) for setting in HEADERS)
         return [f"{name}: {value}" for name, value in zip(names, values, strict=True) if name]
 
+    def _timestamp(self, now: float) -> str:
+        if self.timestamp_format == "iso8601":
+            return f"{datetime.fromtimestamp(int(now), UTC):%Y-%m-%dT%H:%M:%SZ}"
+        return str(int(now * 1000 if self.timestamp_format == "milliseconds" else now))
+
     def _signature(self, key: SigningKey, signed: bytes) -> str:
-        secret = key.secret.encode() if self.key == "text" else key.decoded
-        digest = hmac_digest(secret, signed, self.hash)
+        digest = hmac_digest(self._key_of(key), signed, self.hash)
         return digest.hex() if self.encoding == "hex" else base64.b64encode(digest).decode()
+
+    def _key_of(self, key: SigningKey) -> bytes:
+        if self.key == "base64":
+            return key.decoded
+        # No endpoint can join with another secret, but sending must not fail if one has raced in.
+        if self.key == "hex" and HEX_SECRET.fullmatch(key.secret):
+            return bytes.fromhex(key.secret)
+        return key.secret.encode()
 
 
 SHIPPED = {
@@ -83,6 +122,32 @@ SHIPPED = {
         body="data",
         id_header="X-GitHub-Delivery",
         type_header="X-GitHub-Event",
+    ),
+    "svix": Style(
+        "svix-signature",
+        "{id}.{timestamp}.{body}",
+        "v1,{signature}",
+        " v1,",
+        encoding="base64",
+        key="base64",
+        body="data",
+        id_header="svix-id",
+        timestamp_header="svix-timestamp",
+    ),
+    "shopify": Style(
+        "X-Shopify-Hmac-Sha256",
+        encoding="base64",
+        body="data",
+        id_header="X-Shopify-Webhook-Id",
+        type_header="X-Shopify-Topic",
+    ),
+    # Square itself has no header for the id, which its receivers read from the body.
+    "square": Style(
+        "x-square-hmacsha256-signature",
+        "{url}{body}",
+        encoding="base64",
+        body="data",
+        id_header="X-Event-Id",
     ),
 }
 
@@ -97,7 +162,7 @@ def name(typed: object, field: str = "name") -> str:
 def check(given: Mapping[str, str]) -> Style:
     values = asdict(Style("")) | {setting: value for setting, value in given.items() if value}
     for setting, choices in CHOICES.items():
-        values[setting] = values[setting].strip().lower().replace("-", "")
+        values[setting] = re.sub(r"[\s_-]", "", values[setting]).lower()
         if values[setting] not in choices:
             raise Invalid(f"must be {' or '.join(choices)}.", setting)
     taken = set()
@@ -110,20 +175,21 @@ def check(given: Mapping[str, str]) -> Style:
         raise Invalid("is required.", "signature_header")
     if values["body"] == "data" and not values["id_header"]:
         raise Invalid("is required when the body is data alone, which has no id.", "id_header")
-    _check_template(values["signed_string"], "signed_string", "body")
-    _check_template(values["header_value"], "header_value", "signature")
+    _check_template(values["signed_string"], "signed_string", "body", (*_ABOUT_THE_EVENT, "url"))
+    # Headers are kept in the delivery log, where a URL's query must not be.
+    _check_template(values["header_value"], "header_value", "signature", _ABOUT_THE_EVENT)
     for setting in ("header_value", "separator"):
         if not re.fullmatch(r"[ -~]{0,255}", values[setting]):
             raise Invalid("must be one short line of ASCII text.", setting)
     return Style(**values)
 
 
-def _check_template(template: str, field: str, needed: str) -> None:
+def _check_template(template: str, field: str, needed: str, allowed: Sequence[str]) -> None:
     if len(template) > typed_input.MAX_TEXT or "\0" in template:
         raise Invalid(f"must be text of up to {typed_input.MAX_TEXT} characters.", field)
     names = _PLACEHOLDER.findall(template)
-    if names.count(needed) != 1 or set(names) - {needed, *_ABOUT_THE_EVENT}:
-        others = ", ".join(f"{{{each}}}" for each in _ABOUT_THE_EVENT)
+    if names.count(needed) != 1 or set(names) - {needed, *allowed}:
+        others = ", ".join(f"{{{each}}}" for each in allowed)
         raise Invalid(f"must hold {{{needed}}} once, and can hold only {others} besides.", field)
 
 

@@ -1,12 +1,15 @@
 """The request that a merchant receives."""
 
+import base64
+
 import msgspec
 
 from webhooks.contract import envelope, signatures
 from webhooks.contract.compatibility import Style
 from webhooks.contract.signatures import SigningKey
 
-USER_AGENT = "PaymentPlatform-Webhook/2.0"
+# What every request carries, unless WEBHOOKS_USER_AGENT gives another.
+DEFAULT_USER_AGENT = "PaymentPlatform-Webhook/2.0"
 # Some firewalls refuse a request that has no `Accept`.
 ACCEPT = "Accept: */*"
 JSON = "application/json"
@@ -23,11 +26,16 @@ class Message(msgspec.Struct, frozen=True):
     # The `Deprecation` and `Sunset` header lines. They follow the catalogue, so a retry can have
     # them although the first attempt did not.
     deprecation: tuple[str, ...] = ()
+    # The id that the platform's old system gave the event. A profile sends it in place of ours.
+    external_id: str | None = None
+    # If `body` is the event's data alone, the bytes that come before it in the whole event.
+    opening: bytes = b""
 
     def in_style(self, style: Style) -> "Message":
         if style.body == "envelope":
             return self
-        return msgspec.structs.replace(self, body=envelope.data_of(self.body))
+        opening, data = envelope.split(self.body)
+        return msgspec.structs.replace(self, body=data, opening=opening)
 
     def headers(
         self,
@@ -35,6 +43,8 @@ class Message(msgspec.Struct, frozen=True):
         now: float,
         media_type: str = JSON,
         style: Style | None = None,
+        user_agent: str = DEFAULT_USER_AGENT,
+        url: str = "",
     ) -> list[str]:
         """Header lines for an attempt made at `now`, signed by each key that is valid then."""
         valid = [key for key in keys if key.signs_at(now)]
@@ -44,7 +54,7 @@ class Message(msgspec.Struct, frozen=True):
         standard = signatures.standard_signature(valid, self.event_id, timestamp, self.body)
         return [
             f"Content-Type: {media_type}; charset=utf-8",
-            f"User-Agent: {USER_AGENT}",
+            f"User-Agent: {user_agent}",
             ACCEPT,
             f"X-Webhook-Id: {self.event_id}",
             f"X-Webhook-Timestamp: {timestamp}",
@@ -56,9 +66,21 @@ class Message(msgspec.Struct, frozen=True):
             f"webhook-timestamp: {timestamp}",
             f"webhook-signature: {standard}",
             *self.deprecation,
-            *(
-                style.headers(valid, self.event_id, self.type, timestamp, self.body)
-                if style
-                else ()
-            ),
+            *(self._profile_headers(style, valid, now, url) if style else ()),
+        ]
+
+    def _profile_headers(
+        self, style: Style, keys: list[SigningKey], now: float, url: str
+    ) -> list[str]:
+        id = self.external_id or self.event_id
+        lines = style.headers(keys, id, self.type, now, self.body, url)
+        if not self.opening:
+            return lines
+        # With these our verifiers rebuild the whole event, and so authenticate its id and type.
+        event = b"%b%b}" % (self.opening, self.body)
+        signature = signatures.envelope_signature(keys, self.event_id, int(now), event)
+        return [
+            *lines,
+            f"X-Webhook-Envelope: {base64.b64encode(self.opening).decode()}",
+            f"X-Webhook-Envelope-Signature: {signature}",
         ]

@@ -8,7 +8,7 @@ from urllib.parse import quote_plus, urlencode
 
 import msgspec
 
-from webhooks.contract.message import ACCEPT, USER_AGENT
+from webhooks.contract.message import ACCEPT
 
 PLACES = ("header", "body")
 MAX_SECRET = 2048
@@ -59,10 +59,10 @@ class TokenRequest:
     body: bytes = field(repr=False)
     event_id: str = ""
 
-    def headers(self, *signing: object) -> list[str]:
+    def headers(self, *signing: object, user_agent: str, url: str) -> list[str]:
         return [
             "Content-Type: application/x-www-form-urlencoded",
-            f"User-Agent: {USER_AGENT}",
+            f"User-Agent: {user_agent}",
             ACCEPT,
             # The next token is minutes away, and an idle connection would hold a descriptor.
             "Connection: close",

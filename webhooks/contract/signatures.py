@@ -91,6 +91,18 @@ def standard_signature(
     return value.decode()
 
 
+def envelope_signature(
+    keys: Sequence[SigningKey], event_id: str, timestamp: int, event: bytes
+) -> str:
+    """The value of `X-Webhook-Envelope-Signature`: what our verifiers read, for a whole event."""
+    value = signature(keys, timestamp, event)
+    for key in keys:
+        if key.private_key:
+            made = key.private_key.sign(standard_signed_bytes(event_id, timestamp, event))
+            value += f", v1a,{base64.b64encode(made).decode()}"
+    return value
+
+
 def hmac_digest(key: bytes, signed: bytes, algorithm: str = "sha256") -> bytes:
     # `hmac.digest` always releases the GIL, and the sender would have to wait to get it back.
     return hmac.new(key, signed, algorithm).digest()

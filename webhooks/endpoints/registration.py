@@ -65,6 +65,7 @@ def draft(
     if change.fields:
         values["request_options"] = list(change.fields)
     if plain:
+        signing.check_fits_profile(endpoint, plain)
         values["own_secret"] = True
     return Draft(endpoint, plain, change, values)
 

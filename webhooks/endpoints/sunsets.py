@@ -134,5 +134,4 @@ def _about(
         "kind": type_version,
         "successor": successor,
         "changes": schema_changes.between(old, new),
-        "site": settings.WEBHOOKS_PUBLIC_URL,
     }

@@ -55,4 +55,5 @@ def _target_at(url: str, extras: Extras | None) -> Target:
         proxy=settings.WEBHOOKS_EGRESS_PROXY,
         media_type=message.JSON,
         extras=extras,
+        user_agent=settings.WEBHOOKS_USER_AGENT,
     )

@@ -11,6 +11,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
 
+from django.conf import settings
 from django.utils import timezone
 
 from merchants import audit
@@ -131,7 +132,8 @@ def _message(
 ) -> Message:
     id = uuid.uuid4()
     raw = payloads.spell(data).encode()
-    body = envelope.build(id, event_type, timezone.now(), version, raw, test=True)
+    source = settings.WEBHOOKS_EVENT_SOURCE
+    body = envelope.build(id, event_type, timezone.now(), version, raw, test=True, source=source)
     return Message(str(id), event_type, version, body, deprecation)
 
 

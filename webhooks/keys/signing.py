@@ -1,11 +1,13 @@
 """Making and opening endpoints' signing secrets."""
 
 import secrets
+import time
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.views.decorators.debug import sensitive_variables
 
-from webhooks.contract import signatures
+from webhooks.contract import compatibility, signatures
+from webhooks.contract.refusals import Invalid
 from webhooks.contract.signatures import SigningKey
 from webhooks.keys import ring
 from webhooks.keys.unavailable import KeyUnavailable
@@ -15,10 +17,27 @@ from webhooks.models import Endpoint, Secret
 @sensitive_variables()
 def new(endpoint: Endpoint, plain: str | None = None) -> tuple[Secret, SigningKey]:
     """An unsaved secret: a random one, or else the one that its merchant already has."""
-    key = SigningKey(f"key_{secrets.token_hex(8)}", plain or signatures.new_secret())
+    plain = plain or (secrets.token_hex(32) if _needs_hex(endpoint) else signatures.new_secret())
+    key = SigningKey(f"key_{secrets.token_hex(8)}", plain)
     secret = Secret(id=key.id, endpoint=endpoint)
     _seal(secret, key.secret, with_key_pair=endpoint.ed25519)
     return secret, key
+
+
+@sensitive_variables()
+def check_fits_profile(endpoint: Endpoint, plain: str | None = None) -> None:
+    """Refuse the secret `plain`, or else its stored ones, if its profile cannot sign with it."""
+    if not _needs_hex(endpoint):
+        return
+    now = time.time()
+    used = [plain] if plain else [key.secret for key in keys_of(endpoint) if key.signs_at(now)]
+    if not all(map(compatibility.HEX_SECRET.fullmatch, used)):
+        reason = f"must be pairs of hex digits for the profile {endpoint.profile_id}."
+        raise Invalid(reason, "secret")
+
+
+def _needs_hex(endpoint: Endpoint) -> bool:
+    return endpoint.profile is not None and endpoint.profile.style.key == "hex"
 
 
 @sensitive_variables()

@@ -4,11 +4,10 @@ import logging
 from datetime import timedelta
 
 from django.conf import settings
-from django.template.loader import render_to_string
 from django.utils import timezone
 
 from merchants.models import PLATFORM, Merchant
-from webhooks.messaging import mail_server
+from webhooks.messaging import email_templates, mail_server
 from webhooks.models import Notice
 
 # Longer than a whole SMTP conversation may take, so that no two workers send one notice.
@@ -32,15 +31,12 @@ def queue(
     key: str, merchant: Merchant | None, subject: str, template: str, **context: object
 ) -> None:
     """Write an email from a template, and store it."""
-    api = f"{settings.WEBHOOKS_PUBLIC_URL}/v1/merchants/webhooks"
-    body = render_to_string(template, {"merchant": merchant, "api": api, **context})
-    store(key, merchant, subject, body)
+    store(key, merchant, *email_templates.write(template, subject, merchant, **context))
 
 
 def store(key: str, merchant: Merchant | None, subject: str, body: str) -> None:
     """Store an email for a merchant or, with none, the operators. Each `key` is sent once."""
-    body = body.strip() + "\n"
-    defaults = {"merchant": merchant, "subject": " ".join(subject.split()), "body": body}
+    defaults = {"merchant": merchant, "subject": subject, "body": body}
     Notice.objects.get_or_create(key=key, defaults=defaults)
 
 

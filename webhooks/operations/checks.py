@@ -76,7 +76,7 @@ _CHECKS = (
     ),
     _Check(
         "W006",
-        lambda: settings.DEFAULT_FROM_EMAIL.endswith("@localhost"),
+        lambda: settings.DEFAULT_FROM_EMAIL.removesuffix(">").endswith("@localhost"),
         "Email comes from an address that mail servers refuse.",
         "Set DEFAULT_FROM_EMAIL.",
     ),

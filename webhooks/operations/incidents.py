@@ -7,10 +7,9 @@ from django.conf import settings
 from django.core.mail import EmailMessage
 from django.db import transaction
 from django.db.models import Q
-from django.template.loader import render_to_string
 from django.utils import timezone
 
-from webhooks.messaging import notices
+from webhooks.messaging import email_templates, notices
 from webhooks.models import Incident
 from webhooks.operations import alerts
 
@@ -64,7 +63,6 @@ def _report(alert: alerts.Alert, first: Incident, details: list[str]) -> None:
 
 def email(alert: alerts.Alert, since: datetime, details: list[str]) -> EmailMessage:
     facts = {"alert": alert, "since": since, "details": details}
-    body = render_to_string(
-        "webhooks/email/incident.txt", facts | {"url": settings.WEBHOOKS_PUBLIC_URL}
-    )
-    return EmailMessage(f"[Webhooks] {alert.summary}", body, to=settings.WEBHOOKS_OPS_EMAILS)
+    subject = f"[Webhooks] {alert.summary}"
+    written = email_templates.write("webhooks/email/incident.txt", subject, None, **facts)
+    return EmailMessage(*written, to=settings.WEBHOOKS_OPS_EMAILS)

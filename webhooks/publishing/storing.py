@@ -97,6 +97,7 @@ def _note_first_publications(events: Sequence[NewEvent]) -> None:
 
 
 def _bodies(events: Sequence[NewEvent]) -> dict[tuple[UUID, int], _BodyRow]:
+    source = settings.WEBHOOKS_EVENT_SOURCE
     plain = {
         (id, version): envelope.build(
             id,
@@ -106,6 +107,7 @@ def _bodies(events: Sequence[NewEvent]) -> dict[tuple[UUID, int], _BodyRow]:
             data.raw,
             subject=checked.subject,
             test=checked.test,
+            source=source,
         )
         for id, accepted_at, checked, _ in events
         for version, data in checked.data.items()

@@ -11,7 +11,7 @@ import msgspec
 from webhooks.contract import addresses, oauth, retries
 from webhooks.contract.compatibility import Style
 from webhooks.contract.extras import Extras
-from webhooks.contract.message import Message
+from webhooks.contract.message import DEFAULT_USER_AGENT, Message
 from webhooks.contract.outcomes import Outcome
 from webhooks.contract.signatures import SigningKey
 
@@ -32,6 +32,7 @@ class Target:
     media_type: str
     extras: Extras | None
     style: Style | None = None
+    user_agent: str = DEFAULT_USER_AGENT
     tokens: "TokenSource | None" = None
     # The sender keeps its TLS sessions under this key. A resumed session checks no certificate on
     # either side, so they are never shared with another endpoint, or used after this one changes.

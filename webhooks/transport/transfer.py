@@ -68,7 +68,14 @@ class Transfer:
         now = started_at.timestamp() + waited
         if target.style and isinstance(message, Message):
             message = message.in_style(target.style)
-        self._sent = message.headers(target.keys, now, target.media_type, target.style)
+        self._sent = message.headers(
+            target.keys,
+            now,
+            target.media_type,
+            target.style,
+            user_agent=target.user_agent,
+            url=target.url,
+        )
         self._secret: Mapping[str, str] = {}
         self._deadline = time.monotonic() + outcomes.ATTEMPT_SECONDS - waited
         self._blocked = self._tunnelling = False

@@ -77,7 +77,7 @@ class ProfileAdmin(RecordAdmin[Profile]):
         "Edit",
         PERMISSION,
         form=SettingsForm,
-        initial=lambda profile: profile.settings,
+        initial=lambda profile: asdict(profile.style),
         question="A change applies at once to every endpoint that is on this profile.",
     )
     def edit(self, actor: audit.Actor, profile: Profile, **settings: Any) -> Done:

@@ -5,6 +5,7 @@ from typing import Any
 from django.conf import settings
 
 from webhooks.api.openapi import outgoing
+from webhooks.brand import identity
 from webhooks.catalogue import listing
 from webhooks.catalogue.listing import Entry
 
@@ -31,7 +32,7 @@ def build() -> dict[str, Any]:
     return {
         "asyncapi": "3.0.0",
         "info": {
-            "title": "Payment Webhooks",
+            "title": identity.title(),
             "version": "1",
             "description": _INTRODUCTION,
             "externalDocs": {"url": f"{settings.WEBHOOKS_PUBLIC_URL}/catalogue"},

@@ -6,6 +6,7 @@ from typing import Any
 from drf_spectacular.generators import SchemaGenerator
 
 from webhooks.api.openapi import examples, outgoing
+from webhooks.brand import identity
 
 _INTRODUCTION = """\
 Tells merchants about their payments: signed webhooks, retried for 24 hours.
@@ -33,7 +34,7 @@ def build() -> dict[str, Any]:
 @cache
 def _routes() -> dict[str, Any]:
     document: dict[str, Any] = SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call]
-    document["info"]["description"] = _INTRODUCTION
+    document["info"] |= {"title": identity.title(), "description": _INTRODUCTION}
     document["components"]["securitySchemes"] = _KEYS
     for name, example in examples.BY_SCHEMA.items():
         document["components"]["schemas"][name]["examples"] = [example]

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.conf import settings
+
 _TIME = "2026-04-17T12:34:56.789000Z"
 _ENDPOINT_ID = "0b6f5c1e-8a47-4d0c-9d55-7c1f2f6a9e10"
 _EVENT_ID = "6f1c2a9e-3b4d-4c5e-8f70-1a2b3c4d5e6f"
@@ -99,7 +101,7 @@ _DELIVERY = {
 _PAYLOAD = {
     "id": _EVENT_ID,
     "specversion": "1.0",
-    "source": "/payments",
+    "source": settings.WEBHOOKS_EVENT_SOURCE,
     "type": "payment.captured",
     "time": "2026-04-17T12:34:56.789Z",
     "datacontenttype": "application/json",

@@ -6,6 +6,8 @@ from typing import Any
 from urllib.parse import quote
 from uuid import UUID
 
+from django.conf import settings
+
 from webhooks.contract import envelope, payloads
 from webhooks.models import EventType
 
@@ -60,7 +62,9 @@ def headers(kind: EventType) -> dict[str, str]:
 
 def example(kind: EventType) -> Any:
     data = payloads.spell(kind.example).encode()
-    return json.loads(envelope.build(_ID, kind.name, _TIME, kind.version, data, test=kind is PING))
+    source, test = settings.WEBHOOKS_EVENT_SOURCE, kind is PING
+    body = envelope.build(_ID, kind.name, _TIME, kind.version, data, test=test, source=source)
+    return json.loads(body)
 
 
 def _key(kind: EventType) -> str:
@@ -102,7 +106,7 @@ def body_schema(kind: EventType, pointer: str) -> dict[str, Any]:
     always = {
         "id": {"type": "string", "format": "uuid", "description": "Deduplicate on this."},
         "specversion": {"const": "1.0"},
-        "source": {"const": envelope.SOURCE},
+        "source": {"const": settings.WEBHOOKS_EVENT_SOURCE},
         "type": {"const": kind.name},
         "time": {"type": "string", "format": "date-time"},
         "datacontenttype": {"const": "application/json"},

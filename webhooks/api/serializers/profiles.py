@@ -30,5 +30,5 @@ class Profile(Output):
         return {"name": serializers.CharField(), **_settings(required=True), "endpoints": count}
 
     def to_representation(self, profile: models.Profile) -> dict[str, Any]:
-        settings = {name: profile.settings[name] for name in compatibility.MEANINGS}
+        settings = {name: getattr(profile.style, name) for name in compatibility.MEANINGS}
         return {"name": profile.name, **settings, "endpoints": profile.endpoints.count()}

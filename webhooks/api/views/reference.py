@@ -7,10 +7,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from webhooks.api.openapi import asyncapi, document
+from webhooks.brand import identity
 from webhooks.catalogue import listing
-
-# People paste keys into this page, so it can load and call nothing but this service.
-_ONLY_OUR_FILES = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'"
 
 
 class OpenApiDocument(APIView):
@@ -29,16 +27,22 @@ class AsyncApiDocument(APIView):
         return Response(asyncapi.build())
 
 
+def _only_our_files() -> str:
+    """People paste keys into /docs, so it can run and call nothing but this service."""
+    images = identity.image_sources()
+    return f"default-src 'self'; img-src {images} data:; style-src 'self' 'unsafe-inline'"
+
+
 @require_safe
 def catalogue(request: HttpRequest) -> HttpResponse:
     context = {"types": listing.public_types()}
     response = render(request, "webhooks/catalogue/page.html", context)
-    response["Content-Security-Policy"] = _ONLY_OUR_FILES
+    response["Content-Security-Policy"] = _only_our_files()
     return response
 
 
 @require_safe
 def docs(request: HttpRequest) -> HttpResponse:
     response = render(request, "webhooks/api/docs.html")
-    response["Content-Security-Policy"] = _ONLY_OUR_FILES
+    response["Content-Security-Policy"] = _only_our_files()
     return response

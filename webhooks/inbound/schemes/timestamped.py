@@ -67,7 +67,7 @@ class Stripe(_WholeSecret):
 
 
 class PaymentWebhooks(_WholeSecret):
-    title = "Payment Webhooks"
+    title = "This service's own"
     names_keys = True
 
     def read(self, request: Incoming) -> SignatureHeaders:

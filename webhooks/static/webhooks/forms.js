@@ -22,8 +22,15 @@ document.querySelectorAll("[data-shown-once]").forEach((secret) => {
 document.querySelectorAll("[data-copy]").forEach((button) => {
   button.hidden = !navigator.clipboard;
   button.addEventListener("click", async () => {
-    await navigator.clipboard.writeText(document.querySelector(button.dataset.copy).textContent);
-    button.textContent = "Copied";
+    const source = document.querySelector(button.dataset.copy);
+    try {
+      await navigator.clipboard.writeText(source.textContent);
+      button.textContent = "Copied";
+    } catch {
+      // A frame may use the clipboard only if the page around it allows that.
+      getSelection().selectAllChildren(source);
+      button.textContent = "Selected";
+    }
     setTimeout(() => (button.textContent = "Copy"), 2000);
   });
 });
