@@ -30,6 +30,7 @@ class Receiver(Throwaway):
         certificate: trustme.LeafCert | None,
         *,
         tls12_only: bool = False,
+        tls12_ciphers: str = "",
         virtual_hosts: Mapping[str, trustme.LeafCert] | None = None,
         client_ca: trustme.CA | None = None,
         address: str = "127.0.0.1",
@@ -46,6 +47,8 @@ class Receiver(Throwaway):
         }
         if self._tls:
             self._tls.sni_callback = self._pick_host
+            if tls12_ciphers:
+                self._tls.set_ciphers(tls12_ciphers)
         self._scripts: dict[str | None, list[Step]] = {None: [200]}
         self._peers: set[socket.socket] = set()
         self._lock = threading.Lock()
@@ -73,6 +76,14 @@ class Receiver(Throwaway):
             explain=lambda: f"Got {len(self.received(path))} on {self.connections} connections.",
         )
         return self.received(path)
+
+    @property
+    def open_connections(self) -> int:
+        return len(self._peers)
+
+    def enable_tls13(self) -> None:
+        if self._tls:
+            self._tls.maximum_version = ssl.TLSVersion.TLSv1_3
 
     def drop_connections(self) -> None:
         """Close every open connection, as a server does with idle ones."""

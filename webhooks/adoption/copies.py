@@ -110,6 +110,8 @@ def _close_endpoints() -> int:
         # With no types, new events and recoveries queue nothing that would be held for ever.
         events=[],
         suspended_at=None,
+        suspended_for_tls=False,
+        tls_1_2_until=None,
         client_certificate_expires_at=None,
         revision=F("revision") + 1,
     )

@@ -1,7 +1,8 @@
 """Times, numbers and short texts, as people and programs really send them."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from uuid import UUID
 
 from webhooks.contract.refusals import Invalid
@@ -75,14 +76,23 @@ def moment(value: object, field: str, *, end: bool = False) -> datetime:
         ) from None
 
 
+def day(value: object, field: str) -> date:
+    """An ISO 8601 date. Spreadsheets and databases add midnight to one, which is passed over."""
+    with suppress(Invalid):
+        time = moment(str(value) if isinstance(value, date) else value, field)
+        if time.time() == datetime.min.time():
+            return time.date()
+    raise Invalid("must be a date such as 2026-04-17, with no time of day.", field)
+
+
 def _parse(value: object, end: bool) -> datetime:
     match = _ISO_TIME.fullmatch(value.strip(_PADDING).upper()) if isinstance(value, str) else None
     if not match:
         raise ValueError
-    date, clock, offset = match.groups("")
+    ymd, clock, offset = match.groups("")
     # A plus sign that was not escaped in a query string arrives as a space.
     offset = offset.replace(" ", "+")
-    time = datetime.fromisoformat(f"{date}T{clock or '00:00'}{offset}")
+    time = datetime.fromisoformat(f"{ymd}T{clock or '00:00'}{offset}")
     return time + timedelta(days=1) if end and not clock else time
 
 

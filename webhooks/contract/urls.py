@@ -41,6 +41,16 @@ def without_query(url: str) -> str:
     return url.partition("?")[0]
 
 
+def same_host(url: str, other: str) -> bool:
+    """Another port counts as another host, since another server can be behind it."""
+    return _origin(url) == _origin(other)
+
+
+def _origin(url: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or (80 if parts.scheme == "http" else 443)
+
+
 def _refuse_secrets(parts: SplitResult) -> None:
     advice = "URLs end up in logs; verify our signature instead."
     if "@" in parts.netloc:

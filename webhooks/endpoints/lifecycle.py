@@ -13,7 +13,7 @@ from webhooks.catalogue import Catalogue
 from webhooks.contract import typed_input, urls
 from webhooks.contract.refusals import Conflict, NotFound
 from webhooks.deliveries import holding
-from webhooks.endpoints import options, request_options
+from webhooks.endpoints import options, request_options, tls_1_2
 from webhooks.keys import signing
 from webhooks.messaging import wakeups
 from webhooks.models import Endpoint, EndpointState, finding
@@ -47,7 +47,8 @@ def update(
             raise Conflict("Someone else changed the endpoint at the same moment. Save it again.")
         former_url, former_events = str(endpoint), endpoint.events
         was_lapsed = content_filters.lapsed(endpoint)
-        changed = audit.assign(endpoint, values)
+        changed = tls_1_2.update(endpoint, values)
+        changed |= audit.assign(endpoint, values)
         if fixed := changed.keys() & {"mode", "children"}:
             # What it has waiting would otherwise arrive in the wrong mode, or with another body.
             raise Conflict("cannot be changed. Register another endpoint.", min(fixed))

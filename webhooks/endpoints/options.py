@@ -8,7 +8,7 @@ from webhooks import formats
 from webhooks.catalogue import Catalogue
 from webhooks.contract import compatibility, typed_input
 from webhooks.contract.refusals import Forbidden, Invalid
-from webhooks.endpoints import request_options
+from webhooks.endpoints import request_options, tls_1_2
 from webhooks.models import Endpoint, Profile
 from webhooks.models.endpoint import MAX_DESCRIPTION, MAX_OVERLAP_SECONDS, MAX_RATE_LIMIT
 
@@ -24,6 +24,7 @@ def check(actor: audit.Actor, options: dict[str, Any], catalogue: Catalogue) -> 
         "ordered": bool,
         "children": _children,
         "ed25519": bool,
+        "tls_1_2_until": lambda day: tls_1_2.checked(actor, day),
         "secret_rotation": lambda s: typed_input.between(
             s, "secret_rotation", 0, MAX_OVERLAP_SECONDS
         ),

@@ -57,7 +57,7 @@ def apply(endpoint: Endpoint, change: Change, former_url: str | None = None) -> 
     """Set its fields, and check that they go together. `keep_secrets` stores the rest."""
     former_token_url = endpoint.oauth and endpoint.oauth["token_url"]
     # Otherwise anyone with an API key could read the values by pointing the URL at themselves.
-    moved = former_url and not _same_host(former_url, str(endpoint))
+    moved = former_url and not urls.same_host(former_url, str(endpoint))
     kept = change.kept_headers if "header_names" in change.fields else endpoint.header_names
     if moved and kept:
         reason = "must be given again, or removed, when the URL's host or port changes."
@@ -72,7 +72,7 @@ def apply(endpoint: Endpoint, change: Change, former_url: str | None = None) -> 
     if endpoint.oauth and Credential.Kind.CLIENT_SECRET not in change.secrets:
         if not former_token_url:
             raise Invalid("is required.", "oauth.client_secret")
-        if moved or not _same_host(former_token_url, endpoint.oauth["token_url"]):
+        if moved or not urls.same_host(former_token_url, endpoint.oauth["token_url"]):
             reason = "must be given again when the host or port of either URL changes."
             raise Invalid(reason, "oauth.client_secret")
 
@@ -173,10 +173,6 @@ def _take_oauth(change: Change, given: Mapping[str, str] | None) -> None:
         # Format 2's processes run beside ours during an upgrade, and fail on a key that is new.
         del values["resource"]
     change.fields["oauth"] = values
-
-
-def _same_host(url: str, other: str) -> bool:
-    return urlsplit(url)[:2] == urlsplit(other)[:2]
 
 
 def _content_type(typed: str) -> str:

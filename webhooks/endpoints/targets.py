@@ -1,6 +1,7 @@
 """Turning an endpoint into what the sender needs: its address, opened secrets and options."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,6 +11,7 @@ from webhooks.contract import addresses, message, oauth
 from webhooks.contract.extras import Extras
 from webhooks.keys import credentials, signing
 from webhooks.models import Endpoint
+from webhooks.models.endpoint import end_of
 from webhooks.transport import roots
 from webhooks.transport.exchange import Target, TokenSource
 
@@ -23,6 +25,7 @@ def target_of(endpoint: Endpoint) -> Target:
         keys=signing.keys_of(endpoint),
         media_type=message.JSON if style and style.body == "data" else endpoint.content_type,
         style=style,
+        tls_1_2_ends_at=_tls_1_2_ends_at(endpoint),
     )
     if client := credentials.oauth_client_of(endpoint):
         source = TokenSource(endpoint.id, endpoint.url, client, _token_target(target, client))
@@ -30,8 +33,27 @@ def target_of(endpoint: Endpoint) -> Target:
     return target
 
 
+def for_handshake(endpoint: Endpoint) -> Target:
+    """Only its host and what TLS needs, so nothing could be signed. It may be unsaved."""
+    trust = None
+    if (endpoint.client_certificate or endpoint.trusted_root) and (
+        own := credentials.extras_of(endpoint)
+    ):
+        trust = Extras(identity=own.identity, trusted_root=own.trusted_root)
+    parts = urlsplit(endpoint.url)
+    target = _target_at(f"{parts.scheme}://{parts.netloc}", trust)
+    return replace(target, tls_1_2_ends_at=_tls_1_2_ends_at(endpoint))
+
+
+def _tls_1_2_ends_at(endpoint: Endpoint) -> datetime | None:
+    if endpoint.tls_1_2_until is None:
+        return None
+    last_day = endpoint.tls_1_2_allowed_until
+    return end_of(last_day) if last_day else datetime.min.replace(tzinfo=UTC)
+
+
 def _token_target(endpoint: Target, client: oauth.Client) -> Target:
-    """It gets the client certificate, but none of the custom headers."""
+    """It gets the client certificate, but none of the custom headers, and never TLS 1.2."""
     own = endpoint.extras or Extras()
     # A private endpoint may well have a public token server, so both kinds of root count.
     trusted = own.trusted_root and f"{own.trusted_root}\n{Path(endpoint.roots).read_text()}"

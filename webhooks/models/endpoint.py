@@ -1,7 +1,8 @@
 import uuid
-from datetime import datetime
+from datetime import UTC, date, datetime, time, timedelta
 from typing import TYPE_CHECKING, ClassVar, Self
 
+from django.conf import settings
 from django.db import models
 from django.db.models import Case, Q, Value, When
 from django.utils import timezone
@@ -28,6 +29,20 @@ class EndpointQuerySet(models.QuerySet["Endpoint"]):
     def existing(self) -> Self:
         return self.filter(deleted_at=None)
 
+    def on_tls_1_2(self) -> Self:
+        """Those that may be reached over TLS 1.2 today."""
+        allowed = self.existing().filter(tls_1_2_until__gte=timezone.now().date())
+        return allowed if settings.WEBHOOKS_ALLOW_TLS_1_2 else self.none()
+
+    def past_tls_1_2(self) -> Self:
+        """Those whose time on TLS 1.2 is over, and that we have yet to reach over TLS 1.3."""
+        dated = self.existing().filter(tls_1_2_until__isnull=False)
+        return dated.exclude(id__in=self.on_tls_1_2())
+
+
+def end_of(day: date) -> datetime:
+    return datetime.combine(day + timedelta(days=1), time.min, UTC)
+
 
 def every_event() -> list[str]:
     return [event_filters.EVERYTHING]
@@ -44,6 +59,10 @@ class Endpoint(models.Model):
     class Mode(models.TextChoices):
         LIVE = "live"
         TEST = "test"
+
+    class SuspendedFor(models.TextChoices):
+        FAILURES = "failures"
+        NO_TLS_1_3 = "no_tls_1_3", "No TLS 1.3"
 
     class DisabledBy(models.TextChoices):
         MERCHANT = "merchant"
@@ -84,7 +103,8 @@ class Endpoint(models.Model):
     )
     ed25519 = models.BooleanField(default=False, db_default=False)
     profile = models.ForeignKey(Profile, models.PROTECT, null=True, related_name="endpoints")
-    # The last day, in UTC, on which it may be reached over TLS 1.2.
+    # The last day, in UTC, on which it may be reached over TLS 1.2. It stays once it has passed,
+    # until we have reached the endpoint over TLS 1.3.
     tls_1_2_until = models.DateField("TLS 1.2 until", null=True, blank=True)
 
     disabled_by = models.CharField(max_length=16, choices=DisabledBy, blank=True)
@@ -131,6 +151,19 @@ class Endpoint(models.Model):
     def paused_since(self) -> datetime | None:
         """Only an active endpoint counts as paused. Lists need `select_related("state")`."""
         return self.state.paused_since if self.status == self.Status.ACTIVE else None
+
+    @property
+    def suspended_for(self) -> str | None:
+        causes = self.SuspendedFor
+        cause = causes.NO_TLS_1_3 if self.suspended_for_tls else causes.FAILURES
+        return cause.value if self.suspended_at else None
+
+    @property
+    def tls_1_2_allowed_until(self) -> date | None:
+        """Its date, for as long as it may be reached over TLS 1.2."""
+        day = self.tls_1_2_until
+        running = day and day >= timezone.now().date() and settings.WEBHOOKS_ALLOW_TLS_1_2
+        return day if running else None
 
     @property
     def last_miss(self) -> "Miss | None":

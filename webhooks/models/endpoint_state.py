@@ -24,6 +24,7 @@ class EndpointStateQuerySet(models.QuerySet["EndpointState"]):
             unanswered_since=None,
             resumed_at=timezone.now(),
             next_send_at=0,
+            tls_check_at=None,
         )
 
 

@@ -12,6 +12,9 @@ import pycurl
 # A connection that has been idle for this long is closed. Few servers keep one longer, and it is
 # well below the 4 minutes after which some NAT gateways drop one without a word.
 IDLE_SECONDS = 90
+# A target's separate connections are closed once it has not used them for this long.
+# That is also how they go when its time on TLS 1.2 ends, since nothing can use them afterwards.
+SEPARATE_IDLE_SECONDS = 5
 
 # What to wait for on a socket, by what libcurl asks for.
 _EVENTS = {
@@ -37,6 +40,8 @@ class ConnectionPool:
         self._timer = math.inf
         # Gives the caches for a `Target.cache_key`. They take 9 KB, so only recent ones are kept.
         self.caches = lru_cache(size)(_new_caches)
+        # By `Target.cache_key`, each with when it is to be dropped, and in that order.
+        self._separate: dict[object, tuple[pycurl.CurlShare, float]] = {}
         # `CurlMulti.select` is no use here: it skips descriptors above 1023.
         self._selector = selectors.DefaultSelector()
         self._selector.register(wake_up, selectors.EVENT_READ)
@@ -46,6 +51,16 @@ class ConnectionPool:
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
         self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
 
+    def separate_caches(self, key: object) -> pycurl.CurlShare:
+        """Caches that hold the target's connections too, so that no other target can reuse one."""
+        if key in self._separate:
+            caches, _ = self._separate.pop(key)
+        else:
+            caches = _new_caches(key)
+            caches.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_CONNECT)
+        self._separate[key] = caches, time.monotonic() + SEPARATE_IDLE_SECONDS
+        return caches
+
     def start(self, handle: pycurl.Curl) -> None:
         """It begins at the next `run_due` or `serve`."""
         handle.setopt(pycurl.MAXAGE_CONN, IDLE_SECONDS)
@@ -53,6 +68,8 @@ class ConnectionPool:
 
     def serve(self, longest_wait: float) -> None:
         """Wait until there is something to read, write or time out, and do it."""
+        if self._separate:
+            longest_wait = min(longest_wait, self._drop_unused_separate())
         wait = min(self._timer - time.monotonic(), longest_wait)
         for key, events in self._selector.select(None if wait == math.inf else wait):
             if key.fileobj is self._wake_up:
@@ -99,6 +116,20 @@ class ConnectionPool:
     def close(self) -> None:
         with self._selector:
             self._multi.close()
+        self._separate.clear()
+
+    def _drop_unused_separate(self) -> float:
+        """Returns the seconds until the next are due.
+
+        libcurl closes their connections when the last reference goes, and a running transfer
+        keeps one.
+        """
+        while self._separate:
+            key = next(iter(self._separate))
+            if (left := self._separate[key][1] - time.monotonic()) > 0:
+                return left
+            del self._separate[key]
+        return math.inf
 
     def _watch(self, what: int, descriptor: int, multi: object, data: object) -> None:
         if what not in _EVENTS:

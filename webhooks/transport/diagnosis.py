@@ -25,6 +25,14 @@ _UNTRUSTED = (
 )
 _CLIENT_REFUSED = "The server refused the endpoint's client certificate. Have it trust the issuer."
 _OLD_TLS = "The server does not offer TLS 1.3, the only version we use. Enable it."
+_WEAK_TLS = (
+    "The server offers neither TLS 1.3 nor TLS 1.2 with a cipher that we accept. Enable TLS 1.3, "
+    "or else ECDHE with AES-GCM."
+)
+TLS_1_2_IS_OVER: Diagnosis = (
+    Outcome.TLS,
+    "The endpoint's time on TLS 1.2 is over, and the server does not offer TLS 1.3. Enable it.",
+)
 _WRONG_NAME = "The TLS certificate is not for the name {host}. Get one that covers it."
 # By a phrase of OpenSSL's or libcurl's message; the first match wins.
 _TLS_ADVICE = {
@@ -94,6 +102,10 @@ def of_transfer(target: Target, code: int, detail: str, os_error: int, at: Excha
     if code == pycurl.E_OPERATION_TIMEDOUT:
         return Outcome.TIMEOUT, f"Timed out after 5 s {_waiting_for(target, at)}"
     advice = next((text for phrase, text in _TLS_ADVICE.items() if phrase in detail), None)
+    # Many servers refuse a version or a cipher with a vague alert, or just hang up.
+    no_agreement = advice is _OLD_TLS or (advice is None and code == pycurl.E_SSL_CONNECT_ERROR)
+    if no_agreement and target.tls_1_2_ends_at:
+        return (Outcome.TLS, _WEAK_TLS) if target.allows_tls_1_2(at.started_at) else TLS_1_2_IS_OVER
     if advice:
         return Outcome.TLS, advice.format(host=target.host, port=target.port)
     if code in _TLS_ERRORS:

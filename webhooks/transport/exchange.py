@@ -34,6 +34,8 @@ class Target:
     style: Style | None = None
     user_agent: str = DEFAULT_USER_AGENT
     tokens: "TokenSource | None" = None
+    # When its time on TLS 1.2 ends, or ended. The sender goes by this, so no job can be late.
+    tls_1_2_ends_at: datetime | None = None
     # The sender keeps its TLS sessions under this key. A resumed session checks no certificate on
     # either side, so they are never shared with another endpoint, or used after this one changes.
     cache_key: object = field(default_factory=object, compare=False, repr=False)
@@ -43,6 +45,9 @@ class Target:
 
     def may_connect(self, address: addresses.Address) -> bool:
         return addresses.may_connect(address, self.scheme, self.allowed)
+
+    def allows_tls_1_2(self, at: datetime) -> bool:
+        return self.tls_1_2_ends_at is not None and at < self.tls_1_2_ends_at
 
 
 @dataclass(frozen=True)
@@ -94,9 +99,18 @@ class Exchange(msgspec.Struct):
         return msgspec.structs.asdict(self)
 
 
+class NoMessage:
+    """What the sender is given in place of a `Message`, for a handshake alone."""
+
+    body, event_id = b"", ""
+
+    def headers(self, *signing: object, **options: object) -> list[str]:
+        return []
+
+
 class Request(msgspec.Struct):
     target: Target
-    message: Message | oauth.TokenRequest
+    message: Message | oauth.TokenRequest | NoMessage
     # Called once, on the sender's thread, so it must not wait for anything.
     done: Callable[[Exchange], object]
     # Asked on the sender's thread just before each start. If false, it is given back unsent.

@@ -54,8 +54,8 @@ class Sender:
     interrupts only that request. Any other fault interrupts them all, and the thread starts afresh.
     """
 
-    def __init__(self, connections: int) -> None:
-        self._connections = connections
+    def __init__(self, connections: int, transfer_class: type[Transfer] = Transfer) -> None:
+        self._connections, self._transfer_class = connections, transfer_class
         self._inbox: deque[Request] = deque()
         self._unfinished: set[_Started] = set()
         self._unresolved: dict[str, deque[_Started]] = {}
@@ -204,8 +204,12 @@ class Sender:
             self._fail(started, diagnosis.interrupted("Its look-up took half of its time."))
         else:
             try:
-                transfer = self._spare.pop() if self._spare else Transfer(self._doubts)
-                transfer.use_caches(self._pool.caches(target.cache_key))
+                transfer = self._spare.pop() if self._spare else self._transfer_class(self._doubts)
+                if target.tls_1_2_ends_at and target.allows_tls_1_2(started.at):
+                    transfer.allow_tls_1_2()
+                    transfer.use_caches(self._pool.separate_caches(target.cache_key))
+                else:
+                    transfer.use_caches(self._pool.caches(target.cache_key))
                 transfer.prepare(started.request, permitted, started.at, waited)
             except Exception:
                 logger.exception("A request could not be prepared")

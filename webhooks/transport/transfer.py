@@ -34,6 +34,9 @@ _ALWAYS: dict[int, Any] = {
     pycurl.DNS_CACHE_TIMEOUT: 30,
     pycurl.UPLOAD_BUFFERSIZE: 16 * 1024,
 }
+# The only TLS 1.2 ciphers that we offer: each has forward secrecy and is an AEAD. The security
+# level refuses Diffie-Hellman groups and RSA keys of under 2,048 bits.
+_TLS_1_2_CIPHERS = "ECDHE+AESGCM:ECDHE+CHACHA20:DHE+aRSA+AESGCM:DHE+aRSA+CHACHA20:@SECLEVEL=2"
 # A header with no value stops libcurl from adding its own.
 _NOT_SENT = ["Expect:"]
 
@@ -109,6 +112,14 @@ class Transfer:
     def use_caches(self, caches: pycurl.CurlShare) -> None:
         self.curl.unsetopt(pycurl.SHARE)
         self.curl.setopt(pycurl.SHARE, caches)
+
+    def allow_tls_1_2(self) -> None:
+        """A server that has TLS 1.3 is still reached over that."""
+        self.reusable = False
+        self.curl.setopt(pycurl.SSLVERSION, pycurl.SSLVERSION_TLSv1_2)
+        self.curl.setopt(pycurl.SSL_CIPHER_LIST, _TLS_1_2_CIPHERS)
+        # A resumed TLS 1.2 session has no fresh key exchange, and so no forward secrecy of its own.
+        self.curl.setopt(pycurl.SSL_SESSIONID_CACHE, False)
 
     def prepare_to_run_again(self) -> bool:
         """After an error, return whether the request should go on over another connection."""
