@@ -8,7 +8,14 @@ from typing import Any
 from django.views.decorators.debug import sensitive_variables
 
 from webhooks.catalogue import Catalogue
-from webhooks.contract import compatibility, custom_headers, event_filters, payloads, signatures
+from webhooks.contract import (
+    compatibility,
+    custom_headers,
+    event_filters,
+    payloads,
+    signatures,
+    typed_input,
+)
 from webhooks.contract.refusals import Invalid, Refusal
 from webhooks.endpoints import import_logins, options, request_options
 from webhooks.endpoints.spreadsheet import Row
@@ -73,6 +80,8 @@ def read(row: Row, default_profile: str, catalogue: Catalogue) -> dict[str, Any]
         given["enabled"] = _enabled(cells)
     if "headers" in cells:
         given["headers"] = _headers(cells["headers"])
+    if last_day := cells.get("tls_1_2_until"):
+        given["tls_1_2_until"] = typed_input.day(last_day, "tls_1_2_until")
     if login:
         given["headers"] = import_logins.add_to(given.get("headers", {}), login)
     if given.get("enabled", True):

@@ -31,6 +31,10 @@ class Listing:
     # The line of a row of this endpoint that was refused, if one was.
     bad_line: int | None = None
 
+    @property
+    def lines(self) -> list[int]:
+        return [row.line for row in self.rows]
+
     def add(self, row: Row, given: dict[str, Any]) -> None:
         if self.rows:
             self._merge(given)
@@ -39,7 +43,7 @@ class Listing:
         self.rows.append(row)
 
     def _merge(self, given: dict[str, Any]) -> None:
-        for name in ("secret", "enabled", "headers", "profile"):
+        for name in ("secret", "enabled", "headers", "profile", "tls_1_2_until"):
             if given.get(name) != self.given.get(name):
                 raise Conflict(f"differs from line {self.rows[0].line}, which has this URL.", name)
         if "events" in self.given or "events" in given:

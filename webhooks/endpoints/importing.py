@@ -29,19 +29,50 @@ _SHARED = (
     "secret: is also another merchant's, so either could forge webhooks to the other. "
     "Pass --allow-shared-secrets to import it anyway."
 )
+_RENAMING = "The merchant exists, and keeps its own name and email."
+
+
+@dataclass
+class Entry:
+    """An endpoint of the file that has no fault."""
+
+    lines: list[int]
+    endpoint: Endpoint
+    # None if it exists already.
+    draft: Draft | None = None
 
 
 @dataclass
 class Plan:
-    merchants: list[Merchant] = field(default_factory=list)
-    drafts: list[Draft] = field(default_factory=list)
-    unchanged: int = 0
-    # How many rows only added event types to the endpoint of an earlier row.
-    merged: int = 0
+    # The merchants that the file names and the database lacks, by their ids.
+    unsaved_merchants: dict[str, Merchant]
     # Why each bad row was refused, by its line.
-    refused: dict[int, str] = field(default_factory=dict)
-    # The lines that give an existing merchant another name or email, which is not taken.
-    renaming: list[int] = field(default_factory=list)
+    refused: dict[int, str]
+    # What else is worth saying of a line.
+    remarks: dict[int, str]
+    entries: list[Entry] = field(default_factory=list)
+
+    @property
+    def drafts(self) -> list[Draft]:
+        return [entry.draft for entry in self.entries if entry.draft]
+
+    @property
+    def merchants(self) -> list[Merchant]:
+        """Those that are to be created."""
+        owners = dict.fromkeys(draft.endpoint.merchant_id for draft in self.drafts)
+        return [self.unsaved_merchants[id] for id in owners if id in self.unsaved_merchants]
+
+    @property
+    def unchanged(self) -> int:
+        return sum(entry.draft is None for entry in self.entries)
+
+    @property
+    def merged(self) -> int:
+        """How many rows only added event types to the endpoint of an earlier row."""
+        return sum(len(entry.lines) - 1 for entry in self.entries if entry.draft)
+
+    def refuse(self, lines: list[int], reason: str) -> None:
+        self.refused |= dict.fromkeys(lines, reason)
 
 
 def plan(actor: audit.Actor, rows: Iterable[Row], profile: str, *, allow_shared: bool) -> Plan:
@@ -51,34 +82,23 @@ def plan(actor: audit.Actor, rows: Iterable[Row], profile: str, *, allow_shared:
     for row in rows:
         listings.add(row)
     checker = _Checker(actor, catalogue, listings.by_place)
-    result = Plan(refused=listings.refused, renaming=listings.renaming)
-    drafts: list[tuple[Listing, Draft]] = []
-
-    def refuse(listing: Listing, reason: str) -> None:
-        result.refused |= {row.line: reason for row in listing.rows}
-
+    unsaved = {id: each for id, each in listings.merchants.items() if each._state.adding}
+    result = Plan(unsaved, listings.refused, dict.fromkeys(listings.renaming, _RENAMING))
+    entries = []
     for place, listing in listings.by_place.items():
-        if not listing.rows:
-            continue
         try:
-            if draft := checker.check(place, listing):
-                drafts.append((listing, draft))
-            else:
-                result.unchanged += 1
+            entries += [checker.check(place, listing)] if listing.rows else []
         except Refusal as refusal:
-            refuse(listing, str(refusal))
-    for listing, draft in drafts:
-        merchant = listings.merchants[draft.endpoint.merchant_id]
+            result.refuse(listing.lines, str(refusal))
+    for entry in entries:
+        merchant = listings.merchants[entry.endpoint.merchant_id]
         # With only some of its endpoints, a merchant would seem to have moved and yet lose events.
-        if (count := checker.counts[merchant.id]) > merchant.endpoint_limit:
-            refuse(listing, _past_the_limit(merchant, count))
-        elif checker.is_shared(draft) and not allow_shared:
-            refuse(listing, _SHARED)
+        if entry.draft and (count := checker.counts[merchant.id]) > merchant.endpoint_limit:
+            result.refuse(entry.lines, _past_the_limit(merchant, count))
+        elif entry.draft and checker.is_shared(entry.draft) and not allow_shared:
+            result.refuse(entry.lines, _SHARED)
         else:
-            result.drafts.append(draft)
-            result.merged += len(listing.rows) - 1
-    owners = dict.fromkeys(draft.endpoint.merchant_id for draft in result.drafts)
-    result.merchants = [new for id in owners if (new := listings.merchants[id])._state.adding]
+            result.entries.append(entry)
     return result
 
 
@@ -102,13 +122,13 @@ class _Checker:
         # How many endpoints each merchant would have.
         self.counts: Counter[str] = Counter()
         self._holders: dict[bytes, set[str]] = defaultdict(set)
-        self._deleted: set[uuid.UUID] = set()
+        self._deleted: dict[uuid.UUID, Endpoint] = {}
         # Each endpoint and its secrets, both by its own id and by the id that importing it would
         # give today. So it is found whether it was registered by hand or has changed its URL since.
         self._stored: dict[uuid.UUID, list[tuple[Endpoint, set[str]]]] = defaultdict(list)
         for endpoint in Endpoint.objects.prefetch_related("secrets"):
             if endpoint.deleted_at or endpoint.copied:
-                self._deleted.add(endpoint.id)
+                self._deleted[endpoint.id] = endpoint
                 continue
             secrets = {key.secret for key in signing.keys_of(endpoint)}
             self._note(endpoint.merchant_id, secrets)
@@ -117,17 +137,16 @@ class _Checker:
                 self._stored[id].append((endpoint, secrets))
 
     @sensitive_variables()
-    def check(self, place: Place, listing: Listing) -> Draft | None:
-        """None if the endpoint exists already."""
+    def check(self, place: Place, listing: Listing) -> Entry:
         if listing.bad_line:
             # Once the endpoint exists, the mended row could no longer add its event types.
             raise Conflict(f"It waits for line {listing.bad_line}, which is the same endpoint.")
         draft = registration.draft(self._actor, place.merchant_id, self._catalogue, **listing.given)
         draft.endpoint.id = _id_of(place)
-        if self._exists(place, listing):
-            return None
+        if stored := self._find(place, listing):
+            return Entry(listing.lines, stored)
         self._note(place.merchant_id, {listing.given["secret"]})
-        return draft
+        return Entry(listing.lines, draft.endpoint, draft)
 
     def is_shared(self, draft: Draft) -> bool:
         return any(len(self._holders[key]) > 1 for key in _keys_of(str(draft.secret)))
@@ -139,11 +158,11 @@ class _Checker:
                 self._holders[key].add(merchant_id)
 
     @sensitive_variables()
-    def _exists(self, place: Place, listing: Listing) -> bool:
+    def _find(self, place: Place, listing: Listing) -> Endpoint | None:
         """Raises `Conflict` if it exists, but not as the file has it."""
         here = self._stored[_id_of(place)]
         if not here and _id_of(place) in self._deleted:
-            return True
+            return self._deleted[_id_of(place)]
         # An endpoint at this URL in the other mode is the same one, unless the file lists both.
         others = (place._replace(mode=mode) for mode in Endpoint.Mode.values)
         unlisted = [other for other in others if other not in self._listed]
@@ -153,10 +172,12 @@ class _Checker:
             if here:
                 reason = "differs from the one that this endpoint has, which was left as it is."
                 raise Conflict(reason, "secret")
-            return False
-        if differences := min(([*self._differences(each, listing)] for each in matching), key=len):
+            return None
+        compared = {each: [*self._differences(each, listing)] for each in matching}
+        closest = min(matching, key=lambda each: len(compared[each]))
+        if differences := compared[closest]:
             raise Conflict(f"It exists, and was left as it is, although {'; '.join(differences)}.")
-        return True
+        return closest
 
     @sensitive_variables()
     def _differences(self, endpoint: Endpoint, listing: Listing) -> Iterator[str]:
@@ -173,6 +194,9 @@ class _Checker:
             yield f"its mode is {endpoint.mode}"
         if given.get("profile", endpoint.profile_id) != endpoint.profile_id:
             yield f"its profile is {endpoint.profile_id or 'none'}"
+        last_day = endpoint.tls_1_2_allowed_until
+        if given.get("tls_1_2_until", last_day) != last_day:
+            yield f"it is on TLS 1.2 until {last_day}" if last_day else "it is not on TLS 1.2"
         if "headers" in given and given["headers"] != credentials.headers_of(endpoint):
             yield "it has other headers"
 

@@ -16,7 +16,7 @@ from webhooks.contract import typed_input
 from webhooks.contract.refusals import Invalid
 
 REQUIRED = ("merchant", "name", "email", "url", "secret")
-OPTIONAL = ("events", "profile", "enabled", "disabled", "mode", "headers")
+OPTIONAL = ("events", "profile", "enabled", "disabled", "mode", "headers", "tls_1_2_until")
 DELIMITERS = ",;\t"
 # A cell that is a URL and nothing else.
 _URL = re.compile(r"https?://\S+", re.IGNORECASE)
@@ -29,6 +29,7 @@ _OTHER_NAMES = {
     ),
     "headers": re.compile(r"(custom|extra|http|request)_?headers?"),
     "profile": re.compile(r"profile.*|(compatibility|signature)_?profile"),
+    "tls_1_2_until": re.compile(r"tls_?v?1[._]?2_?until"),
 }
 # How alike two names must be, from 0 to 1, for one to count as a misspelling of the other.
 _MISSPELT = 0.8
