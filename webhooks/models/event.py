@@ -50,6 +50,8 @@ class Event(models.Model):
     subject = ExactText(max_length=MAX_TEXT, null=True)
     payment_id = ExactText(max_length=MAX_TEXT, null=True)
     order_id = ExactText(max_length=MAX_TEXT, null=True)
+    # What the platform's old system calls it. A `Lookup` has it too, and is what searches read.
+    external_id = ExactText(max_length=MAX_TEXT, null=True)
     test = models.BooleanField(db_default=False, help_text="Whether its body says so.")
     fanout = models.PositiveSmallIntegerField(help_text="How many deliveries publishing made.")
     # Bytes, because jsonb would reorder keys, respell numbers and refuse \u0000.
