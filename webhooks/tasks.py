@@ -14,7 +14,7 @@ from celery import shared_task
 from celery.exceptions import Reject
 from django import db
 
-from webhooks.deliveries import holding
+from webhooks.deliveries import former_parents, holding
 from webhooks.dispatch import process
 from webhooks.endpoints import request_options, rotation, sunsets
 from webhooks.health import attempt_refunds, endpoint_notices, suspension
@@ -76,6 +76,7 @@ def dispatch() -> None:
 @shared_task(name=wakeups.RECONCILE)
 def reconcile() -> None:
     holding.reconcile()
+    former_parents.reconcile()
 
 
 @shared_task(name=wakeups.REFUND)

@@ -18,6 +18,8 @@ type Event struct {
 	Time            time.Time `json:"time"`
 	DataContentType string    `json:"datacontenttype"`
 	Version         int       `json:"version"`
+	// MerchantID says whose event it is. Only an endpoint with children gets it.
+	MerchantID string `json:"merchantid,omitempty"`
 	// Test is true on pings and samples. Answer 2xx and do not act.
 	Test bool `json:"test,omitempty"`
 	// Data keeps the publisher's bytes. Unmarshal it into the struct for Type and Version.

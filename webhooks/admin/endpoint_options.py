@@ -6,6 +6,7 @@ from cryptography import x509
 from django.utils import timezone
 from django.utils.html import format_html
 
+from merchants.models import PLATFORM
 from webhooks.admin import display
 from webhooks.contract import certificates
 from webhooks.endpoints.request_options import WARN_DAYS_BEFORE
@@ -28,6 +29,9 @@ def of_events(endpoint: Endpoint) -> Facts:
         ("Versions", display.lines(map(_version, versions))),
         ("Only when", display.lines(filters) or "No filters"),
     ]
+    if endpoint.children:
+        others = "Every merchant's" if endpoint.merchant_id == PLATFORM else "Its children's"
+        facts.insert(0, ("Also gets", f"{others} events, each with merchantid"))
     if miss := endpoint.last_miss:
         facts.append(("Last missed", format_html("{} {}", display.link(miss.event), miss.reason)))
     return facts

@@ -57,7 +57,7 @@ def _check_notice(told: datetime, sunset_at: datetime, former_sunset: datetime |
 def _has_endpoints(type_version: EventType) -> bool:
     name = type_version.name
     catalogued = Catalogue().type(name)
-    existing = Endpoint.objects.existing().exclude(merchant=PLATFORM)
+    existing = Endpoint.objects.existing().exclude(merchant=PLATFORM, children=False)
     return any(
         event_filters.matches(events, name)
         and catalogued.resolve(pins.get(name)) == type_version.version

@@ -43,7 +43,7 @@ def pinned_to(type_versions: list[EventType]) -> dict[EventType, dict[str, list[
     found: dict[EventType, dict[str, list[UUID]]] = defaultdict(lambda: defaultdict(list))
     rows = (
         Endpoint.objects.existing()
-        .exclude(merchant=PLATFORM)
+        .exclude(merchant=PLATFORM, children=False)
         .values_list("id", "merchant_id", "events", "versions")
     )
     for id, merchant_id, events, versions in rows:

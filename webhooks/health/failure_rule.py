@@ -70,13 +70,13 @@ def failed_for_long_enough(states: QuerySet[EndpointState]) -> set[UUID]:
 
 def _stopped_for(endpoint_id: UUID, first: datetime, last: datetime) -> timedelta:
     """How long stops kept the endpoint from being tried, between these two of its failures."""
-    merchant = Subquery(Endpoint.objects.filter(id=endpoint_id).values("merchant"))
+    endpoint = Endpoint.objects.only("merchant", "children").get(id=endpoint_id)
     failures = Attempt.objects.filter(FAILED, endpoint=endpoint_id)
     # A request that started within the stop's first second can last this much longer.
     last_answer = timedelta(seconds=ATTEMPT_SECONDS + 1)
     silencing = [
         stop
-        for stop in Stop.objects.in_force_after(first).at(merchant)
+        for stop in Stop.objects.in_force_after(first).at_endpoint(endpoint)
         if not failures.filter(
             finished_at__range=(stop.created_at + last_answer, stop.lifted_at or last)
         ).exists()

@@ -21,6 +21,7 @@ from webhooks.contract.outcomes import Outcome
 from webhooks.deliveries import settling
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Stop
 from webhooks.reporting.tallies import Tallies
+from webhooks.subscriptions import parents
 from webhooks.transport.exchange import Exchange
 
 # Added to a refused ping's error, since mending the endpoint would not help.
@@ -73,10 +74,12 @@ def _begin(endpoint: Endpoint, ping: Attempt) -> Delivery | None:
     if current is None or current.state.trial_is_running:
         return None
     held = endpoint.deliveries.filter(status=Delivery.Status.HELD, unfiltered_type=None)
+    if endpoint.children:
+        held = held.filter(parents.sendable_to(endpoint, "event__"))
     oldest = held.not_stopped().order_by("created_at", "id").first()
     if oldest and oldest.waiting_for:
         oldest = held.not_stopped().filter(id=oldest.waiting_for).first()
-    if oldest is None and Stop.objects.in_force().at(endpoint.merchant_id).exists():
+    if oldest is None and Stop.objects.in_force().at_endpoint(endpoint).exists():
         ping.error = f"{ping.error} {STOPPED}"
     if oldest is None or oldest.event.erased:
         return None

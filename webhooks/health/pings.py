@@ -17,7 +17,7 @@ from django.utils import timezone
 from merchants import audit
 from webhooks import endpoints
 from webhooks.catalogue import Catalogue
-from webhooks.contract import envelope, payloads, typed_input
+from webhooks.contract import envelope, merchantid, payloads, typed_input
 from webhooks.contract.message import Message
 from webhooks.contract.outcomes import Outcome
 from webhooks.contract.refusals import Busy, Conflict, Invalid, NotFound
@@ -27,11 +27,14 @@ from webhooks.endpoints.targets import target_of
 from webhooks.health import held_trials
 from webhooks.history import replay
 from webhooks.http import slow_calls
-from webhooks.models import Attempt, Endpoint, EndpointState
+from webhooks.models import Attempt, Delivery, Endpoint, EndpointState
 from webhooks.reporting import statistics
 from webhooks.subscriptions import pins, samples
 from webhooks.transport.authorizing import AuthorizingSender
 from webhooks.transport.exchange import Exchange, Request, Target
+
+# The held delivery that each endpoint is sent in place of a ping.
+Trials = Mapping[Endpoint, Delivery]
 
 
 @dataclass(frozen=True)
@@ -51,14 +54,14 @@ def send_sample(
             "A live endpoint on a compatibility profile gets no samples, because its code could "
             "take one for a real payment."
         )
-    catalogue = Catalogue(endpoint.merchant_id)
+    catalogue = Catalogue.of(endpoint)
     catalogued = catalogue.type(event_type, "event_type")
     if version is None:
         version = pins.version(endpoint, catalogued)
     schema = catalogued.schema(typed_input.version(version, "version"), "version")
     kind = catalogue.version(event_type, schema.version)
     data = samples.data_for(endpoint, kind, schema)
-    message = _message(event_type, kind.version, data, kind.deprecation_headers)
+    message = _message(endpoint, event_type, kind.version, data, kind.deprecation_headers)
     attempt = _attempt(endpoint, _send(endpoint, message))
     endpoints.log(
         actor, "tested", endpoint, event_type=event_type, version=kind.version, error=attempt.error
@@ -72,7 +75,7 @@ def verify(actor: audit.Actor, endpoint: Endpoint) -> Verification:
     with held_trials.trying({endpoint: attempt}) as trials:
         for held in trials.values():
             attempt = held_trials.record(
-                held, _send(endpoint, held_trials.message_of(held), StopWatch())
+                held, _send(endpoint, held_trials.message_of(held), trials)
             )
     released = conclude(actor, endpoint, attempt)
     return Verification(attempt, endpoint.status, released, replay.missed(endpoint))
@@ -84,7 +87,7 @@ def ping_all(targets: Mapping[Endpoint, Target]) -> dict[Endpoint, Attempt]:
     attempts = {endpoint: _attempt(endpoint, answer) for endpoint, answer in answers.items()}
     with held_trials.trying(attempts) as held:
         messages = {to: held_trials.message_of(each) for to, each in held.items()}
-        answers = _send_all(targets, messages, StopWatch())
+        answers = _send_all(targets, messages, held)
         return attempts | {to: held_trials.record(held[to], each) for to, each in answers.items()}
 
 
@@ -124,23 +127,25 @@ def endpoint_to_verify(merchant_id: str) -> Endpoint:
 
 
 def _ping(endpoint: Endpoint) -> Message:
-    return _message(envelope.PING, 1, {"endpoint_id": endpoint.id})
+    return _message(endpoint, envelope.PING, 1, {"endpoint_id": endpoint.id})
 
 
 def _message(
-    event_type: str, version: int, data: object, deprecation: tuple[str, ...] = ()
+    to: Endpoint, event_type: str, version: int, data: object, deprecation: tuple[str, ...] = ()
 ) -> Message:
     id = uuid.uuid4()
     raw = payloads.spell(data).encode()
     source = settings.WEBHOOKS_EVENT_SOURCE
     body = envelope.build(id, event_type, timezone.now(), version, raw, test=True, source=source)
+    if to.children:
+        body = merchantid.added_to(body, to.merchant_id)
     return Message(str(id), event_type, version, body, deprecation)
 
 
-def _send(endpoint: Endpoint, message: Message, watch: StopWatch | None = None) -> Exchange:
+def _send(endpoint: Endpoint, message: Message, trials: Trials | None = None) -> Exchange:
     targets = {endpoint: target_of(endpoint)}
     with slow_calls.admit(endpoint.merchant_id):
-        exchange = _send_with(_sender(os.getpid()), targets, {endpoint: message}, watch)[endpoint]
+        exchange = _send_with(_sender(os.getpid()), targets, {endpoint: message}, trials)[endpoint]
     if exchange.outcome is Outcome.INTERRUPTED:
         raise Busy("A fault on our side interrupted the request. Try again.")
     return exchange
@@ -149,26 +154,28 @@ def _send(endpoint: Endpoint, message: Message, watch: StopWatch | None = None) 
 def _send_all(
     targets: Mapping[Endpoint, Target],
     messages: Mapping[Endpoint, Message],
-    watch: StopWatch | None = None,
+    trials: Trials | None = None,
 ) -> dict[Endpoint, Exchange]:
     with closing(AuthorizingSender(connections=len(messages) + 1)) as sender:
-        return _send_with(sender, targets, messages, watch)
+        return _send_with(sender, targets, messages, trials)
 
 
 def _send_with(
     sender: AuthorizingSender,
     targets: Mapping[Endpoint, Target],
     messages: Mapping[Endpoint, Message],
-    watch: StopWatch | None,
+    trials: Trials | None,
 ) -> dict[Endpoint, Exchange]:
-    """Real deliveries need a `watch`, so that a stop catches them while they wait to start."""
+    """Real deliveries are given as `trials`, so that a stop catches them while they wait."""
+    watch = StopWatch()
     answers = {endpoint: Future[Exchange]() for endpoint in messages}
-    if watch:
+    if trials:
         watch.read()
     for to, message in messages.items():
-        may_start = partial(watch.allows, message.type, to.merchant_id) if watch else lambda: True
+        whose = trials[to].event.merchant_id if trials else None
+        may_start = partial(watch.allows, message.type, whose) if whose else lambda: True
         sender.send([Request(targets[to], message, answers[to].set_result, may_start)])
-    while watch and wait(answers.values(), stop_watch.READ_SECONDS).not_done:
+    while trials and wait(answers.values(), stop_watch.READ_SECONDS).not_done:
         watch.read()
     return {endpoint: answer.result() for endpoint, answer in answers.items()}
 

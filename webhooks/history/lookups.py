@@ -16,6 +16,7 @@ from webhooks.http import page_size
 from webhooks.models import Attempt, Delivery, Endpoint, Event, EventBody, Lookup, finding
 from webhooks.models.days import days_of
 from webhooks.models.event import BODY_SIZE
+from webhooks.subscriptions import parents
 
 EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 # A receiver can answer with control characters, each of which takes six bytes in JSON.
@@ -25,7 +26,8 @@ _ATTEMPTS_AT_ONCE = 50
 
 
 def find_event(merchant_id: str, event_id: UUID) -> Event:
-    return finding.by_id(Event.objects.filter(merchant_id=merchant_id), event_id, "event")
+    """One of its own, or of a child's that was published while it was the parent."""
+    return finding.by_id(parents.readable_by(merchant_id), event_id, "event")
 
 
 def find_delivery(merchant_id: str, delivery_id: UUID) -> Delivery:
@@ -99,7 +101,7 @@ def with_bodies(events: Sequence[Event]) -> list[Event]:
     """The same events with every version loaded, less any that has just been pruned."""
     ids = [event.id for event in events]
     stored = Event.objects.filter(day__in=days_of(events))
-    whole = stored.prefetch_related("later_bodies", "misses").in_bulk(ids)
+    whole = stored.prefetch_related("later_bodies", "misses__endpoint").in_bulk(ids)
     return [whole[event.id] for event in events if event.id in whole]
 
 

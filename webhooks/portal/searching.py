@@ -3,13 +3,14 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 
 from webhooks.history import delivery_log, lookups
 from webhooks.history.paging import Window
 from webhooks.history.selections import Selection
-from webhooks.models import Delivery, Event
+from webhooks.models import Delivery, Endpoint, Event
 from webhooks.reporting.capped_counts import CappedCount
+from webhooks.subscriptions import parents
 from webhooks.support import pasted_text, search
 from webhooks.support.pasted_text import PastedText
 
@@ -41,12 +42,17 @@ def events(
     merchant_id: str, window: Window, *, q: str, type: str | None, mode: str | None
 ) -> tuple[list[Event], CappedCount]:
     equal: dict[str, Any] = {"test": mode == "test"} | ({"type": type} if type else {})
-    found = lookups.matching_events(merchant_id, **equal).prefetch_related("deliveries")
+    # A parent's deliveries of them are not the merchant's to see.
+    own = Prefetch("deliveries", Delivery.objects.filter(endpoint__merchant=merchant_id))
+    found = lookups.matching_events(merchant_id, **equal).prefetch_related(own)
     if q:
         found = search.events(found, q, merchant_id=merchant_id)
     return window.of(found, "accepted_at"), window.total(found, "accepted_at")
 
 
 def _named(merchant_id: str, q: str) -> QuerySet[Event, UUID]:
-    events = search.events(lookups.matching_events(merchant_id), q, merchant_id=merchant_id)
+    if Endpoint.objects.filter(merchant=merchant_id, children=True).exists():
+        events = search.events(parents.readable_by(merchant_id), q)
+    else:
+        events = search.events(lookups.matching_events(merchant_id), q, merchant_id=merchant_id)
     return events.order_by("-accepted_at").values_list("id", flat=True)

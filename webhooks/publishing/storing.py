@@ -40,6 +40,7 @@ class _LookupRow(msgspec.Struct):
 class _EventRow(msgspec.Struct):
     id: UUID
     merchant_id: str
+    parent_id: str | None
     type: str
     version: int
     accepted_at: datetime
@@ -124,6 +125,7 @@ def _row(event: NewEvent, body: _BodyRow) -> _EventRow:
     return _EventRow(
         id=id,
         merchant_id=checked.merchant,
+        parent_id=plan.parent_id,
         type=checked.type,
         version=checked.version,
         accepted_at=accepted_at,

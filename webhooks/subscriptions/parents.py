@@ -43,6 +43,12 @@ def among(events: Sequence[Event], endpoint: Endpoint) -> list[Event]:
     return [event for event in events if event.id not in refused]
 
 
+def has_left(event: Event, merchant_id: str) -> bool:
+    """Whether this merchant was the event's parent, and its child has left it since."""
+    still_there = Merchant.objects.filter(id=event.merchant_id, parent=merchant_id)
+    return event.parent_id == merchant_id and not still_there.exists()
+
+
 def readable_by(merchant_id: str) -> QuerySet[Event]:
     """For finding an event by its id. A merchant's lists and feed hold only its own."""
     if merchant_id == PLATFORM:

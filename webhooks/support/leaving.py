@@ -14,7 +14,7 @@ from webhooks import endpoints
 from webhooks.contract.refusals import NotFound
 from webhooks.history.selections import Selection
 from webhooks.models import BulkJob, Endpoint, Event, finding
-from webhooks.support import erasure, jobs
+from webhooks.support import erasure, jobs, parenting
 
 NAME = "Deleted merchant"
 # For this long we look for events that were still being committed when the job ended.
@@ -28,10 +28,13 @@ Kind, Status = BulkJob.Kind, BulkJob.Status
 @transaction.atomic
 def delete(actor: audit.Actor, merchant_id: str) -> BulkJob:
     """Doing it again returns the same job."""
+    parenting.lock()
     merchants = Merchant.objects.filter(id=merchant_id).exclude(id=PLATFORM)
     merchant = finding.by_id(merchants.select_for_update(no_key=True), merchant_id, "merchant")
     if merchant.deleted_at:
         return job_of(merchant_id)
+    parenting.set_parent(actor, merchant, None)
+    parenting.release_children(actor, merchant)
     now = timezone.now()
     merchants.update(deleted_at=now, name=NAME, email="", notice_addresses=[])
     merchant.notices.all().delete()

@@ -27,6 +27,8 @@ HEADER = (
     *("merchant_id", "merchant_name", "merchant_email"),
     *("event_id", "type", "test", "payment_id", "order_id", "subject", "accepted_at"),
     *("how", "endpoint_id", "endpoint_url", "at"),
+    # They differ from the event's merchant if the endpoint is a parent's.
+    *("endpoint_merchant_id", "endpoint_merchant_email"),
 )
 # The failures after which a receiver may still have acted on the request.
 _MAY_HAVE_ARRIVED = Q(outcome__in=(Outcome.SERVER_ERROR, Outcome.TIMEOUT)) | (
@@ -63,7 +65,8 @@ def _pages(withdrawal: Withdrawal) -> Iterator[Iterator[tuple[object, ...]]]:
 def _rows(events: list[Event]) -> Iterator[tuple[object, ...]]:
     contacts = _contacts(events)
     merchants = Merchant.objects.in_bulk({event.merchant_id for event in events})
-    endpoints = Endpoint.objects.only("url").in_bulk({id for to in contacts.values() for id in to})
+    brief = Endpoint.objects.select_related("merchant").only("url", "merchant__email")
+    endpoints = brief.in_bulk({id for to in contacts.values() for id in to})
     for event in events:
         merchant = merchants[event.merchant_id]
         about = (
@@ -71,10 +74,11 @@ def _rows(events: list[Event]) -> Iterator[tuple[object, ...]]:
             *(event.payment_id, event.order_id, event.subject, event.accepted_at),
         )
         for endpoint_id, (how, at) in contacts[event.id].items():
-            yield *about, how, endpoint_id, str(endpoints[endpoint_id]), at
+            endpoint, owner = endpoints[endpoint_id], endpoints[endpoint_id].merchant
+            yield *about, how, endpoint_id, str(endpoint), at, owner.id, owner.email
         # A poll gives an event its position just before it is read.
         if event.feed_position > 0:
-            yield *about, "feed", None, None, None
+            yield *about, "feed", None, None, None, None, None
 
 
 def _contacts(events: list[Event]) -> dict[UUID, dict[UUID, _Contact]]:

@@ -30,6 +30,8 @@ export interface WebhookEvent<Data = Record<string, unknown>> {
   datacontenttype: string;
   version: number;
   data: Data;
+  /** Whose event it is. Only an endpoint with `children` gets it. */
+  merchantid?: string;
   subject?: string;
   /** True on pings and samples. Answer 2xx and do not act. */
   test?: boolean;

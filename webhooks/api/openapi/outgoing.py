@@ -114,6 +114,10 @@ def body_schema(kind: EventType, pointer: str) -> dict[str, Any]:
         "data": _moved(own, f"{pointer}/properties/data"),
     }
     sometimes = {
+        "merchantid": {
+            "type": "string",
+            "description": "Whose event it is. Only an endpoint with `children` gets it.",
+        },
         "subject": {"type": "string"},
         "test": {
             "const": True,

@@ -25,7 +25,8 @@ _FOR_A_MERCHANT = {
     "in": "header",
     "schema": {"type": "string"},
     "description": f"With a platform key, the merchant to act for. `{PLATFORM}` is the platform's "
-    "own account, whose endpoints get the operational events.",
+    "own account, whose endpoints get the operational events and, with `children`, "
+    "every merchant's events.",
 }
 
 

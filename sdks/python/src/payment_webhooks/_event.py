@@ -23,6 +23,8 @@ class Event(TypedDict):
     datacontenttype: str
     version: int
     data: dict[str, Any]
+    # Whose event it is. Only an endpoint with `children` gets it.
+    merchantid: NotRequired[str]
     subject: NotRequired[str]
     test: NotRequired[bool]
 
