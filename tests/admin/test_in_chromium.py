@@ -215,6 +215,7 @@ def test_operations_disables_an_endpoint_and_replays_a_rejected_publish(page, st
     assert receiver.requests == []
 
     follow(page, receiver.url())
+    follow(page, "Enable…")
     press(page, "Enable")
 
     [request] = receiver.wait_for(1)

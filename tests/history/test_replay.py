@@ -141,8 +141,8 @@ def test_two_recoveries_at_once_queue_each_event_once(merchant, make_endpoint, m
 def after_each_step(patch, callback):
     queue_missing = replay.queue_missing
 
-    def queue_and_call(endpoint, events):
-        made = queue_missing(endpoint, events)
+    def queue_and_call(*arguments):
+        made = queue_missing(*arguments)
         callback(made)
         return made
 
@@ -167,7 +167,7 @@ def test_a_large_recovery_reads_one_step_at_a_time_and_no_bodies(
     post_init.disconnect(on_load, Event)
 
     assert progress == [(10, 10), (10, 20), (10, 30), (5, 35)]
-    assert all("body" in deferred for deferred in loaded)
+    assert all("stored_body" in deferred for deferred in loaded)
     assert sorted(recovered(endpoint)) == sorted(events)
 
 

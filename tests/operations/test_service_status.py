@@ -49,25 +49,16 @@ def test_a_replay_clears_a_dead_letter_and_counts_once_if_it_dies(answering, pub
     first, _ = answering(410), answering(410)
     event = Event.objects.get(id=publish().id)
     dispatch()
-    assert service_status.unreplayed_dead_letters() == 2
+    assert service_status.unreplayed_dead_letters().value == 2
 
     replay.redeliver(audit.SYSTEM, event, first)
-    assert service_status.unreplayed_dead_letters() == 1
+    assert service_status.unreplayed_dead_letters().value == 1
 
     dispatch()
-    assert (service_status.unreplayed_dead_letters(), service_status.dead_letters().value) == (2, 3)
-
-
-def test_only_the_newest_dead_letters_are_examined(answering, publish, dispatch, monkeypatch):
-    monkeypatch.setattr(service_status, "DEAD_LETTERS_EXAMINED", 2)
-    answering(410)
-    oldest, _, newest = (Event.objects.get(id=publish().id) for _ in range(3))
-    dispatch()
-
-    replay.redeliver(audit.SYSTEM, oldest)
-    assert service_status.unreplayed_dead_letters() == 2
-    replay.redeliver(audit.SYSTEM, newest)
-    assert service_status.unreplayed_dead_letters() == 1
+    assert (
+        service_status.unreplayed_dead_letters().value,
+        service_status.dead_letters().value,
+    ) == (2, 3)
 
 
 def test_dead_letters_of_a_deleted_endpoint_wait_for_nobody(answering, publish, dispatch):
@@ -77,7 +68,7 @@ def test_dead_letters_of_a_deleted_endpoint_wait_for_nobody(answering, publish, 
 
     Endpoint.objects.update(deleted_at=timezone.now())
 
-    assert service_status.unreplayed_dead_letters() == 0
+    assert service_status.unreplayed_dead_letters().value == 0
 
 
 def test_an_endpoint_nears_suspension_and_then_is_suspended(answering, publish, dispatch, settings):

@@ -142,7 +142,6 @@ def _tiles() -> list[Tile]:
     suspended, rejected = service_status.suspended_endpoints(), service_status.rejected_publishes()
     paused = service_status.paused_endpoints()
     dead = service_status.dead_letters()
-    at_least = CappedCount(unreplayed, dead.value > service_status.DEAD_LETTERS_EXAMINED)
     pending_url = list_url(Delivery, status=Status.PENDING)
     return [
         Tile("Backlog", backlog, "due or to be retried", pending_url, ""),
@@ -163,7 +162,7 @@ def _tiles() -> list[Tile]:
         Tile(
             "Dead letters",
             dead,
-            f"{at_least} not replayed",
+            f"{unreplayed} not replayed",
             list_url(DeadLetter),
             "bad" if unreplayed else "",
         ),

@@ -40,11 +40,14 @@ def confirm(
     except Refusal:
         counted_at = None
     now, answer = counted_at or timezone.now(), form(request.POST if counted_at else None)
-    selection = selection_of(wanted | {"until": min(wanted.get("until", now), now)})
-    if answer.is_valid():
+    selection = selection_of(
+        wanted | {"until": min(wanted.get("until", now), now), "counted_at": now}
+    )
+    count, notes = question(selection)
+    changed = request.POST.get("count", str(count)) != str(count)
+    if answer.is_valid() and not changed:
         done = act(actor_of(request), selection, **answer.cleaned_data)
         return form_pages.conclude(request, done, page.model)
-    count, notes = question(selection)
     return page.render(
         request,
         "desk/confirm_selection.html",
@@ -53,6 +56,7 @@ def confirm(
         selection=describe(selection),
         counted_at=now.isoformat(),
         count=count,
+        changed=changed,
         notes=notes,
         form=answer,
     )
@@ -67,7 +71,12 @@ def selection_of(wanted: dict[str, Any]) -> Selection:
 
 
 def describe(selection: Selection) -> list[tuple[str, object]]:
-    labels = {"since": "From", "reason": "Reason contains", "type": "Event type"}
+    labels = {
+        "since": "From",
+        "reason": "Reason contains",
+        "type": "Event type",
+        "counted_at": "Counted",
+    }
     records = {
         "merchant": Merchant.objects.filter(id=selection.merchant or "").first(),
         "endpoint": selection.endpoint and Endpoint.objects.filter(id=selection.endpoint).first(),

@@ -2,8 +2,9 @@
 
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 from django import forms
 from django.http import QueryDict
 from django.utils import timezone
@@ -15,10 +16,11 @@ from webhooks.forms import errors, fields
 from webhooks.history import replay
 from webhooks.http import slow_calls
 from webhooks.models import Endpoint
-from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
+from webhooks.reporting.capped_counts import CappedCount
 from webhooks.support import explanations, wording
 
 _RANGE = ("since", "until", "type")
+_Shown = tuple[Annotated[datetime, msgspec.Meta(tz=True)], CappedCount]
 
 
 class RecoveryForm(forms.Form):
@@ -44,29 +46,28 @@ class RecoveryForm(forms.Form):
         except Invalid as refusal:
             errors.add(self, refusal)
             return self.cleaned_data
-        counted_at, _, counted = self.data.get("counted", "").partition(" ")
-        if counted != self._typed():
+        if self.data.get("counted") != self._typed() or not (shown := self._shown()):
             raise forms.ValidationError(
                 "Nothing has been sent yet. Here is the count for this range."
             )
-        # Events that have come since were not in the count.
-        end = self.fields["until"].clean(counted_at)
-        return self.cleaned_data | {"until": min(filter(None, (until, end, self.now)))}
+        counted_at, count = shown
+        # The endpoint may want more than it did. What has come or died since is left out.
+        if not count.capped and self._count(counted_at).value > count.value:
+            raise forms.ValidationError("Nothing has been sent yet, because the count has grown.")
+        _, end, _ = self._range(counted_at)
+        return self.cleaned_data | {"until": end, "counted_at": counted_at}
 
     @cached_property
     def count(self) -> CappedCount | None:
         """None while a field is wrong."""
         if any(self[name].errors for name in _RANGE):
             return None
-        since, end, type = self._range()
-        if since >= end:
-            return CappedCount(0)
-        with slow_calls.admit(self.endpoint.merchant_id):
-            return replay.count_recoverable(self.endpoint, since, end, type)
+        return self._count(self.now)
 
     @property
     def hidden(self) -> dict[str, str]:
-        return {"counted": f"{self.now.isoformat()} {self._typed()}"} if self.count else {}
+        shown = msgspec.json.encode((self.now, self.count)).decode()
+        return {"counted": self._typed(), "shown": shown} if self.count else {}
 
     @property
     def summary(self) -> str:
@@ -76,22 +77,45 @@ class RecoveryForm(forms.Form):
             return f"The endpoint has missed nothing in this range.{self._withdrawn()}"
         said = f"The endpoint has missed {wording.counted(self.count, 'event')} in this range."
         if self.count.capped:
-            said += f" Only the range's first {MOST_COUNTED:,} events have been checked so far."
+            found = wording.counted(self.count.value, "missed event")
+            said = (
+                f"This range is too long to count. Its start has {found}, and the recovery goes on "
+                "to its end."
+            )
         if hold := explanations.of_hold(self.endpoint):
             said += f" What is recovered will be {hold}."
         return said + self._withdrawn()
 
     @property
     def button(self) -> str:
-        return f"Recover {wording.counted(self.count, 'event')}" if self.count else "Count"
+        if not self.count:
+            return "Count"
+        if self.count.capped:
+            return "Recover the whole range"
+        return f"Recover {wording.counted(self.count, 'event')}"
 
-    def _range(self) -> tuple[datetime, datetime, str | None]:
+    def _shown(self) -> tuple[datetime, CappedCount] | None:
+        """When the count on the posted page was made, and what it was."""
+        try:
+            time, count = msgspec.json.decode(self.data.get("shown", ""), type=_Shown)
+        except msgspec.DecodeError:
+            return None
+        return min(time, self.now), count
+
+    def _count(self, at: datetime) -> CappedCount:
+        since, end, type = self._range(at)
+        if since >= end:
+            return CappedCount(0)
+        with slow_calls.admit(self.endpoint.merchant_id):
+            return replay.count_recoverable(self.endpoint, since, end, type, at)
+
+    def _range(self, at: datetime) -> tuple[datetime, datetime, str | None]:
         since, until, type = (self.fields[name].clean(self[name].value()) for name in _RANGE)
-        return since, min(until or self.now, self.now), type
+        return since, min(until or at, at), type
 
     def _withdrawn(self) -> str:
         """A further sentence, if withdrawn events are left out of a count that is complete."""
-        events = replay.events_in(self.endpoint.merchant_id, *self._range())
+        events = replay.events_in(self.endpoint.merchant_id, *self._range(self.now))
         if self.count and self.count.capped:
             return ""
         count = replay.count_withdrawn(self.endpoint, events)

@@ -1,25 +1,31 @@
 """Replaying dead letters. A replay is a new delivery; the dead letter stays as it is."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Prefetch
+from django.db.models import Case, Exists, F, FilteredRelation, OuterRef, Q, Value, When
 
 from merchants import audit
-from webhooks import endpoints
+from webhooks import endpoints, sql
 from webhooks.contract.refusals import Conflict, NotFound
 from webhooks.history import delivery_log, replay
 from webhooks.history.paging import Window
 from webhooks.history.selections import Selection, Step
-from webhooks.models import Delivery, Endpoint, Event
-from webhooks.models.delivery import DeliveryQuerySet
+from webhooks.models import Delivery, Endpoint, Event, Stop
+from webhooks.models.delivery import DeliveryQuerySet, has_successor
 from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
 
+# How many dead letters one step of a job takes.
 STEP = 500
+# How many a preview reads with one statement.
+_PREVIEW_STEP = MOST_COUNTED + 1
 
 Status = Delivery.Status
 
@@ -27,9 +33,9 @@ Status = Delivery.Status
 class Skip(StrEnum):
     """Why a replay passes over a dead letter."""
 
+    SENT_AGAIN = "the event has been sent to the endpoint again"
     ENDPOINT_DELETED = "the endpoint has been deleted"
     WITHDRAWN = "the platform has withdrawn the event"
-    SENT_AGAIN = "the event has been sent to the endpoint again"
     ERASED = "the event's payload has been erased"
     TOO_OLD = "the event is too old to replay"
     UNWANTED = "the endpoint's types or filters no longer let the event through"
@@ -37,15 +43,27 @@ class Skip(StrEnum):
 
 @dataclass(frozen=True)
 class Preview:
-    """What a replay would do with the oldest 10,000 dead letters that match."""
+    """What a replay would do. It stops once it has found 10,000 dead letters to replay."""
 
     replayed: CappedCount
     skipped: Counter[Skip]
+    # The replays by their endpoint, and by whether a stop covers them.
+    destinations: Counter[tuple[Endpoint, bool]]
+
+
+class _Verdict(NamedTuple):
+    id: UUID
+    event_id: UUID
+    endpoint: Endpoint
+    skip: Skip | None
+    stopped: bool
 
 
 def matching(selection: Selection) -> DeliveryQuerySet:
     made = delivery_log.made_between(selection.since, selection.until)
     dead = Delivery.objects.filter(made, status=Status.DEAD)
+    if selection.counted_at:
+        dead = dead.exclude(settled_at__gte=selection.counted_at)
     if selection.merchant or selection.endpoint:
         return dead.filter(endpoint__in=delivery_log.endpoint_ids(selection))
     return dead
@@ -57,12 +75,9 @@ def unreplayed(window: Window, merchant: str | None, endpoint: UUID | None) -> l
     return window.by_id(matching(selection).unreplayed().select_related("endpoint"))
 
 
-def unreplayed_of_newest(selection: Selection, examined: int) -> DeliveryQuerySet:
-    """Of the newest `examined` dead letters that match, those that nobody has replayed."""
-    dead = matching(selection)
-    # With a list of ids in place of this range, PostgreSQL would look for each in every partition.
-    first_left_out = dead.order_by("-id").values_list("id", flat=True)[examined:].first()
-    return (dead.filter(id__gt=first_left_out) if first_left_out else dead).unreplayed()
+def count_unreplayed(selection: Selection) -> CappedCount:
+    with sql.indexed_read():
+        return CappedCount.of(matching(selection).unreplayed().order_by("id").values("id"))
 
 
 def successors(dead: list[Delivery]) -> dict[UUID, Delivery]:
@@ -74,14 +89,23 @@ def successors(dead: list[Delivery]) -> dict[UUID, Delivery]:
 
 
 def preview(selection: Selection) -> Preview:
-    ids = list(matching(selection).order_by("id").values_list("id", flat=True)[: MOST_COUNTED + 1])
-    reasons = Counter(_judge(ids[:MOST_COUNTED]).values())
-    skipped = Counter({reason: count for reason, count in reasons.items() if reason})
-    return Preview(CappedCount(reasons[None], len(ids) > MOST_COUNTED), skipped)
+    dead = matching(selection)
+    skipped = +Counter({Skip.SENT_AGAIN: dead.filter(replayed=True).count()})
+    destinations: Counter[tuple[Endpoint, bool]] = Counter()
+    count = 0
+    for verdict in _all_judged(dead.filter(replayed=False)):
+        if verdict.skip:
+            skipped[verdict.skip] += 1
+        elif count == MOST_COUNTED:
+            return Preview(CappedCount(count, capped=True), skipped, destinations)
+        else:
+            count += 1
+            destinations[verdict.endpoint, verdict.stopped] += 1
+    return Preview(CappedCount(count), skipped, destinations)
 
 
 def why_skipped(letter: Delivery) -> Skip | None:
-    return _judge([letter.id]).get(letter)
+    return next((each.skip for each in _judge(Delivery.objects.filter(id=letter.id), 1)), None)
 
 
 @transaction.atomic
@@ -116,38 +140,63 @@ def run_step(selection: Selection, cursor: str) -> Step:
 def _replay(endpoint: Endpoint, ids: list[UUID]) -> int:
     # The lock makes a second replay wait, and then see what this one has queued.
     endpoints.lock(endpoint)
-    events = [letter.event for letter, skip in _judge(ids).items() if not skip]
-    return replay.queue_wanted(endpoint, sorted(events, key=lambda event: event.accepted_at))
+    verdicts = _judge(Delivery.objects.filter(id__in=ids), len(ids))
+    return replay.queue_wanted(endpoint, _events([each for each in verdicts if not each.skip]))
 
 
-def _judge(ids: list[UUID]) -> dict[Delivery, Skip | None]:
-    dead = Delivery.objects.filter(id__in=ids, status=Status.DEAD)
-    events = Event.objects.only(
-        "type", "version", "accepted_at", "day", "test", "size", "withdrawn_at"
+def _all_judged(dead: DeliveryQuerySet) -> Iterator[_Verdict]:
+    rest = dead
+    while verdicts := _judge(rest, _PREVIEW_STEP):
+        yield from verdicts
+        rest = dead.filter(id__gt=verdicts[-1].id)
+
+
+def _judge(deliveries: DeliveryQuerySet, most: int) -> list[_Verdict]:
+    """Decide for the oldest dead letters among them. The preview and the replay both use this."""
+    reasons = {
+        Skip.SENT_AGAIN: Q(replayed=True) | Q(has_successor()),
+        Skip.ENDPOINT_DELETED: Q(endpoint__deleted_at__isnull=False),
+        Skip.WITHDRAWN: Q(own__withdrawn_at__isnull=False),
+        Skip.ERASED: Q(own__size=0),
+        Skip.TOO_OLD: Q(own__accepted_at__lt=replay.window_start()),
+    }
+    stops = Stop.objects.in_force().covering(OuterRef("own__type"), OuterRef("own__merchant"))
+    judged = deliveries.filter(status=Status.DEAD).annotate(
+        # With the day, only one partition is searched for each event.
+        own=FilteredRelation("event", condition=Q(event__day=F("day"))),
+        skip=Case(*(When(applies, then=Value(skip.name)) for skip, applies in reasons.items())),
+        stopped=Exists(stops),
     )
-    letters = dead.only("event", "endpoint").prefetch_related(Prefetch("event", events), "endpoint")
-    unreplayed, earliest = (
-        set(dead.unreplayed().values_list("id", flat=True)),
-        replay.window_start(),
+    columns = ("id", "event", "endpoint", "skip", "stopped", "own__type", "own__test")
+    with sql.indexed_read():
+        rows = list(judged.order_by("id").values_list(*columns)[:most])
+    targets = Endpoint.objects.in_bulk({endpoint_id for _, _, endpoint_id, *_ in rows})
+
+    @cache
+    def by_type(endpoint_id: UUID, type: str, test: bool) -> Skip | None:
+        return None if targets[endpoint_id].takes(Event(type=type, test=test)) else Skip.UNWANTED
+
+    return _with_filters(
+        [
+            _Verdict(id, event, targets[to], Skip[skip] if skip else by_type(to, *kind), stopped)
+            for id, event, to, skip, stopped, *kind in rows
+        ]
     )
-    verdicts: dict[Delivery, Skip | None] = {}
-    filtered: dict[Endpoint, dict[UUID, Delivery]] = defaultdict(dict)
-    for letter in letters:
-        event, endpoint = letter.event, letter.endpoint
-        applies = {
-            Skip.ENDPOINT_DELETED: endpoint.deleted_at,
-            Skip.WITHDRAWN: event.withdrawn_at,
-            Skip.SENT_AGAIN: letter.id not in unreplayed,
-            Skip.ERASED: event.erased,
-            Skip.TOO_OLD: event.accepted_at < earliest,
-            Skip.UNWANTED: not endpoint.takes(event),
-        }
-        verdicts[letter] = next((skip for skip in Skip if applies[skip]), None)
-        if endpoint.filters and not verdicts[letter]:
-            filtered[endpoint][event.id] = letter
-    # Filters need the bodies, which are read only for the endpoints that have any.
-    for endpoint, by_event in filtered.items():
-        passing = replay.wanted(endpoint, [letter.event for letter in by_event.values()])
-        for event_id in by_event.keys() - {each.event_id for each in passing}:
-            verdicts[by_event[event_id]] = Skip.UNWANTED
-    return verdicts
+
+
+def _with_filters(verdicts: list[_Verdict]) -> list[_Verdict]:
+    """Filters need the bodies, which are read only for the endpoints that have any."""
+    filtered: dict[Endpoint, list[_Verdict]] = defaultdict(list)
+    for verdict in verdicts:
+        if verdict.endpoint.filters and not verdict.skip:
+            filtered[verdict.endpoint].append(verdict)
+    unwanted = set()
+    for endpoint, own in filtered.items():
+        passing = {each.event_id for each in replay.wanted(endpoint, _events(own))}
+        unwanted |= {each.id for each in own if each.event_id not in passing}
+    return [each._replace(skip=Skip.UNWANTED) if each.id in unwanted else each for each in verdicts]
+
+
+def _events(verdicts: list[_Verdict]) -> list[Event]:
+    events = Event.objects.filter(id__in=[each.event_id for each in verdicts]).defer("body")
+    return sorted(events, key=lambda event: event.accepted_at)

@@ -1,5 +1,6 @@
 """Sending events again: one on request, or all that an endpoint missed."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -7,21 +8,34 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
+from django.db.models import (
+    Count,
+    Exists,
+    F,
+    FilteredRelation,
+    Min,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+)
 from django.utils import timezone
 
 from merchants import audit
-from webhooks import endpoints
+from webhooks import endpoints, sql
 from webhooks.catalogue import Catalogue
 from webhooks.contract.refusals import Conflict, Invalid
 from webhooks.deliveries import queueing
-from webhooks.history import event_locks
+from webhooks.history import event_locks, replay_marks
 from webhooks.models import Delivery, Endpoint, Event, finding
 from webhooks.models.days import days_of
+from webhooks.models.delivery import DeliveryQuerySet
 from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
 from webhooks.subscriptions import stored_events
 
 STEP = 2000
+# How many events of a range are searched for missed ones when they are only being counted.
+MOST_SEARCHED = 100_000
 # A caller's "30 days ago" is a little earlier than ours by the time it arrives.
 CLOCK_ALLOWANCE = timedelta(minutes=1)
 
@@ -64,12 +78,22 @@ def check_range(
 
 @transaction.atomic
 def redeliver(actor: audit.Actor, event: Event, endpoint: Endpoint | None = None) -> list[UUID]:
-    """Send it again whatever happened before: to `endpoint`, or to all that it matches.
+    """Send it again whatever happened before."""
+    event_locks.keep_from_erasure([event])
+    event = finding.by_id(Event.objects.defer("body"), event.id, "event")
+    addressed = redelivery(event, endpoint)
+    ids = queueing.enqueue(addressed, Delivery.Trigger.REDELIVERY)
+    replay_marks.mark(addressed)
+    event.misses.filter(endpoint__in=[each.endpoint_id for each in addressed]).delete()
+    audit.record(actor, "event.redelivered", event.id, event.merchant_id, deliveries=ids)
+    return ids
+
+
+def redelivery(event: Event, endpoint: Endpoint | None = None) -> list[queueing.Addressed]:
+    """Where it would go: to `endpoint`, or to all that it matches.
 
     Naming an endpoint overrides its types and filters.
     """
-    event_locks.keep_from_erasure([event])
-    event = finding.by_id(Event.objects.defer("body"), event.id, "event")
     check_replayable(event)
     candidates = Endpoint.objects.existing().filter(merchant_id=event.merchant_id)
     if endpoint is None:
@@ -89,10 +113,7 @@ def redeliver(actor: audit.Actor, event: Event, endpoint: Endpoint | None = None
         elif endpoint:
             reason = f"is on an older version of {event.type} than any that this event has."
             raise Conflict(reason, "endpoint_id")
-    ids = queueing.enqueue(addressed, Delivery.Trigger.REDELIVERY)
-    event.misses.filter(endpoint__in=[each.endpoint_id for each in addressed]).delete()
-    audit.record(actor, "event.redelivered", event.id, event.merchant_id, deliveries=ids)
-    return ids
+    return addressed
 
 
 def recover(
@@ -101,6 +122,7 @@ def recover(
     since: datetime,
     until: datetime | None = None,
     type: str | None = None,
+    counted_at: datetime | None = None,
 ) -> int:
     """Queue each event in the range that the endpoint wants and has not got, oldest first.
 
@@ -108,7 +130,7 @@ def recover(
     """
     check_range(endpoint.merchant_id, since, until, type)
     events = events_in(endpoint.merchant_id, since, until or timezone.now(), type)
-    made = sum(queue_missing(endpoint, step) for step in steps(events))
+    made = sum(queue_missing(endpoint, step, counted_at) for step in steps(events))
     endpoints.log(actor, "recovered", endpoint, since=since, until=until, deliveries=made)
     return made
 
@@ -139,18 +161,31 @@ def steps(events: QuerySet[Event]) -> Iterator[list[Event]]:
 
 
 def count_recoverable(
-    endpoint: Endpoint, since: datetime, until: datetime, type: str | None
+    endpoint: Endpoint, since: datetime, until: datetime, type: str | None, counted_at: datetime
 ) -> CappedCount:
-    """How many events `recover` would send. It looks at the range's first 10,000."""
+    """How many events `recover` would send. It judges the first 10,000 that the endpoint lacks."""
     check_range(endpoint.merchant_id, since, until, type)
     events = events_in(endpoint.merchant_id, since, until, type)
-    count = examined = 0
-    for step in steps(events):
-        if examined >= MOST_COUNTED:
-            return CappedCount(count, capped=True)
-        count += len(wanted(endpoint, _missing(endpoint, step)))
-        examined += len(step)
-    return CappedCount(count)
+    end = (
+        events.order_by("accepted_at").values_list("accepted_at", flat=True)[MOST_SEARCHED:].first()
+    )
+    had = _covering(endpoint, counted_at).filter(event=OuterRef("id"), day=OuterRef("day"))
+    lacking = events.filter(
+        ~Exists(had), type__in=_types_of(endpoint), accepted_at__lt=end or until
+    )
+    first = lacking.filter(withdrawn_at=None, test=endpoint.for_tests).order_by("accepted_at")
+    own = endpoint.deliveries.filter(event=OuterRef("id"), day=OuterRef("day"))
+    columns = ("id", "type", "version", Q(size=0), Subquery(own.values("version")[:1]))
+    with sql.indexed_read():
+        rows = list(first.values_list(*columns)[: MOST_COUNTED + 1])
+    # Without filters nothing else decides, so one event can be judged for all that are like it.
+    alike = defaultdict(list)
+    for id, *traits in rows[:MOST_COUNTED]:
+        alike[id if endpoint.filters else tuple(traits)].append(id)
+    stands_for = {ids[0]: len(ids) for ids in alike.values()}
+    judged = (wanted(endpoint, step) for step in steps(events.filter(id__in=stands_for)))
+    count = sum(stands_for[each.event_id] for passing in judged for each in passing)
+    return CappedCount(count, capped=end is not None or len(rows) > MOST_COUNTED)
 
 
 def count_withdrawn(endpoint: Endpoint, events: QuerySet[Event]) -> int:
@@ -160,17 +195,33 @@ def count_withdrawn(endpoint: Endpoint, events: QuerySet[Event]) -> int:
 
 
 @transaction.atomic
-def queue_missing(endpoint: Endpoint, events: list[Event]) -> int:
+def queue_missing(
+    endpoint: Endpoint, events: list[Event], counted_at: datetime | None = None
+) -> int:
     # The lock makes a second recovery wait, and then see what this one has queued.
     endpoints.lock(endpoint)
-    return queue_wanted(endpoint, _missing(endpoint, events))
+    return queue_wanted(endpoint, _missing(endpoint, events, counted_at))
 
 
-def _missing(endpoint: Endpoint, events: list[Event]) -> list[Event]:
-    """Those of which it has no delivered, pending or held delivery."""
-    earlier = endpoint.deliveries.of(events).filter(status__in=_NOT_MISSED)
+def _missing(
+    endpoint: Endpoint, events: list[Event], counted_at: datetime | None = None
+) -> list[Event]:
+    earlier = _covering(endpoint, counted_at).of(events)
     covered = set(earlier.values_list("event", flat=True))
     return [event for event in events if event.id not in covered]
+
+
+def _covering(endpoint: Endpoint, counted_at: datetime | None = None) -> DeliveryQuerySet:
+    """The deliveries that keep a recovery from sending their events.
+
+    One that has died since a count was shown was not in that count, so it is among them.
+    """
+    since_the_count = Q(settled_at__gte=counted_at) if counted_at else Q()
+    return Delivery.objects.filter(Q(status__in=_NOT_MISSED) | since_the_count, endpoint=endpoint)
+
+
+def _types_of(endpoint: Endpoint) -> list[str]:
+    return [name for name in Catalogue.of(endpoint).names if endpoint.wants(name)]
 
 
 def wanted(endpoint: Endpoint, events: list[Event]) -> list[queueing.Addressed]:
@@ -191,32 +242,32 @@ def queue_wanted(endpoint: Endpoint, events: list[Event]) -> int:
     event_locks.keep_from_erasure(events)
     addressed = wanted(endpoint, events)
     endpoint.misses.filter(event__in=[each.event_id for each in addressed]).delete()
-    return len(queueing.enqueue(addressed, Delivery.Trigger.RECOVERY, Delivery.Priority.BACKLOG))
+    queueing.enqueue(addressed, Delivery.Trigger.RECOVERY, Delivery.Priority.BACKLOG)
+    replay_marks.mark(addressed)
+    return len(addressed)
 
 
 def missed(endpoint: Endpoint) -> Missed:
     """Its unreplayed dead letters that a recovery would send."""
-    covered = endpoint.deliveries.filter(
-        event=OuterRef("event"), day=OuterRef("day"), status__in=_NOT_MISSED
-    )
+    covered = _covering(endpoint).filter(event=OuterRef("event"), day=OuterRef("day"))
     dead = (
         Delivery.objects.unreplayed()
+        # With the day, only one partition is searched for each event.
+        .annotate(own=FilteredRelation("event", condition=Q(event__day=F("day"))))
         .filter(
             ~Exists(covered),
+            Q(own__size=None) | Q(own__size__gt=0),
             endpoint=endpoint,
-            event__type__in=[
-                name for name in Catalogue(endpoint.merchant_id).names if endpoint.wants(name)
-            ],
-            event__accepted_at__gte=window_start(),
-            event__test=endpoint.for_tests,
+            own__type__in=_types_of(endpoint),
+            own__accepted_at__gte=window_start(),
+            own__test=endpoint.for_tests,
         )
-        .exclude(event__size=0)
     )
     if endpoint.filters:
         # Recovery would pass these over. Beyond one step's worth, the count may be too high.
         events = Event.objects.filter(id__in=dead.values("event")[:STEP]).defer("body")
         verdicts = stored_events.judge(endpoint, list(events))
         dead = dead.exclude(event__in=[v.event.id for v in verdicts if not v.passes])
-    return Missed(
-        **dead.aggregate(count=Count("event", distinct=True), since=Min("event__accepted_at"))
-    )
+    with sql.indexed_read():
+        found = dead.aggregate(count=Count("event", distinct=True), since=Min("own__accepted_at"))
+    return Missed(**found)

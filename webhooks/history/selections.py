@@ -14,6 +14,8 @@ class Selection(msgspec.Struct, frozen=True, omit_defaults=True):
     reason: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+    # When its count was shown to someone. A delivery that has died since then is left out.
+    counted_at: datetime | None = None
     # The further filters of the list of inbound receipts.
     q: str | None = None
     provider: str | None = None

@@ -71,7 +71,7 @@ def act(arrivals: list[Arrival]) -> None:
     erasing.erase([r for r in receipts if r.merchant in deleted or r.outcome == Outcome.DROPPED])
 
 
-def apply(rule: Rule, arrivals: list[Arrival]) -> None:
+def _apply(rule: Rule, arrivals: list[Arrival]) -> None:
     """Set each receipt's outcome, or raise if any of the events does not fit."""
     handler = handlers.build(rule.handler, rule.options)
     first = _first_of_their_objects(rule, handler, arrivals) if rule.once_per else arrivals
@@ -79,7 +79,7 @@ def apply(rule: Rule, arrivals: list[Arrival]) -> None:
         arrival.receipt.outcome, arrival.receipt.detail = Outcome.HANDLED, detail
 
 
-def cause_of(error: Exception) -> str:
+def _cause_of(error: Exception) -> str:
     if not isinstance(error, Refusal):
         # The exception's own text may quote the payload, which viewers must not see.
         return f"The handler raised {type(error).__name__}. The log has the traceback."
@@ -90,7 +90,7 @@ def cause_of(error: Exception) -> str:
 def _apply_or_undo(rule: Rule, arrivals: Sequence[Arrival]) -> list[None]:
     try:
         with transaction.atomic():
-            apply(rule, list(arrivals))
+            _apply(rule, list(arrivals))
     except Exception:
         for receipt, *_ in arrivals:
             receipt.detail, receipt.published_as = "", None
@@ -104,7 +104,7 @@ def _may_pass(error: Exception) -> bool:
 
 def _does_not_fit(arrival: Arrival, error: Exception) -> list[None]:
     receipt = arrival.receipt
-    receipt.detail = cause_of(error)
+    receipt.detail = _cause_of(error)
     if isinstance(error, Erased):
         receipt.outcome = Outcome.DROPPED
     else:

@@ -67,10 +67,7 @@ def _admit(provider: Provider, request: Incoming, keys: LiveKeys) -> Admitted:
     exceptions = _exceptions_needed(provider, signature)
 
     try:
-        event = parse(request.body)
-        given_id = parsed.event_id or paths.find(event, provider.event_id_path)
-        event_id = paths.identifier(given_id, "the id", MAX_EVENT_ID)
-        event_type = paths.identifier(paths.find(event, provider.event_type_path), "the type", 255)
+        event, event_id, event_type = identify(provider, request.body, parsed.event_id)
     except Refusal as refusal:
         raise Rejected(Reason.MALFORMED_BODY, f"{refusal.field} cannot be read") from None
     if exceptions and event_type not in exceptions:
@@ -78,6 +75,17 @@ def _admit(provider: Provider, request: Incoming, keys: LiveKeys) -> Admitted:
     signed_at = datetime.fromtimestamp(signature.timestamp, UTC)
     exception = exceptions.get(event_type)
     return Admitted(provider, key, signed_at, event_id, event_type, request.body, event, exception)
+
+
+def identify(
+    provider: Provider, body: bytes, id_in_header: str | None
+) -> tuple[dict[str, Any], str, str]:
+    """The event, its id and its type."""
+    event = parse(body)
+    given_id = id_in_header or paths.find(event, provider.event_id_path)
+    event_id = paths.identifier(given_id, "the id", MAX_EVENT_ID)
+    event_type = paths.identifier(paths.find(event, provider.event_type_path), "the type", 255)
+    return event, event_id, event_type
 
 
 def parse(body: bytes) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from webhooks.contract import digests
 from webhooks.inbound import acting
 from webhooks.inbound.admission import Admitted
 from webhooks.inbound.handlers import Arrival
-from webhooks.inbound.models import Receipt
+from webhooks.inbound.models import Provider, Receipt
 from webhooks.sql import database_errors
 from webhooks.sql.halving import halve_on_failure
 
@@ -44,6 +44,12 @@ def record(group: list[Admitted]) -> list[Result]:
 
 def is_test(event: dict[str, Any]) -> bool:
     return event.get("test") is True or event.get("livemode") is False
+
+
+def has_receipt(provider: Provider, event_id: str, *, test: bool) -> bool:
+    return provider.receipts.filter(
+        event_id__in=(event_id, digests.of(event_id)), test=test
+    ).exists()
 
 
 def _failed(admitted: Admitted, error: Exception) -> list[Result]:

@@ -6,6 +6,7 @@ from django.db import IntegrityError, transaction
 from django.forms import model_to_dict
 
 from merchants import audit
+from webhooks.catalogue import editing
 from webhooks.contract import typed_input
 from webhooks.contract.refusals import Conflict, Invalid, Refusal
 from webhooks.inbound import handlers, paths
@@ -69,17 +70,25 @@ def check_rule(rule: Rule) -> None:
 
 @transaction.atomic
 def save_rule(rule: Rule, actor: audit.Actor) -> Rule:
+    action = "inbound.rule_changed" if rule.pk else "inbound.rule_added"
+    if changes := store_rule(rule):
+        detail = {"event_type": rule.event_type} | changes
+        audit.record(actor, action, rule.provider.route, None, **detail)
+    return rule
+
+
+@transaction.atomic
+def store_rule(rule: Rule) -> dict[str, Any]:
+    """Check and save it, with no audit entry. Returns what has changed."""
+    # The type that it publishes must not be deleted between the check and the commit.
+    editing.lock()
     check_rule(rule)
     changes = _changes(rule)
-    action = "inbound.rule_changed" if rule.pk else "inbound.rule_added"
     try:
         rule.save()
     except IntegrityError:
         raise Conflict("already has a rule. Change that one.", "event_type") from None
-    if changes:
-        detail = {"event_type": rule.event_type} | changes
-        audit.record(actor, action, rule.provider.route, None, **detail)
-    return rule
+    return changes
 
 
 @transaction.atomic

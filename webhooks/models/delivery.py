@@ -55,16 +55,11 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
         A replay is any later delivery of the same event to the same endpoint. If that died too, it
         is the one that counts.
         """
-        later = Delivery.objects.filter(
-            event=OuterRef("event"),
-            day=OuterRef("day"),
-            endpoint=OuterRef("endpoint"),
-            id__gt=OuterRef("id"),
-        )
         # Not a join, for which PostgreSQL might read every event to find the withdrawn ones.
         event = Event.objects.filter(id=OuterRef("event"), day=OuterRef("day"))
         standing = IsNull(Subquery(event.values("withdrawn_at")[:1]), True)
-        return self.filter(~Exists(later), standing, status="DEAD", endpoint__deleted_at=None)
+        unmarked = self.filter(status="DEAD", replayed=False, endpoint__deleted_at=None)
+        return unmarked.filter(~has_successor(), standing)
 
 
 class Delivery(models.Model):
@@ -206,6 +201,14 @@ class Delivery(models.Model):
         first = in_order(self.endpoint_id, self.order_key).values_list("id", flat=True).first()
         return None if first == self.id else first
 
+    @cached_property
+    def successor(self) -> "Delivery | None":
+        """If it is a dead letter that has been replayed, the latest delivery in its place."""
+        if self.status != self.Status.DEAD:
+            return None
+        same = Delivery.objects.filter(event=self.event_id, endpoint=self.endpoint_id)
+        return same.filter(id__gt=self.id, day__in=days_of([self])).order_by("id").last()
+
     @property
     def set_aside(self) -> bool:
         """Whether it is in a stop's queue. That stop may have been lifted since."""
@@ -224,6 +227,18 @@ class Delivery(models.Model):
     def body(self) -> bytes:
         """Empty if the event has been erased."""
         return self.event.bodies.get(self.version, b"")
+
+
+def has_successor() -> Exists:
+    """A condition on deliveries: there is a later one of the same event to the same endpoint."""
+    return Exists(
+        Delivery.objects.filter(
+            event=OuterRef("event"),
+            day=OuterRef("day"),
+            endpoint=OuterRef("endpoint"),
+            id__gt=OuterRef("id"),
+        )
+    )
 
 
 def with_stops(deliveries: Sequence[Delivery]) -> Sequence[Delivery]:

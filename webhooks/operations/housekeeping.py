@@ -10,7 +10,7 @@ from django.utils import timezone
 from webhooks.contract.clocks import deadline_check
 from webhooks.endpoints import sunsets
 from webhooks.health import endpoint_notices
-from webhooks.history import held_expiry, replay
+from webhooks.history import held_expiry, replay, replay_marks
 from webhooks.history.retention import delete_in_steps
 from webhooks.http import stored_answers
 from webhooks.models import AttemptCount, FeedSample, Notice, RejectedPublish
@@ -24,6 +24,7 @@ def tidy() -> None:
     held_expiry.warn()
     held_expiry.expire(deadline_check())
     counters.coarsen(deadline_check())
+    replay_marks.backfill(deadline_check())
     heartbeats.forget_departed()
     stored_answers.erase_expired()
     leaving.resume_erasures()

@@ -160,8 +160,8 @@ GAUGES = (
     ),
     Gauge(
         "dead_letters_unreplayed",
-        f"Of the newest {service_status.DEAD_LETTERS_EXAMINED:,} dead letters, those not replayed.",
-        service_status.unreplayed_dead_letters,
+        "Dead letters that have not been replayed, counted up to 10,000.",
+        lambda: service_status.unreplayed_dead_letters().value,
     ),
     Gauge(
         "dead_letters_alert_threshold",

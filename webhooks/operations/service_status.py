@@ -1,6 +1,6 @@
 """How the service is doing right now, for the admin's front page, the metrics and the alerts.
 
-None of these reads more rows than a fixed ceiling, or than there are endpoints.
+None of these counts further than a fixed ceiling, or than there are endpoints.
 """
 
 from collections import Counter
@@ -18,7 +18,7 @@ from webhooks import sql
 from webhooks.deliveries import heads, stops
 from webhooks.health import suspension
 from webhooks.health.failure_rule import NEARING_SUSPENSION, failed_events
-from webhooks.history.dead_letters import unreplayed_of_newest
+from webhooks.history.dead_letters import count_unreplayed
 from webhooks.history.selections import Selection
 from webhooks.models import (
     Attempt,
@@ -30,7 +30,7 @@ from webhooks.models import (
     Stop,
 )
 from webhooks.models.attempt import FAILED
-from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
+from webhooks.reporting.capped_counts import CappedCount
 from webhooks.reporting.heartbeats import (
     KAFKA,
     OUTBOX,
@@ -41,8 +41,6 @@ from webhooks.reporting.heartbeats import (
 )
 
 CEILING = 100_000
-# Telling whether a dead letter has been replayed costs an index probe of its own.
-DEAD_LETTERS_EXAMINED = MOST_COUNTED
 NEARING_SUSPENSION_EXAMINED = 100
 
 Status = Delivery.Status
@@ -81,10 +79,9 @@ def dead_letters(ceiling: int = CEILING) -> CappedCount:
     return _count(Delivery.objects.filter(status=Status.DEAD), ceiling, "id")
 
 
-def unreplayed_dead_letters() -> int:
-    """Of the newest dead letters, those whose event has not been sent to their endpoint again."""
-    with sql.indexed_read():
-        return unreplayed_of_newest(Selection(), DEAD_LETTERS_EXAMINED).count()
+def unreplayed_dead_letters() -> CappedCount:
+    """Those whose event has not been sent to their endpoint again."""
+    return count_unreplayed(Selection())
 
 
 def oldest_due_age() -> timedelta:

@@ -20,10 +20,10 @@ FAILURES: dict[str, str] = {
     Outcome.NO_TOKEN: "No OAuth2 token",
 }
 _REASONS: dict[str, str] = {
-    Delivery.Reason.FINAL_STATUS: "We gave up, because a {status} answer ends the retries.",
-    Delivery.Reason.OUT_OF_ATTEMPTS: "We gave up after attempt {attempts}.",
+    Delivery.Reason.FINAL_STATUS: "{ended}, because a {status} answer ends the retries.",
+    Delivery.Reason.OUT_OF_ATTEMPTS: "{ended} after attempt {attempts}.",
     Delivery.Reason.HELD_TOO_LONG: (
-        "We gave up, because it was held, or waited behind earlier events, for longer than the "
+        "{ended}, because it was held, or waited behind earlier events, for longer than the "
         "retention period."
     ),
     Delivery.Reason.ENDPOINT_DELETED: "The endpoint was deleted before it could be delivered.",
@@ -34,6 +34,14 @@ _REASONS: dict[str, str] = {
     Delivery.Reason.PARENT_CHANGED: (
         "The merchant whose event it is left this parent before it could be delivered."
     ),
+}
+# What has become of a dead letter's event, by the status of the delivery that took its place.
+_SINCE_THEN: dict[str, str] = {
+    Status.DELIVERED: "The event was sent again, and has been delivered.",
+    Status.PENDING: "The event is being sent again.",
+    Status.HELD: "The event has been queued again, and is held.",
+    Status.DEAD: "The event was sent again, and that failed too.",
+    Status.CANCELLED: "The event was queued again, and that was cancelled.",
 }
 
 
@@ -60,7 +68,10 @@ def of_delivery(delivery: Delivery, last: Attempt | None) -> str:
         # One that was made just as its endpoint was deleted has no stored reason.
         reason = delivery.reason or Delivery.Reason.ENDPOINT_DELETED
         status = last.status_code if last and last.status_code else "401, 404 or 410"
-        return _REASONS[reason].format(status=status, attempts=delivery.attempt_count)
+        later = delivery.successor
+        ended = "This delivery ended" if later else "We gave up"
+        why = _REASONS[reason].format(ended=ended, status=status, attempts=delivery.attempt_count)
+        return f"{_SINCE_THEN[later.status]} {why}" if later else why
     if delivery.status == Status.HELD and delivery.unfiltered_type:
         return (
             "It is held until the endpoint's filters are saved again, and then goes out if it "
@@ -116,12 +127,16 @@ def of_endpoint(endpoint: Endpoint) -> str:
     return " ".join(reasons)
 
 
-def of_hold(endpoint: Endpoint) -> str:
-    """Why whatever is queued for it now is held. Empty if it is not."""
+def of_hold(endpoint: Endpoint, *, stopped: bool | None = None) -> str:
+    """Why whatever is queued for it now is held. Empty if it is not.
+
+    Pass `stopped` if it is known whether a stop covers the events in question.
+    """
     if endpoint.status == Endpoint.Status.ACTIVE:
         stops = Stop.objects.in_force().at(endpoint.merchant_id).filter(type=None)
-        # A stop on a parent does not cover its children's events.
-        stopped = (stops.filter(merchant=None) if endpoint.children else stops).exists()
+        if stopped is None:
+            # A stop on a parent does not cover its children's events.
+            stopped = (stops.filter(merchant=None) if endpoint.children else stops).exists()
         return "held by the platform for now" if stopped else ""
     states = ["disabled"] * bool(endpoint.disabled_by) + ["suspended"] * bool(endpoint.suspended_at)
     return f"held, because the endpoint is {' and '.join(states)}"

@@ -36,14 +36,17 @@ def recover(
     since: datetime,
     until: datetime | None = None,
     type: str | None = None,
+    counted_at: datetime | None = None,
 ) -> Recovery:
     replay.check_range(endpoint.merchant_id, since, until, type)
-    selection = Selection(endpoint.merchant_id, endpoint.id, type, since=since, until=until)
+    selection = Selection(
+        endpoint.merchant_id, endpoint.id, type, since=since, until=until, counted_at=counted_at
+    )
     if recovery.matching(selection)[MOST_AT_ONCE:].exists():
         job = _job_for(actor, endpoint.merchant_id, selection)
         return Recovery(job.sent, job.withdrawn, job)
     with slow_calls.admit(endpoint.merchant_id):
-        deliveries = replay.recover(actor, endpoint, since, until, type)
+        deliveries = replay.recover(actor, endpoint, since, until, type, counted_at)
         return Recovery(deliveries, replay.count_withdrawn(endpoint, recovery.matching(selection)))
 
 
@@ -84,7 +87,10 @@ def _repeats(wanted: dict[str, object], job: BulkJob) -> bool:
     """Whether it is the job's selection again, with the same end or a later one."""
     new, old = msgspec.convert(wanted, Selection), jobs.selection_of(job)
     ends_no_sooner = bool(new.until and old.until and new.until >= old.until)
-    return ends_no_sooner and msgspec.structs.replace(new, until=old.until) == old
+    return (
+        ends_no_sooner
+        and msgspec.structs.replace(new, until=old.until, counted_at=old.counted_at) == old
+    )
 
 
 def _unfinished(merchant_id: str) -> QuerySet[BulkJob]:

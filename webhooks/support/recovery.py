@@ -24,7 +24,7 @@ def run_step(selection: Selection, cursor: str) -> Step:
     if not events:
         return Step()
     endpoint, last = Endpoint.objects.get(id=str(selection.endpoint)), events[-1]
-    sent = replay.queue_missing(endpoint, events)
+    sent = replay.queue_missing(endpoint, events, selection.counted_at)
     examined = Event.objects.filter(id__in=[event.id for event in events], day__in=days_of(events))
     withdrawn = replay.count_withdrawn(endpoint, examined)
     return Step(len(events), sent, f"{last.accepted_at.isoformat()} {last.id}", withdrawn)

@@ -4,9 +4,9 @@ import pytest
 
 from tests.inbound.senders import CAPTURED, payment_intent
 from webhooks.admin.display import url_of
-from webhooks.inbound import counts
+from webhooks.inbound import counts, trials
 from webhooks.inbound.models import Forward, Provider, Receipt, Rule, Transition
-from webhooks.models import Event
+from webhooks.models import Event, EventType
 
 
 @pytest.fixture
@@ -28,6 +28,45 @@ def test_the_ready_rule_is_tried_with_no_effect_and_then_saved(form):
     assert [model.objects.count() for model in (Rule, Event, Receipt, Transition)] == [0] * 4
     assert "The rule is saved" in tried.submit()
     assert (Rule.objects.get().options, Event.objects.count()) == (CAPTURED, 0)
+
+
+def test_a_trial_says_what_would_really_happen(form):
+    provider, event = Provider.objects.get(), payment_intent()
+    without_id = {name: value for name, value in event.items() if name != "id"}
+
+    assert "would be ignored, because it is a test" in attempt(form, event | {"livemode": False})
+    assert "would be refused with a 400" in attempt(form, without_id)
+    Rule.objects.create(
+        provider=provider, event_type="payment_intent.*", handler="forward", options={"task": "a.b"}
+    )
+    taken = attempt(form, event, event_type="*")
+    assert "The closer rule for payment_intent.* would take it" in taken
+    assert ("Queued for a.b" in taken, "would publish" in taken) == (True, False)
+    assert (Rule.objects.count(), Receipt.objects.count(), Forward.objects.count()) == (1, 0, 0)
+
+
+def test_a_trial_knows_a_duplicate_and_a_disabled_provider(stripe):
+    event = payment_intent("evt_1", id="pi_1")
+    stripe.sign(event).send()
+    Provider.objects.update(enabled=False)
+
+    trial = trials.run(Rule.objects.get(), json.dumps(event).encode())
+
+    assert "disabled, so it would be refused" in trial.summary
+    assert "it would be a duplicate" in trial.summary
+    assert not trial.as_meant
+
+
+def test_a_type_that_a_rule_publishes_cannot_be_deleted(form, operations):
+    form.submit()
+    captured = EventType.objects.get(name="payment.captured")
+
+    for page in (operations.open(url_of(captured, "delete")), operations.press(captured, "delete")):
+        assert "The inbound rule for payment_intent.succeeded from cards publishes" in page
+        assert "can go" not in page
+    Rule.objects.all().delete()
+    assert "it can go" in operations.open(url_of(captured, "delete"))
+    assert EventType.objects.filter(name="payment.captured").exists()
 
 
 def test_trying_a_forward_queues_nothing(form):

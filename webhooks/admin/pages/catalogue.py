@@ -63,6 +63,14 @@ class VersionForm(Editing, forms.Form):
 _DATES = ("deprecated_at", "sunset_at")
 
 
+@transaction.atomic
+def _rehearse_deletion(type_version: EventType) -> dict[str, object]:
+    """Whatever would refuse the deletion does so now, in place of the question."""
+    editing.delete(audit.SYSTEM, type_version.name, type_version.version)
+    transaction.set_rollback(True)
+    return {}
+
+
 @admin.register(EventType, site=desk)
 class EventTypeAdmin(RecordAdmin[EventType]):
     section = "Platform"
@@ -166,6 +174,7 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         question="No event was ever published in this version, so it can go. If it is the only "
         "one, its type goes too.",
         dangerous=True,
+        initial=_rehearse_deletion,
     )
     def delete(self, actor: audit.Actor, type_version: EventType) -> Done:
         editing.delete(actor, type_version.name, type_version.version)

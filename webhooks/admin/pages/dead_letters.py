@@ -1,5 +1,5 @@
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from django.contrib import admin
@@ -7,7 +7,6 @@ from django.contrib.admin.utils import quote
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from webhooks import sql
 from webhooks.admin import display, fields, selections
 from webhooks.admin.actions import Page
 from webhooks.admin.exportable import ExportableAdmin
@@ -19,10 +18,8 @@ from webhooks.history import dead_letters, delivery_log
 from webhooks.history.paging import Window
 from webhooks.history.selections import Selection
 from webhooks.models import BulkJob, Delivery
-from webhooks.models.delivery import DeliveryQuerySet
-from webhooks.operations.service_status import DEAD_LETTERS_EXAMINED
 from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
-from webhooks.support import wording
+from webhooks.support import explanations, wording
 
 
 class DeadLetterFilters(fields.Filters):
@@ -30,25 +27,22 @@ class DeadLetterFilters(fields.Filters):
     endpoint = fields.Id("Endpoint")
     since = fields.Moment("From")
     until = fields.Moment("Until", end=True)
-    show = fields.OneOf(
-        "Show", [("unreplayed", f"Not replayed, of the newest {DEAD_LETTERS_EXAMINED:,}")], "All"
-    )
-
-
-def _unreplayed(selection: Selection) -> DeliveryQuerySet:
-    return dead_letters.unreplayed_of_newest(selection, DEAD_LETTERS_EXAMINED)
+    show = fields.OneOf("Show", [("unreplayed", "Not replayed")], "All")
 
 
 def _preview(selection: Selection) -> tuple[object, list[str]]:
     preview = dead_letters.preview(selection)
-    notes = [
+    held: Counter[str] = Counter()
+    for (endpoint, stopped), count in preview.destinations.items():
+        if hold := explanations.of_hold(endpoint, stopped=stopped):
+            held[hold] += count
+    notes = [f"{count:,} will be {hold}." for hold, count in held.most_common()]
+    notes += [
         f"{count:,} will be skipped, because {reason}."
         for reason, count in preview.skipped.most_common()
     ]
     if preview.replayed.capped:
-        notes.append(
-            f"Only the oldest {MOST_COUNTED:,} have been checked. The job goes on to the rest."
-        )
+        notes.append(f"The count stops at {MOST_COUNTED:,}. The job goes on to the rest.")
     return preview.replayed and wording.counted(preview.replayed, "dead letter"), notes
 
 
@@ -64,20 +58,18 @@ class DeadLetterAdmin(DeliveryColumns, ExportableAdmin[Delivery]):
     def rows(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> list[Delivery]:
         selection = selection_of(wanted | {"since": window.since, "until": window.until})
         if wanted.get("show"):
-            unbounded = replace(window, since=None, until=None)
-            letters = unbounded.of(_unreplayed(selection), self.newest_by)
+            letters = dead_letters.unreplayed(window, selection.merchant, selection.endpoint)
         else:
             letters = delivery_log.page(selection, Delivery.Status.DEAD, window)
         successors = dead_letters.successors(letters)
         for letter in letters:
-            vars(letter)["successor"] = successors.get(letter.id)
+            letter.successor = successors.get(letter.id)
         return delivery_log.for_a_list(letters)
 
     def total(self, request: HttpRequest, wanted: dict[str, Any], window: Window) -> CappedCount:
         selection = selection_of(wanted | {"since": window.since, "until": window.until})
         if wanted.get("show"):
-            with sql.indexed_read():
-                return CappedCount.of(_unreplayed(selection))
+            return dead_letters.count_unreplayed(selection)
         return delivery_log.total(selection, Delivery.Status.DEAD)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> Any:

@@ -13,9 +13,10 @@ from webhooks.admin.actions import Action, Done
 from webhooks.admin.exportable import ExportableAdmin
 from webhooks.admin.selections import selection_of
 from webhooks.admin.site import desk
+from webhooks.forms.previews import Previewed
 from webhooks.history import dead_letters, delivery_log, lookups, replay
 from webhooks.history.paging import Window
-from webhooks.models import Attempt, Delivery
+from webhooks.models import Attempt, Delivery, Endpoint, Event, Stop
 from webhooks.reporting.capped_counts import CappedCount
 from webhooks.support import explanations, retrying, wording
 
@@ -74,8 +75,22 @@ def _delivered(wanted: dict[str, Any], window: Window) -> QuerySet[Delivery]:
     )
 
 
+def _hold(event: Event, endpoint: Endpoint) -> str:
+    stopped = Stop.objects.in_force().covering(event.type, event.merchant_id).exists()
+    return explanations.of_hold(endpoint, stopped=stopped)
+
+
+def redelivery_preview(event: Event, endpoint: Endpoint | None = None) -> dict[str, object]:
+    ids = [each.endpoint_id for each in replay.redelivery(event, endpoint)]
+    said = []
+    for target in Endpoint.objects.filter(id__in=ids).order_by("created_at"):
+        hold = _hold(event, target)
+        said.append(f"For {target} it will be {hold}." if hold else f"It will be sent to {target}.")
+    return {"summary": " ".join(said) or "No endpoint's types and filters let it through."}
+
+
 def _queued(said: str, delivery: Delivery) -> Done:
-    if hold := explanations.of_hold(delivery.endpoint):
+    if hold := _hold(delivery.event, delivery.endpoint):
         return Done(f"{said} It is {hold}.", delivery, messages.WARNING)
     return Done(said, delivery)
 
@@ -117,14 +132,18 @@ class DeliveryAdmin(DeliveryColumns, ExportableAdmin[Delivery]):
 
     def about(self, request: HttpRequest, delivery: Delivery) -> dict[str, Any]:
         attempts = lookups.attempts_of(delivery)[::-1]
-        dead = [delivery] if delivery.status == Status.DEAD else []
+        verdict = explanations.of_delivery(delivery, attempts[0] if attempts else None)
+        dead = delivery.status == Status.DEAD
+        skipped = dead and dead_letters.why_skipped(delivery)
+        if dead and not skipped and (hold := _hold(delivery.event, delivery.endpoint)):
+            verdict += f" A replay will be {hold}."
         return {
             "attempts": attempts,
-            "verdict": explanations.of_delivery(delivery, attempts[0] if attempts else None),
-            "tone": wording.tone_of(delivery.status),
+            "verdict": verdict,
+            "tone": wording.tone_of((delivery.successor or delivery).status),
             "waiting_for": delivery.waiting_for and Delivery(id=delivery.waiting_for),
-            "skipped": dead and dead_letters.why_skipped(delivery),
-            "successor": dead_letters.successors(dead).get(delivery.id),
+            "skipped": skipped,
+            "successor": delivery.successor,
         }
 
     @Action(
@@ -160,11 +179,14 @@ class DeliveryAdmin(DeliveryColumns, ExportableAdmin[Delivery]):
         question="Send this event to this endpoint again, whatever its types and filters are now, "
         "and whatever became of earlier deliveries? It keeps its id, so the merchant can tell "
         "that it is a repeat.",
+        form=Previewed,
+        initial=lambda delivery: redelivery_preview(delivery.event, delivery.endpoint),
     )
     def redeliver(self, actor: audit.Actor, delivery: Delivery) -> Done:
         [id] = replay.redeliver(actor, delivery.event, delivery.endpoint)
         return _queued(
-            "This new delivery sends it again.", Delivery(id=id, endpoint=delivery.endpoint)
+            "This new delivery sends it again.",
+            Delivery(id=id, event=delivery.event, endpoint=delivery.endpoint),
         )
 
     def merchant(self, delivery: Delivery) -> str:

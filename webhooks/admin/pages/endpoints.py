@@ -30,6 +30,7 @@ from webhooks.contract import urls
 from webhooks.forms.editing import Editing
 from webhooks.forms.recovery import RecoveryForm
 from webhooks.health import pings
+from webhooks.history.selections import Selection
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Profile
 from webhooks.models.attempt import FAILED
 from webhooks.reporting import trends
@@ -53,6 +54,31 @@ class EndpointFilters(fields.Filters):
 
 class ProfileChoice(Editing, forms.Form):
     profile = forms.ModelChoiceField(Profile.objects.all(), required=False, empty_label="None")
+
+
+class Switch(Editing, forms.Form):
+    """Enabling or disabling, which must not undo a disable that its user has not seen."""
+
+    standing = forms.CharField(label="Status", required=False, widget=forms.HiddenInput)
+
+    @property
+    def summary(self) -> str:
+        return str(self.initial["standing"])
+
+    def clean(self) -> None:
+        self.cleaned_data.pop("standing", None)
+
+
+class SwitchWithReason(Switch, Reason):
+    pass
+
+
+def _standing(endpoint: Endpoint) -> dict[str, object]:
+    if not endpoint.disabled_by:
+        return {"standing": "It is enabled."}
+    who = "Staff have" if endpoint.disabled_by == "staff" else "The merchant has"
+    why = f" (“{endpoint.disabled_reason}”)" if endpoint.disabled_reason else ""
+    return {"standing": f"{who} disabled it{why}."}
 
 
 def _exists(endpoint: Endpoint) -> bool:
@@ -107,12 +133,17 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         endpoint = self.get_object(request, unquote(id))
         _refuse_deleted(endpoint)
         form = RecoveryForm(endpoint, form_pages.posted(request))
+
+        def start(actor: audit.Actor) -> Done:
+            selection = Selection(endpoint.merchant_id, endpoint.id, **form.cleaned_data)
+            return Done(
+                "The recovery has started.", jobs.start(actor, jobs.Kind.RECOVERY, selection)
+            )
+
         return form_pages.ask(
             request,
             form,
-            lambda actor: Done(
-                "The recovery has started.", jobs.recover(actor, endpoint, **form.cleaned_data)
-            ),
+            start,
             endpoint,
             title="Recover missed events",
             question="This sends each event of the range that the endpoint subscribes to and has "
@@ -177,6 +208,10 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         "Enable",
         MANAGE,
         when=lambda endpoint: _is_usable(endpoint) and endpoint.disabled_by == "staff",
+        form=Switch,
+        initial=_standing,
+        question="Everything that is held goes out, unless it is also suspended or disabled by "
+        "its merchant.",
     )
     def enable(self, actor: audit.Actor, endpoint: Endpoint) -> Done:
         endpoints.enable(actor, endpoint)
@@ -186,7 +221,8 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         "Enable for the merchant",
         MANAGE,
         when=lambda endpoint: _exists(endpoint) and endpoint.disabled_by == "merchant",
-        form=Reason,
+        form=SwitchWithReason,
+        initial=_standing,
         question="The merchant disabled this endpoint. Enable it only if they have asked you to: "
         "everything that is held goes out to their server.",
     )
@@ -198,7 +234,8 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         "Disable",
         MANAGE,
         when=lambda endpoint: _exists(endpoint) and endpoint.disabled_by != "staff",
-        form=Reason,
+        form=SwitchWithReason,
+        initial=_standing,
         question="Its deliveries are held until staff enable it. The merchant cannot undo this.",
         dangerous=True,
     )

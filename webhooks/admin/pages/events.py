@@ -13,9 +13,11 @@ from merchants import audit
 from webhooks.admin import display, fields
 from webhooks.admin.actions import Action, Done, Page
 from webhooks.admin.exportable import ExportableAdmin
+from webhooks.admin.pages.deliveries import redelivery_preview
 from webhooks.admin.site import desk
 from webhooks.admin.withdrawal_form import WithdrawalReason
 from webhooks.contract.refusals import Invalid
+from webhooks.forms.previews import Previewed
 from webhooks.history import delivery_log, replay
 from webhooks.history.paging import Window
 from webhooks.models import Delivery, Event, Withdrawal
@@ -92,6 +94,8 @@ class EventAdmin(ExportableAdmin[Event]):
         when=lambda event: not (event.erased or event.withdrawn_at),
         question="Send this event again to every endpoint whose filters it passes, including those "
         "that already have it? It keeps its id, so the merchant can tell that it is a repeat.",
+        form=Previewed,
+        initial=redelivery_preview,
     )
     def redeliver(self, actor: audit.Actor, event: Event) -> Done:
         if ids := replay.redeliver(actor, event):

@@ -1,9 +1,13 @@
 from collections.abc import Iterable
 
 from django.db import models
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
 
 from webhooks.contract import event_filters
+from webhooks.contract.refusals import Conflict
 from webhooks.inbound.models.provider import Provider
+from webhooks.models import EventType
 
 
 class Rule(models.Model):
@@ -29,6 +33,17 @@ class Rule(models.Model):
 
     def __str__(self) -> str:
         return f"{self.event_type} from {self.provider}"
+
+
+@receiver(pre_delete, sender=EventType)
+def _keep_published_type(instance: EventType, **signal: object) -> None:
+    """The catalogue knows nothing of rules, and a type's last version takes the type along."""
+    if EventType.objects.filter(name=instance.name).exclude(id=instance.id).exists():
+        return
+    if rule := Rule.objects.filter(handler="publish", options__type=instance.name).first():
+        raise Conflict(
+            f"The inbound rule for {rule} publishes {instance.name}. Change or remove it first."
+        )
 
 
 def closest(rules: Iterable[Rule], event_type: str) -> Rule | None:

@@ -62,6 +62,8 @@ class Scheme(ABC):
     key_hint = "The signing secret, which starts with whsec_."
     signs_route = False
     names_keys = False
+    # Whether a header gives the event's id, so that its body need not.
+    has_id_header = False
 
     @abstractmethod
     def read(self, request: Incoming) -> SignatureHeaders:

@@ -23,6 +23,7 @@ _DIGEST = re.compile(r"[A-Za-z0-9+/]{43}=")
 
 class StandardWebhooks(Scheme):
     title = "Standard Webhooks"
+    has_id_header = True
 
     def read(self, request: Incoming) -> SignatureHeaders:
         event_id = request.header("webhook-id")

@@ -69,6 +69,7 @@ class Stripe(_WholeSecret):
 class PaymentWebhooks(_WholeSecret):
     title = "This service's own"
     names_keys = True
+    has_id_header = True
 
     def read(self, request: Incoming) -> SignatureHeaders:
         event_id = request.header("x-webhook-id")

@@ -67,7 +67,15 @@ class EndpointForm(Editing, RequestOptions):
             widget=forms.CheckboxSelectMultiple,
             error_messages={"required": "Choose at least one."},
         )
+        self.lapsed = content_filters.lapsed(endpoint)
         self.version_fields = self._add_versions()
+        # A sunset that comes while the form is open is shown as a conflict, before it is saved.
+        self.fields["held"] = forms.CharField(
+            label="Held since a sunset",
+            initial=", ".join(self.lapsed),
+            required=False,
+            widget=forms.HiddenInput,
+        )
         places = zip_longest(range(1, predicates.MOST + 1), content_filters.of(endpoint))
         self.rows = [FilterRow(data, n, saved, self.catalogue.names) for n, saved in places]
 
@@ -110,16 +118,21 @@ class EndpointForm(Editing, RequestOptions):
         else:
             super().refuse(refusal)
 
+    @property
+    def mode(self) -> str:
+        for_tests = self.endpoint._state.adding and self["for_tests"].value()
+        return Endpoint.Mode.TEST.value if for_tests else self.endpoint.mode
+
     def options(self) -> dict[str, Any]:
         own = {name: self.cleaned_data[name] for name in _OWN}
-        if self.endpoint._state.adding and self.cleaned_data["for_tests"]:
-            own["mode"] = Endpoint.Mode.TEST.value
+        if self.mode != self.endpoint.mode:
+            own["mode"] = self.mode
         return own | self._subscription() | super().options()
 
     def trial(self) -> list[stored_events.Verdict]:
         """What it would have got of the latest events, had this form been saved."""
         unsaved = copy.copy(self.endpoint)
-        unsaved.events = self.cleaned_data["events"]
+        unsaved.events, unsaved.mode = self.cleaned_data["events"], self.mode
         updating.apply(unsaved, self.former_events, self._subscription(), self.catalogue)
         return stored_events.try_filters(unsaved)
 
@@ -129,7 +142,9 @@ class EndpointForm(Editing, RequestOptions):
         moved = [field for field in self.version_fields if field.name in self.changed_data]
         if versions := {field.label: field.data for field in moved if field.data}:
             chosen["versions"] = versions
-        if (filters := [row.predicate() for row in self.used_rows]) != self.endpoint.filters:
+        filters = [row.predicate() for row in self.used_rows]
+        # After a sunset it takes a save of the filters, changed or not, to release what is held.
+        if self.lapsed or filters != self.endpoint.filters:
             chosen["filters"] = filters
         return chosen
 

@@ -1,6 +1,6 @@
 """The part of an endpoint's form for headers, certificates and tokens.
 
-Secrets are never shown again, so what is stored stays unless it is given anew or ticked.
+Saved secrets are never shown again, so what is stored stays unless it is given anew or ticked.
 """
 
 from typing import Any
@@ -47,7 +47,8 @@ class RequestOptions(Form):
         label="OAuth2 client secret",
         required=False,
         help_text="Never shown again. Leave it empty to keep the saved one.",
-        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        # Empty means "keep the saved one", so a form that comes back must not have lost it.
+        widget=forms.PasswordInput({"autocomplete": "new-password"}, render_value=True),
     )
     oauth_scope = forms.CharField(label="OAuth2 scope", required=False)
     oauth_audience = forms.CharField(label="OAuth2 audience", required=False)

@@ -13,6 +13,7 @@ from django.utils.http import urlencode
 
 from webhooks import endpoints
 from webhooks.endpoints import rotation
+from webhooks.forms import previews
 from webhooks.history import delivery_log, lookups, replay
 from webhooks.history.paging import Window
 from webhooks.models import Endpoint
@@ -119,6 +120,11 @@ class Switch(EndpointPage):
     enabled = True
 
     def post(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
+        # Someone may have enabled it, and then disabled it again for another reason.
+        revision = str(self.endpoint.revision)
+        if request.POST.get("revision", revision) != revision and not self.endpoint.enabled:
+            messages.warning(request, previews.CHANGED)
+            return self.to("endpoint")
         endpoints.update(self.actor, self.endpoint, enabled=self.enabled)
         if self.enabled and (hold := explanations.of_hold(self.endpoint)):
             messages.warning(request, f"The endpoint is enabled. Its events stay {hold}.")

@@ -45,6 +45,7 @@ class OneDelivery(Page):
             event=delivery.event,
             endpoint=delivery.endpoint,
             attempts=attempts,
+            hold=explanations.of_hold(delivery.endpoint),
             imminent=delivery.due_at and delivery.due_at < timezone.now() + WATCHED,
             verdict=explanations.of_delivery(delivery, attempts[0] if attempts else None),
         )
