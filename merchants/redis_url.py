@@ -1,17 +1,18 @@
-"""What `REDIS_URL` means. Celery and our own clients all connect through kombu in this way."""
+"""What `REDIS_URL` means. Celery and our own clients both connect as `read` says."""
 
 import ssl
-from contextlib import closing
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 from django.conf import settings
-from kombu import Connection
 from kombu.utils.url import parse_url
 from redis import Redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
-from redis.sentinel import SentinelConnectionPool
+from redis.sentinel import Sentinel, SentinelConnectionPool
+
+# The ports of an address that names none, as kombu chooses them.
+REDIS_PORT, SENTINEL_PORT = 6379, 26379
 
 _PLAIN = {"rediss": "redis", "sentinels": "sentinel"}
 _SCHEMES = ("redis", "redis+socket", "sentinel", *_PLAIN)
@@ -73,9 +74,18 @@ def connect(url: str, timeout: float) -> Redis:
         settings.REDIS_SENTINEL_PASSWORD,
         timeout,
     )
-    connection: Any = Connection(
-        broker.url, ssl=broker.ssl or False, transport_options=broker.options
-    )
-    # The channel has a connection of its own, which would stay open until it is collected.
-    with closing(connection.transport.create_channel(connection.transport)) as channel:
-        return _Client.from_pool(channel.pool)
+    addresses = [parse_url(address) for address in broker.url.split(";")]
+    first = addresses[0]
+    options = {name: broker.options[name] for name in ("socket_timeout", "socket_connect_timeout")}
+    options |= {"username": first["userid"], "password": first["password"], "retry": _NO_RETRY}
+    if first["transport"] == "redis+socket":
+        return _Client(unix_socket_path=f"/{first['virtual_host']}", **options)
+    options["db"] = int(first["virtual_host"] or 0)
+    if broker.ssl:
+        options |= {"ssl": True, **broker.ssl}
+    if first["transport"] == "redis":
+        return _Client(first["hostname"] or "localhost", first["port"] or REDIS_PORT, **options)
+    places = [(address["hostname"], address["port"] or SENTINEL_PORT) for address in addresses]
+    sentinels: Any = Sentinel(places, sentinel_kwargs=broker.options["sentinel_kwargs"])
+    client: Redis = sentinels.master_for(broker.options["master_name"], _Client, **options)
+    return client
