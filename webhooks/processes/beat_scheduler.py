@@ -8,8 +8,10 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
+from django import db
 from django.utils import timezone
 from django_celery_beat import schedulers
+from django_celery_beat.models import PeriodicTasks
 
 _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -23,12 +25,13 @@ class Entry(schedulers.ModelEntry):  # type: ignore[misc]
 
 class Scheduler(schedulers.DatabaseScheduler):  # type: ignore[misc]
     Entry = Entry
+    _changed_at: datetime | None = None
     _checked_at = 0.0
 
     def schedule_changed(self) -> bool:
         """True makes the scheduler load the jobs again and work out when each is due."""
-        last_change, last_check = self._last_timestamp, self._checked_at
-        self._checked_at = time.time()
-        super().schedule_changed()
+        db.close_old_connections()
+        last_change, last_check = self._changed_at, self._checked_at
+        self._changed_at, self._checked_at = PeriodicTasks.last_change(), time.time()
         # The stock scheduler overlooks a change that is dated before the previous one.
-        return self._last_timestamp != last_change or self._checked_at < last_check
+        return self._changed_at != last_change or self._checked_at < last_check
