@@ -7,12 +7,14 @@ consuming after a Redis outage.
 import ctypes
 import logging
 import os
+import signal
 import socket
 import sys
 from typing import Any
 
-import celery.apps.worker
 from celery import current_app, signals
+from celery.apps.worker import Worker
+from celery.exceptions import WorkerShutdown
 from django import db
 from django.conf import settings
 
@@ -31,7 +33,26 @@ from webhooks.publishing.task_consumer import TaskConsumer
 from webhooks.publishing.task_queue import unread_lists
 
 JOBS_QUEUE = "webhooks.jobs"
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)
 _M_MMAP_THRESHOLD = -3
+
+logger = logging.getLogger(__name__)
+
+
+class _Worker(Worker):
+    def install_platform_tweaks(self, worker: object) -> None:
+        """Celery's own handlers write past the log, and some of them abandon running tasks."""
+        for number in _STOP_SIGNALS:
+            signal.signal(number, self._shut_down)
+
+    def _shut_down(self, number: int, frame: object) -> None:
+        # Ctrl-C is often followed by a supervisor's SIGTERM, which must not cut the shutdown short.
+        for each in _STOP_SIGNALS:
+            signal.signal(each, signal.SIG_IGN)
+        name = signal.Signals(number).name
+        logger.info("Stopping on %s", name)
+        signals.worker_shutting_down.send(sender=self.hostname, sig=name, how="Warm", exitcode=0)
+        raise WorkerShutdown(0)
 
 
 def run_dispatcher() -> None:
@@ -78,14 +99,13 @@ def _map_large_buffers() -> None:
 
 def _worker(name: str, queues: list[str], **options: int) -> Any:
     signals.setup_logging.connect(_keep_logging_settings)
-    # Celery would write its shutdown messages straight to standard output.
-    celery.apps.worker.safe_say = _log_message  # type: ignore[attr-defined]
     # Celery would run Django's checks, which import every view, and then ignore their result.
     os.environ["CELERY_SKIP_CHECKS"] = "true"
     # Celery would also connect to the database anew for each task, which costs more than a publish.
     current_app.conf["CELERY_DB_REUSE_MAX"] = sys.maxsize
     signals.task_prerun.connect(_replace_stale_connection)
-    return current_app.Worker(
+    return _Worker(
+        app=current_app,
         hostname=f"{name}@{socket.gethostname()}",
         queues=queues,
         pool_cls="threads",
@@ -103,19 +123,15 @@ def _run(worker: Any) -> None:
     sys.exit(worker.exitcode)
 
 
-def _log_message(message: str, *_: object) -> None:
-    logging.getLogger("celery.apps.worker").info("%s", message)
-
-
-def _keep_logging_settings(**signal: Any) -> None:
+def _keep_logging_settings(**details: Any) -> None:
     """Celery leaves logging alone once this signal has a receiver."""
 
 
-def _replace_stale_connection(**signal: Any) -> None:
+def _replace_stale_connection(**details: Any) -> None:
     """As Django does before a request: a connection is tested before its first use."""
     db.close_old_connections()
 
 
-def _exit_by_deadline(**signal: Any) -> None:
+def _exit_by_deadline(**details: Any) -> None:
     """Celery's shutdown waits for ever on a frozen Redis. An unfinished publish is redelivered."""
     exit_after(STOP_SECONDS)
