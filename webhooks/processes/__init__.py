@@ -19,6 +19,9 @@ logger = logging.getLogger(__name__)
 def tune_interpreter() -> None:
     # This keeps the garbage collector from walking the modules, which never become garbage.
     gc.freeze()
+    # By default, what is in flight at the peak survives enough collections to cause a full one
+    # every few seconds, which holds a dispatcher up for 35 ms.
+    gc.set_threshold(20_000)
     # A thread that serves sockets waits this long, each time that it needs the interpreter back.
     sys.setswitchinterval(0.001)
 
