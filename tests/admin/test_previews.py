@@ -6,6 +6,7 @@ from tests import steps
 from webhooks import endpoints, formats
 from webhooks.admin.display import list_url, url_of
 from webhooks.admin.models import DeadLetter
+from webhooks.catalogue import editing
 from webhooks.deliveries import stops
 from webhooks.history import dead_letters, replay, replay_marks
 from webhooks.models import BulkJob, DataFormat, Delivery, Endpoint, Event
@@ -184,6 +185,20 @@ def test_a_second_disable_and_a_stale_enable_are_conflicts(operations, endpoint)
     assert not Endpoint.objects.get().enabled
     again.submit()
     assert Endpoint.objects.get().enabled
+
+
+def test_a_draft_that_was_edited_meanwhile_is_not_made_live_unseen(operations):
+    def put(field):
+        content = {"schema": {"type": "object", "properties": {field: {}}}, "example": {}}
+        return editing.put(steps.STAFF, "refund.made", 1, live=False, description="A", **content)[0]
+
+    question = operations.open(url_of(put("amount"), "make_live"))
+    put("total")
+
+    again = question.submit()
+
+    assert "has changed since you opened it" in again
+    assert "This version is live" in again.submit()
 
 
 def test_verifying_all_leaves_out_those_suspended_since(

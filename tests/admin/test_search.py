@@ -7,7 +7,7 @@ from tests.admin.pages import order
 from webhooks.admin.display import url_of
 from webhooks.contract.refusals import TooLarge
 from webhooks.history import references
-from webhooks.models import Event, RejectedPublish
+from webhooks.models import Delivery, Event, RejectedPublish
 from webhooks.support import search
 
 
@@ -167,6 +167,10 @@ def test_a_whole_email_is_searched_and_stays_out_of_the_url(viewer, event):
 def test_the_filters_of_events_find_what_search_finds(viewer, event, typed):
     assert viewer.open(Event, **typed).links("/change/")[0] == url_of(event)
     assert "1 in all" in viewer.open(Event, **typed)
+
+
+def test_the_endpoint_filter_takes_an_id_with_its_label(viewer, event, endpoint):
+    assert "2 in all" in viewer.open(Delivery, endpoint=f'"endpoint_id": "{endpoint.id}",')
 
 
 def test_the_merchant_filter_takes_a_short_name_but_no_part(viewer, merchant, broken_shop):

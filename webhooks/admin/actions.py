@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from django import forms
 from django.contrib import messages
+from django.db import transaction
 from django.db.models import Model
 from django.http import HttpRequest
 
@@ -65,6 +66,18 @@ class Page(_Mark):
     permission: str
     label: str = ""
     on_rows: bool = False
+
+
+def rehearsing(act: Callable[[audit.Actor, Any], object]) -> Callable[[Any], dict[str, object]]:
+    """An `initial` that acts and rolls back, so that a refusal comes in place of the question."""
+
+    @transaction.atomic
+    def rehearse(record: Any) -> dict[str, object]:
+        act(audit.SYSTEM, record)
+        transaction.set_rollback(True)
+        return {}
+
+    return rehearse
 
 
 def marked(admin: object, kind: type[Kind]) -> dict[str, Kind]:

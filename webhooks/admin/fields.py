@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from typing import Any
+from uuid import UUID
 
 from django import forms
 
 from merchants.models import Merchant
 from webhooks.forms.fields import Line, Moment, RangeForm
-from webhooks.support import search
+from webhooks.support import pasted_text, search
 
 __all__ = ["Filters", "Id", "Line", "MerchantId", "Moment", "OneOf"]
 
@@ -28,14 +29,17 @@ class MerchantId(Line):
         return named.pop()
 
 
-class Id(forms.UUIDField):
+class Id(Line):
+    """One id, whatever label or punctuation is pasted with it."""
+
     def __init__(self, label: str) -> None:
-        super().__init__(
-            label=label,
-            required=False,
-            widget=forms.TextInput({"placeholder": "id"}),
-            error_messages={"invalid": f"{label} must be a whole id, 32 letters and digits."},
-        )
+        super().__init__(label, "id")
+
+    def read(self, text: str) -> UUID:
+        ids = pasted_text.ids(pasted_text.PastedText(text).terms)
+        if len(ids) != 1:
+            raise forms.ValidationError(f"{self.label} must be a whole id, 32 letters and digits.")
+        return next(iter(ids))
 
 
 class OneOf(forms.ChoiceField):

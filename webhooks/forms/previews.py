@@ -8,7 +8,10 @@ CHANGED = "Nothing has been done, because this has changed since you opened it. 
 
 
 class Previewed(forms.Form):
-    """Give it `initial={"summary": ...}`, worked out anew when it is posted."""
+    """Give it `initial={"summary": ...}`, worked out anew when it is posted.
+
+    A `detail` beside it is not shown, but must not have changed either.
+    """
 
     @property
     def summary(self) -> str:
@@ -16,9 +19,10 @@ class Previewed(forms.Form):
 
     @property
     def hidden(self) -> dict[str, str]:
-        return {"previewed": self.summary}
+        return {"previewed": f"{self.summary}{self.initial.get('detail', '')}"}
 
     def clean(self) -> dict[str, Any]:
-        if self.data.get("previewed", self.summary) != self.summary:
+        now = self.hidden["previewed"]
+        if self.data.get("previewed", now) != now:
             raise forms.ValidationError(CHANGED)
         return self.cleaned_data

@@ -48,7 +48,7 @@ def test_operations_sets_up_stripe_and_approves_a_late_delivery(live_server, ope
     page.get_by_label("Options").fill(json.dumps(CAPTURED, indent=2))
     page.get_by_label("An event to try it on").fill(json.dumps(payment_intent()))
     press(page, "Try it on the event")
-    sees(page, "It would publish this for shop")
+    expect(page.get_by_text("It would publish this for shop")).to_be_in_viewport()
     press(page, "Save")
     follow(page, "Add a key…")
     save(page, {"Key": stripe.secret})

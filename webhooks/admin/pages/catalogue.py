@@ -1,3 +1,4 @@
+import json
 import re
 from typing import Any, ClassVar
 
@@ -11,12 +12,14 @@ from django.urls import reverse
 
 from merchants import audit
 from webhooks.admin import fields, form_pages
-from webhooks.admin.actions import Action, Done, Page
+from webhooks.admin.actions import Action, Done, Page, rehearsing
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.catalogue import editing, listing
+from webhooks.contract import digests
 from webhooks.endpoints import sunsets
 from webhooks.forms.editing import Editing
+from webhooks.forms.previews import Previewed
 from webhooks.history.paging import Window
 from webhooks.models import Endpoint, EventType
 from webhooks.support import wording
@@ -63,12 +66,13 @@ class VersionForm(Editing, forms.Form):
 _DATES = ("deprecated_at", "sunset_at")
 
 
-@transaction.atomic
-def _rehearse_deletion(type_version: EventType) -> dict[str, object]:
-    """Whatever would refuse the deletion does so now, in place of the question."""
-    editing.delete(audit.SYSTEM, type_version.name, type_version.version)
-    transaction.set_rollback(True)
-    return {}
+def _delete(actor: audit.Actor, type_version: EventType) -> None:
+    editing.delete(actor, type_version.name, type_version.version)
+
+
+def _draft(type_version: EventType) -> dict[str, object]:
+    schema = json.dumps(type_version.schema, sort_keys=True)
+    return {"summary": f"{type_version}: {type_version.description}", "detail": digests.of(schema)}
 
 
 @admin.register(EventType, site=desk)
@@ -157,6 +161,8 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         when=lambda type_version: not type_version.live,
         question="New endpoints will be pinned to the newest live version, so check that every "
         "publisher supplies this one. A live version cannot become a draft again.",
+        form=Previewed,
+        initial=_draft,
     )
     def make_live(self, actor: audit.Actor, type_version: EventType) -> Done:
         with transaction.atomic():
@@ -174,10 +180,10 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         question="No event was ever published in this version, so it can go. If it is the only "
         "one, its type goes too.",
         dangerous=True,
-        initial=_rehearse_deletion,
+        initial=rehearsing(_delete),
     )
     def delete(self, actor: audit.Actor, type_version: EventType) -> Done:
-        editing.delete(actor, type_version.name, type_version.version)
+        _delete(actor, type_version)
         return Done(f"{type_version} is deleted.", EventType)
 
     def state(self, type_version: EventType) -> str:

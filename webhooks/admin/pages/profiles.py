@@ -9,7 +9,7 @@ from django.utils.html import format_html
 
 from merchants import audit
 from webhooks.admin import display, fields, form_pages
-from webhooks.admin.actions import Action, Done, Page
+from webhooks.admin.actions import Action, Done, Page, rehearsing
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.contract import compatibility
@@ -84,7 +84,13 @@ class ProfileAdmin(RecordAdmin[Profile]):
         profiles.put(actor, profile.name, **settings)
         return Done("It is saved.")
 
-    @Action("Delete", PERMISSION, question="This cannot be undone.", dangerous=True)
+    @Action(
+        "Delete",
+        PERMISSION,
+        question="This cannot be undone.",
+        dangerous=True,
+        initial=rehearsing(lambda actor, profile: profiles.delete(actor, profile.name)),
+    )
     def delete(self, actor: audit.Actor, profile: Profile) -> Done:
         profiles.delete(actor, profile.name)
         return Done("It is deleted.", Profile)
