@@ -4,7 +4,6 @@ import pytest
 
 from merchants import api_keys, audit
 from testbed import wait_until
-from tests.steps import attempts
 from webhooks.keys import data_key_cache, data_keys, ring
 from webhooks.keys import vault as vault_client
 from webhooks.keys.unavailable import KeyUnavailable
@@ -72,7 +71,8 @@ def test_sealing_vault_stops_sending_once_the_cache_ends_and_costs_no_attempt(
     publish()
     dispatch()
 
-    assert (len(receiver.requests), len(attempts())) == (1, 1)
+    assert len(receiver.requests) == 1
+    assert sorted(Delivery.objects.values_list("attempt_count", flat=True)) == [0, 0, 1]
     assert EndpointState.objects.get().failing_since is None
     assert "Vault is sealed." in findings()
 

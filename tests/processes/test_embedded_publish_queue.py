@@ -4,12 +4,13 @@ import json
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 from celery import Celery
 
 from testbed import payment, wait_until
-from webhooks.models.compression import decompress_all
+from tests import stored_bodies
 
 pytestmark = pytest.mark.acceptance
 
@@ -49,9 +50,9 @@ def event(**data):
 
 
 def bodies(stack, event):
-    found = "SELECT body FROM webhooks_event WHERE payment_id = ?"
-    stored = [body for (body,) in query(stack, found, event["data"]["payment_id"])]
-    return list(map(json.loads, decompress_all(stored)))
+    id = event["data"]["payment_id"]
+    found = stored_bodies.where(stack, "payment_id = ?", id, query=partial(query, stack))
+    return list(map(json.loads, found))
 
 
 def published(stack, event):

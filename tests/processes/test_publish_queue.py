@@ -13,8 +13,8 @@ import pytest
 from celery import Celery, chain
 
 from testbed import Redis, Stack, payment, production_environment, wait_until
+from tests import stored_bodies
 from tests.migrated import MIGRATED
-from webhooks.models.compression import decompress_all
 
 pytestmark = pytest.mark.acceptance
 
@@ -93,8 +93,7 @@ def message(body, content_type="application/json", without=(), **headers):
 
 
 def bodies(stack, event):
-    found = "SELECT body FROM webhooks_event WHERE payment_id = %s"
-    return decompress_all([body for (body,) in stack.query(found, [event["data"]["payment_id"]])])
+    return stored_bodies.where(stack, "payment_id = %s", event["data"]["payment_id"])
 
 
 def published(stack, event):

@@ -32,6 +32,7 @@ from webhooks.contract.refusals import Gone
 from webhooks.history import lookups, positions, replay, retention
 from webhooks.history.feed_cursor import MICROSECOND, Cursor
 from webhooks.http import page_size
+from webhooks.keys.bodies import unpack_all
 from webhooks.models import Event, EventBody, Feed, FeedSample, Stop
 
 # Events are deleted REPLAY_MARGIN after they leave the retention period. A reader at the edge of
@@ -205,19 +206,19 @@ def _choose_versions(
 
 
 def _load(choices: Sequence[_Choice]) -> list[Entry]:
-    bodies: dict[UUID, bytes | memoryview] = {}
+    rows: list[tuple[UUID, int, bytes | memoryview]] = []
     for model in (Event, FeedSample):
         ids = [c.row.id for c in choices if isinstance(c.row, model) and c.version == c.row.version]
-        bodies.update(model.objects.filter(id__in=ids).values_list("id", "body"))
+        rows += model.objects.filter(id__in=ids).values_list("id", "version", "body")
     later = [choice for choice in choices if choice.version != choice.row.version]
     for version in {choice.version for choice in later}:
         ids = [choice.row.id for choice in later if choice.version == version]
-        bodies.update(
-            EventBody.objects.filter(event__in=ids, version=version).values_list("event", "body")
-        )
+        stored = EventBody.objects.filter(event__in=ids, version=version)
+        rows += stored.values_list("event", "version", "body")
+    bodies = {id: body for (id, _, _), body in zip(rows, unpack_all(rows), strict=True)}
     # A row that has no body has just been pruned or erased.
     return [
-        _entry(row, version, bytes(bodies.pop(row.id)))
+        _entry(row, version, bodies.pop(row.id))
         for row, version, _ in choices
         if bodies.get(row.id)
     ]

@@ -44,6 +44,11 @@ def unpack_without_waiting(event_id: UUID, version: int, stored: bytes) -> bytes
         return unpack_all([(event_id, version, stored)])[0]
 
 
+def envelope_of(plain: bytes, version: int) -> bytes:
+    """The body without its data. All but its `time` is in readable columns anyway."""
+    return envelope.in_version(plain, version, b"null")
+
+
 def has_data(event_id: UUID, version: int, stored: bytes, data: object) -> bool:
     """Whether they are equal as JSON values. It needs a key only if `SECRET_KEY` has changed."""
     if stored.startswith(MARK):

@@ -4,9 +4,9 @@ An event and its deliveries are written in one transaction, the caller's own if 
 nothing is sent before it commits or after it rolls back.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -17,6 +17,7 @@ from merchants.models import Merchant
 from webhooks import sql
 from webhooks.contract.refusals import Conflict, Invalid, Refusal, TooLarge
 from webhooks.history import event_keys, own_ids, partitions
+from webhooks.keys import payload_keys
 from webhooks.models import Event
 from webhooks.publishing import fanout, repeats, storing, validation
 from webhooks.publishing.validation import CheckedEvent
@@ -33,12 +34,13 @@ class Receipt:
 
 
 class Destinations:
-    """The endpoints and the partitions that events go to, which are read in one round trip."""
+    """The endpoints and partitions that events go to, and their key, read in one round trip."""
 
     def __init__(self, events: Sequence[CheckedEvent | Refusal], reads: sql.Reads) -> None:
         merchants = {event.merchant for event in events if not isinstance(event, Refusal)}
         self.routes = fanout.routes(merchants, reads)
         self.day = partitions.day_for_new_events(reads)
+        self.key = payload_keys.for_writing_with(reads)
 
 
 def publish(
@@ -119,7 +121,7 @@ def _store(
                 fresh[index] = checked
             else:
                 later[index] = checked
-        results |= _store_by_key(fresh, routes, destinations.day)
+        results |= _store_by_key(fresh, routes, destinations)
         taken |= own_ids.take({checked.id for checked in later.values() if checked.id})
         waiting = later
     return results
@@ -136,7 +138,7 @@ def _refuse_merchants(ids: set[str]) -> dict[str, Refusal]:
 
 
 def _store_by_key(
-    known: dict[int, CheckedEvent], routes: dict[str, fanout.Routes], day: Callable[[], date]
+    known: dict[int, CheckedEvent], routes: dict[str, fanout.Routes], destinations: Destinations
 ) -> dict[int, Receipt | Refusal]:
     results: dict[int, Receipt | Refusal] = {}
     keys = {
@@ -157,7 +159,8 @@ def _store_by_key(
         # A microsecond apart, so that lists and replays keep the batch's order.
         new.append(storing.NewEvent(ids[index], now + timedelta(microseconds=index), checked, plan))
         results[index] = Receipt(ids[index], len(plan.recipients))
-    storing.insert(new, day())
+    if new:
+        storing.insert(new, destinations.day(), destinations.key())
 
     repeated = {index: key for index, key in keys.items() if index not in ids}
     originals |= event_keys.take(dict.fromkeys(set(repeated.values()) - originals.keys()))[1]

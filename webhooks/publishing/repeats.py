@@ -13,7 +13,7 @@ from webhooks.contract import envelope
 from webhooks.contract.refusals import Conflict, Erased
 from webhooks.deliveries import queueing
 from webhooks.history import event_locks, replay
-from webhooks.keys import bodies
+from webhooks.keys import bodies, payload_keys
 from webhooks.models import Delivery, Event, EventBody, Miss
 from webhooks.publishing import fanout
 from webhooks.publishing.validation import CheckedEvent
@@ -104,7 +104,7 @@ def _add_bodies(
         data = checked.data[version]
         plain = envelope.in_version(bytes(around), version, data.raw)
         body = bodies.Body(event.id, version, plain, data.value)
-        [packed] = bodies.pack_all(None, [body])
+        [packed] = bodies.pack_all(payload_keys.for_writing(), [body])
         EventBody.objects.create(
             event=event, version=version, body=packed, size=len(plain), day=event.day
         )

@@ -11,7 +11,9 @@ from django.conf import settings
 from webhooks import sql
 from webhooks.contract import envelope
 from webhooks.deliveries import queueing
-from webhooks.models import Delivery, Miss, Publication, compression
+from webhooks.keys import bodies
+from webhooks.keys.payload_keys import WritingKey
+from webhooks.models import Delivery, Miss, Publication
 from webhooks.publishing import fanout
 from webhooks.publishing.validation import CheckedEvent
 
@@ -56,14 +58,18 @@ class _EventRow(msgspec.Struct):
     traceparent: str | None
 
 
-def insert(events: Sequence[NewEvent], day: date) -> None:
+def insert(events: Sequence[NewEvent], day: date, key: WritingKey | None) -> None:
     """A statement that has no rows is not run."""
-    if not events:
-        return
-    bodies = _bodies(events)
-    rows = [_row(event, bodies.pop((event.id, event.checked.version))) for event in events]
+    plain = _plain_bodies(events)
+    packed = {
+        (body.event_id, body.version): _BodyRow(
+            body.event_id, body.version, stored, len(body.plain)
+        )
+        for body, stored in zip(plain, bodies.pack_all(key, plain), strict=True)
+    }
+    rows = [_row(event, packed.pop((event.id, event.checked.version))) for event in events]
     sql.execute("publishing/insert_events", rows, day=day)
-    sql.execute("publishing/insert_bodies", list(bodies.values()), day=day)
+    sql.execute("publishing/insert_bodies", list(packed.values()), day=day)
     lookups = [
         _LookupRow(id, checked.merchant, *lookup)
         for id, _, checked, _ in events
@@ -79,12 +85,19 @@ def insert(events: Sequence[NewEvent], day: date) -> None:
     queueing.enqueue(addressed, Delivery.Trigger.PUBLISH)
     sql.execute("publishing/count_accepted", count=len(events))
     if left_out := [event for event in events if event.plan.misses or event.plan.not_supplied]:
-        Miss.objects.bulk_create(
-            Miss(event_id=id, endpoint_id=to, type=checked.type, version=n, created_at=at, day=day)
-            for id, at, checked, plan in left_out
-            for to, n in plan.misses.items()
-        )
+        _insert_misses([event for event in left_out if event.plan.misses], plain, day)
         fanout.count_left_out((event.checked.type, event.plan) for event in left_out)
+
+
+def _insert_misses(events: Sequence[NewEvent], plain: Sequence[bodies.Body], day: date) -> None:
+    a_body_of, misses = {body.event_id: body for body in plain}, []
+    for id, at, checked, plan in events:
+        around = bodies.envelope_of(a_body_of[id].plain, a_body_of[id].version)
+        shared = {"type": checked.type, "created_at": at, "envelope": around, "day": day}
+        misses += [
+            Miss(event_id=id, endpoint_id=to, version=n, **shared) for to, n in plan.misses.items()
+        ]
+    Miss.objects.bulk_create(misses)
 
 
 def _note_first_publications(events: Sequence[NewEvent]) -> None:
@@ -97,27 +110,27 @@ def _note_first_publications(events: Sequence[NewEvent]) -> None:
     Publication.objects.bulk_create(Publication(version_id=id) for id in unpublished)
 
 
-def _bodies(events: Sequence[NewEvent]) -> dict[tuple[UUID, int], _BodyRow]:
+def _plain_bodies(events: Sequence[NewEvent]) -> list[bodies.Body]:
     source = settings.WEBHOOKS_EVENT_SOURCE
-    plain = {
-        (id, version): envelope.build(
+    return [
+        bodies.Body(
             id,
-            checked.type,
-            checked.time or accepted_at,
             version,
-            data.raw,
-            subject=checked.subject,
-            test=checked.test,
-            source=source,
+            envelope.build(
+                id,
+                checked.type,
+                checked.time or accepted_at,
+                version,
+                data.raw,
+                subject=checked.subject,
+                test=checked.test,
+                source=source,
+            ),
+            data.value,
         )
         for id, accepted_at, checked, _ in events
         for version, data in checked.data.items()
-    }
-    compressed = compression.compress_all(list(plain.values()))
-    return {
-        key: _BodyRow(*key, stored, len(body))
-        for (key, body), stored in zip(plain.items(), compressed, strict=True)
-    }
+    ]
 
 
 def _row(event: NewEvent, body: _BodyRow) -> _EventRow:

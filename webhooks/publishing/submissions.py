@@ -22,6 +22,7 @@ from django.utils import timezone
 from merchants.authentication import UNKNOWN_KEY
 from webhooks import sql
 from webhooks.contract.refusals import Refusal, Unauthorized
+from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.publishing import accepting, validation
 from webhooks.publishing.accepting import Receipt
 from webhooks.publishing.validation import CheckedEvent
@@ -77,12 +78,17 @@ def commit_alone(submission: Submission, lock_timeout: str = LOCK_TIMEOUT) -> No
     try:
         commit([submission], lock_timeout)
     except Exception as error:
-        if submission.atomic or database_errors.is_temporary(error):
+        if submission.atomic or _may_pass(error):
             raise
         commit_part = partial(_commit_part, key_id=submission.key_id, lock_timeout=lock_timeout)
         submission.results = halve_on_failure(
-            submission.events, commit_part, at_fault=lambda event, fault: [fault]
+            submission.events, commit_part, at_fault=lambda event, fault: [fault], raises=_may_pass
         )
+
+
+def _may_pass(error: Exception) -> bool:
+    """A repeat needs a key after `SECRET_KEY` has changed. It must wait, and not be rejected."""
+    return isinstance(error, KeyUnavailable) or database_errors.is_temporary(error)
 
 
 def _traced(event: CheckedEvent | Refusal, traceparent: str | None) -> CheckedEvent | Refusal:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from testbed import Kafka, Redis, payment, wait_until
-from webhooks.models.compression import decompress_all
+from tests import stored_bodies
 
 
 @pytest.fixture(scope="package")
@@ -62,9 +62,8 @@ def accepted(stack, merchant):
     """Waits for that many events, and returns their amounts in the order of acceptance."""
 
     def amounts():
-        bodies = "SELECT body FROM webhooks_event WHERE merchant_id = %s ORDER BY accepted_at"
-        stored = [body for (body,) in stack.query(bodies, [merchant.id])]
-        return [json.loads(body)["data"]["amount"] for body in decompress_all(stored)]
+        bodies = stored_bodies.where(stack, "merchant_id = %s", merchant.id)
+        return [json.loads(body)["data"]["amount"] for body in bodies]
 
     def wait(count):
         wait_until(lambda: len(amounts()) >= count, timeout=60, interval=0.2, explain=stack.logs)
