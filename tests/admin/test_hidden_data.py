@@ -76,12 +76,15 @@ def test_a_server_that_repeats_the_query_does_not_give_it_away(
     moved = {"Location": f"https://www.shop.example/hook/?{RIGHT}"}
     delivery = attempted(Answer(301, moved, f'<a href="/hook/?{RIGHT}">Moved</a>'.encode()))
 
-    pages = [support.open(record).shown() for record in (endpoint, delivery, delivery.event)]
+    pages = [support.open(record).shown() for record in (delivery, delivery.event)]
     pages.append(support.press(endpoint, "verify"))
-    pages += [support.open(AuditEntry), support.open(AuditEntry.objects.latest("id"))]
+    pinged = AuditEntry.objects.get(action="endpoint.pinged")
+    without_location = [support.open(each) for each in (endpoint, AuditEntry, pinged)]
     type(delivery).objects.update(status="DEAD", due_at=None, settled_at=delivery.created_at)
     export = b"".join(support.client.get(f"{list_url(DeadLetter)}export/")).decode()
 
-    for text in [*(page.html for page in pages), export]:
-        assert "www.shop.example/hook/?[hidden]" in text
+    for page in pages:
+        assert "www.shop.example/hook/?[hidden]" in page.html
+    for text in [*(page.html for page in pages + without_location), export]:
+        assert "301 Moved Permanently" in text
         assert "opensesame" not in text

@@ -163,7 +163,7 @@ def test_a_run_that_was_stopped_leaves_all_working_and_the_next_does_the_rest(
     dispatch()
 
     assert Delivery.objects.filter(status="DELIVERED").count() == 7
-    assert "Re-encrypted 5 " in reencrypt()
+    assert "Re-encrypted 6 " in reencrypt()
 
 
 def test_a_sealed_vault_stops_the_run_with_the_reason(vault, endpoint, configure):

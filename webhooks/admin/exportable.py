@@ -11,6 +11,7 @@ from merchants import audit
 from webhooks.admin.actions import Page, actor_of
 from webhooks.admin.records import RecordAdmin, Row
 from webhooks.history.paging import Window
+from webhooks.keys import key_pairs
 from webhooks.support import export
 
 EXPORT_STEP = 500
@@ -18,12 +19,17 @@ EXPORT_STEP = 500
 
 class ExportableAdmin(RecordAdmin[Row]):
     csv_header: tuple[str, ...]
+    # Whether a row can hold something that has to be decrypted.
+    csv_needs_keys = False
 
     def csv_row(self, request: HttpRequest, row: Row) -> Sequence[object]:
         raise NotImplementedError
 
     @Page("export/", "desk.export", "Export CSV", on_rows=True)
     def export(self, request: HttpRequest, wanted: dict[str, Any]) -> HttpResponseBase:
+        if self.csv_needs_keys:
+            # Once the download has begun, a missing key could only cut it off.
+            key_pairs.check()
         noun, merchant = slugify(self.list_title), wanted.get("merchant")
         action = f"{noun.replace('-', '_')}.exported"
         audit.record(actor_of(request), action, self.list_title, merchant, **wanted)

@@ -1,7 +1,8 @@
 """Cutting a copy of a database off from everyone whom the original reaches or admits.
 
 Secrets are erased as well as unused, so that a copy can sign nothing that a real receiver would
-accept, and needs none of the original's encryption keys. History and staff accounts stay.
+accept, and needs none of the original's encryption keys. History and staff accounts stay, though
+only those keys can read its payloads.
 """
 
 import time
@@ -16,11 +17,12 @@ from django.utils import timezone
 from merchants import api_keys, audit
 from merchants.models import ApiKey, Merchant
 from webhooks.adoption import public_url
+from webhooks.contract import urls
 from webhooks.contract.refusals import Conflict
 from webhooks.deliveries import stops
 from webhooks.inbound import keyring
 from webhooks.inbound.models import Forward, Key, Provider, Receipt
-from webhooks.keys import reencryption
+from webhooks.keys import key_pairs, reencryption
 from webhooks.models import (
     BulkJob,
     Credential,
@@ -83,6 +85,7 @@ def adopt(actor: audit.Actor, original_url: str) -> dict[str, int]:
     # A stored answer can hold a key or a secret, and a JWT key signs tokens that receivers trust.
     for admitting in (Visit, Session, StoredAnswer, TokenKey):
         admitting.objects.all().delete()
+    key_pairs.leave_to_the_original()
     reencryption.retire_unused_data_keys(label="")
     # The original's processes would be listed as ours, and its dispatchers would hold the shards.
     Heartbeat.objects.all().delete()
@@ -100,6 +103,7 @@ def adopt(actor: audit.Actor, original_url: str) -> dict[str, int]:
 def _close_endpoints() -> int:
     Secret.objects.all().delete()
     Credential.objects.all().delete()
+    _erase_queries()
     # The platform's new endpoints are not to be told of thousands of disables.
     EndpointState.objects.update(announced=Endpoint.Status.DISABLED, unannounced_deaths=0)
     EndpointState.objects.all().start_afresh()
@@ -115,6 +119,15 @@ def _close_endpoints() -> int:
         client_certificate_expires_at=None,
         revision=F("revision") + 1,
     )
+
+
+def _erase_queries() -> None:
+    """A query can be how a real receiver knows us."""
+    for id, url, oauth in Endpoint.objects.values_list("id", "url", "oauth"):
+        if oauth:
+            oauth["token_url"] = urls.without_query(oauth["token_url"])
+        if oauth or "?" in url:
+            Endpoint.objects.filter(id=id).update(url=urls.without_query(url), oauth=oauth)
 
 
 def _close_providers(actor: audit.Actor) -> int:

@@ -15,7 +15,7 @@ from webhooks.contract import signatures
 from webhooks.contract.refusals import NotFound
 from webhooks.contract.signatures import SigningKey
 from webhooks.endpoints import lifecycle, limits, options, request_options
-from webhooks.keys import signing
+from webhooks.keys import key_pairs, payload_keys, signing
 from webhooks.models import Endpoint, EndpointState, Secret
 from webhooks.subscriptions import updating
 
@@ -83,12 +83,14 @@ def save_all(actor: audit.Actor, drafts: Sequence[Draft]) -> list[SigningKey]:
     counts.update(earlier.values_list("merchant", flat=True))
     for merchant_id, count in counts.items():
         limits.check_room(count, allowed[merchant_id])
+    key_pairs.ensure()
     keys = [signing.new(each.endpoint, each.secret) for each in drafts]
     entries = [
         audit.entry(actor, "endpoint.created", to.id, to.merchant_id, **each.for_the_log)
         for to, each in zip(new, drafts, strict=True)
     ]
-    Endpoint.objects.bulk_create(new, _AT_ONCE)
+    with payload_keys.one_look():
+        Endpoint.objects.bulk_create(new, _AT_ONCE)
     EndpointState.objects.bulk_create([EndpointState(endpoint=each) for each in new], _AT_ONCE)
     Secret.objects.bulk_create([secret for secret, _ in keys], _AT_ONCE)
     AuditEntry.objects.bulk_create(entries, _AT_ONCE)

@@ -64,7 +64,12 @@ def send_sample(
     message = _message(endpoint, event_type, kind.version, data, kind.deprecation_headers)
     attempt = _attempt(endpoint, _send(endpoint, message))
     endpoints.log(
-        actor, "tested", endpoint, event_type=event_type, version=kind.version, error=attempt.error
+        actor,
+        "tested",
+        endpoint,
+        event_type=event_type,
+        version=kind.version,
+        error=attempt.readable_error,
     )
     return attempt
 
@@ -106,7 +111,7 @@ def conclude(actor: audit.Actor, endpoint: Endpoint, attempt: Attempt) -> int:
             paused.start_afresh()
             endpoints.log(actor, "resumed", endpoint, released=released)
         else:
-            endpoints.log(actor, "pinged", endpoint, error=attempt.error)
+            endpoints.log(actor, "pinged", endpoint, error=attempt.readable_error)
     return released
 
 

@@ -50,5 +50,5 @@ class FailedAttemptAdmin(RecordAdmin[Attempt]):
         return display.receiver(attempt.endpoint)
 
     def why(self, attempt: Attempt) -> str:
-        outcome, error = explanations.of_outcome(attempt.outcome), attempt.error or ""
+        outcome, error = explanations.of_outcome(attempt.outcome), attempt.readable_error or ""
         return format_html('{}<small class="brief">{}</small>', outcome, payloads.answered(error))

@@ -56,6 +56,7 @@ class RejectedPublishAdmin(ExportableAdmin[RejectedPublish]):
     change_form_template = "desk/rejected_publish.html"
     payload_fields = ("arguments",)
     csv_header = ("task_id", "position", "rejected_at", "reason", "replayed_as", "payload")
+    csv_needs_keys = True
 
     def matching(self, request: HttpRequest, wanted: dict[str, Any]) -> QuerySet[RejectedPublish]:
         rows = rejected_publishes.listed if "show" in wanted else rejected_publishes.waiting

@@ -1,11 +1,15 @@
+from itertools import chain
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
 from tqdm import tqdm
 
 from merchants import audit
+from webhooks import formats
+from webhooks.contract.refusals import Refusal
 from webhooks.keys import reencryption, ring
 from webhooks.keys.unavailable import KeyUnavailable
+from webhooks.operations import history_encryption
 
 PROBLEMS_SHOWN = 20
 
@@ -18,17 +22,28 @@ class Command(BaseCommand):
     )
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument(
+        modes = parser.add_mutually_exclusive_group()
+        modes.add_argument(
             "--status", action="store_true", help="count secrets by their key, and change nothing"
         )
+        modes.add_argument(
+            "--history",
+            action="store_true",
+            help="also encrypt the payloads and answers that were stored before format 3",
+        )
 
-    def handle(self, *args: Any, status: bool, verbosity: int, **options: Any) -> None:
+    def handle(
+        self, *args: Any, status: bool, history: bool, verbosity: int, **options: Any
+    ) -> None:
         if status:
             self._show_status()
             return
         try:
+            if history:
+                formats.require_newest("Encrypting the history")
             self._reencrypt(quiet=not verbosity)
-        except KeyUnavailable as error:
+            self._encrypt_plain_rows(history=history, quiet=not verbosity)
+        except (KeyUnavailable, Refusal) as error:
             raise CommandError(f"{error} Nothing is lost: run this again to go on.") from None
         except KeyboardInterrupt:
             raise CommandError("Stopped. Run this again to go on.", returncode=130) from None
@@ -68,3 +83,19 @@ class Command(BaseCommand):
                 "settings, then run this again."
             )
         self.stdout.write("No secret needs any other key.")
+
+    def _encrypt_plain_rows(self, *, history: bool, quiet: bool) -> None:
+        steps = chain(
+            history_encryption.endpoints(), history_encryption.history() if history else ()
+        )
+        count = 0
+        try:
+            with tqdm(unit=" rows", file=self.stderr, disable=quiet or not history) as progress:
+                for changed in steps:
+                    count += changed
+                    progress.update(changed)
+        finally:
+            if count:
+                audit.record(audit.COMMAND_LINE, "history.encrypted", "database", None, count=count)
+        if count or history:
+            self.stdout.write(f"Encrypted {count:,} rows from before format 3.")

@@ -52,7 +52,7 @@ def _counted(receipts: QuerySet[Receipt]) -> str:
 
 
 def _can_run_again(receipt: Receipt) -> bool:
-    return receipt.outcome in Receipt.NOT_HANDLED and receipt.body is not None
+    return receipt.outcome in Receipt.NOT_HANDLED and receipt.stored_body is not None
 
 
 def _waits(receipt: Receipt) -> bool:
