@@ -56,6 +56,7 @@ MIDDLEWARE = [
     "webhooks.operations.views.probes_first",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "webhooks.portal.framing.middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "webhooks.http.whole_bodies.require",

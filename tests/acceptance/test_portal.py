@@ -150,6 +150,7 @@ def test_a_link_is_opened_by_keyboard_and_its_token_is_sent_in_one_body_only(sta
     assert token not in page.url + stack["web"].log()
     page.goto(f"{stack.url}/admin/")
     assert "/admin/login/" in page.url
+    page.context.clear_cookies()
     page.goto(link)
     press(page, "Open the portal")
     expect(page.get_by_role("alert")).to_contain_text("has been used")

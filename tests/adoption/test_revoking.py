@@ -11,6 +11,11 @@ from tests.portal.visitor import link_for
 from webhooks.contract.refusals import NotFound
 from webhooks.portal import visits
 
+
+def is_open(session):
+    return any(visit.is_open for visit in visits.opened_with({"": session}).values())
+
+
 EVERY_KIND = {"platform key", "merchant key", "session", "link"}
 
 
@@ -29,7 +34,7 @@ def grant(merchant):
         made = {
             "platform key": (api_keys.recognise, api_keys.issue(audit.SYSTEM, None)[1]),
             "merchant key": (api_keys.recognise, api_keys.issue(audit.SYSTEM, merchant)[1]),
-            "session": (visits.recognise, visits.enter(link_for(merchant))),
+            "session": (is_open, visits.enter(link_for(merchant)).session),
             "link": (opens, link_for(merchant)),
         }
         return lambda: {kind for kind, (admits, token) in made.items() if admits(token)}

@@ -108,14 +108,14 @@ def test_no_route_takes_a_missing_revoked_or_wrong_kind_of_key(call, merchant, p
         key, token = api_keys.issue(audit.SYSTEM, owner)
         api_keys.revoke(audit.SYSTEM, key)
         revoked.append(token)
-    changes = AuditEntry.objects.count()
+    changes = AuditEntry.objects.exclude(action__startswith="access.").count()
 
     for method, route in CALLS:
         wrong_kind = shop if route.startswith(PLATFORM_ONLY) else platform
         tokens = [None, *revoked, wrong_kind.token]
         statuses = [call(token, method, route).status_code for token in tokens]
         assert statuses == [401, 401, 401, 403], f"{method} {route}"
-    assert AuditEntry.objects.count() == changes
+    assert AuditEntry.objects.exclude(action__startswith="access.").count() == changes
 
 
 @pytest.mark.parametrize(("method", "route"), [c for c in MERCHANT_CALLS if c[1][-1] != "/"])

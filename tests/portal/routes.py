@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from webhooks.portal.urls import urlpatterns
 
-NEED_NO_SESSION = {"enter", "leave"}
+NEED_NO_SESSION = {"enter", "leave", "signatures"}
 
 
 class Route(NamedTuple):

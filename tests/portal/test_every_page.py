@@ -12,7 +12,7 @@ from tests import steps
 from tests.portal import routes
 from tests.portal.visitor import ENDPOINT_FORM, Visitor
 from webhooks.models import Delivery
-from webhooks.portal import visits
+from webhooks.portal import addresses, visits
 
 MARKUP = "<script>alert(1)</script>"
 SENDING = {"test", "verify", "recover", "redeliver"}
@@ -103,7 +103,7 @@ def test_no_change_is_taken_without_the_csrf_token(ids, ask, merchant):
     visitor = Visitor.of(merchant, enforce_csrf_checks=True)
     visitor.open("endpoints")
     for route in routes.EVERY:
-        if route.method != "get" and route.name != "leave":
+        if route.method != "get" and route.name not in ("enter", "leave"):
             answer = ask(visitor, route, route.path(ids))
             assert (answer.status_code, "out of date" in answer.text) == (403, True), route
 
@@ -123,6 +123,17 @@ def test_pages_keep_text_as_text_under_a_strict_policy_and_change_nothing(ids, a
             )
             assert not re.search(r"<script>|<style| style=| on\w+=", answer.text), route
     assert AuditEntry.objects.count() == changes
+
+
+def test_every_link_form_and_redirect_stays_with_its_merchant(ids, ask, owner):
+    ours = (f"/portal/{addresses.handle_of('acme')}/", "/portal/enter/")
+    # Deleting comes last, since it takes the endpoint's other pages away.
+    for route in sorted(routes.GUARDED, key=lambda route: route.name == "delete"):
+        answer = ask(owner, route, route.path(ids))
+        found = re.findall(r'"(/portal/[^"]*)"', answer.text)
+        found += [url for url, _ in answer.redirect_chain]
+        assert [url for url in found if not url.startswith(ours)] == [], route
+        assert not re.search(r'<form(?![^>]* action=)[^>]* method="post"', answer.text), route
 
 
 def test_every_page_shares_the_apis_limit_on_requests(ids, ask, owner, settings):
@@ -148,6 +159,6 @@ def test_a_database_that_is_away_gets_a_page(owner, monkeypatch):
     def away(session):
         raise OperationalError("connection refused")
 
-    monkeypatch.setattr(visits, "recognise", away)
+    monkeypatch.setattr(visits, "opened_with", away)
     page = owner.open("endpoints")
     assert (page.status, "Try again shortly" in page) == (503, True)

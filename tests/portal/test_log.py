@@ -9,7 +9,7 @@ from webhooks.portal.views.log import ROWS
 
 
 def listed(page):
-    return re.findall(r'<td class="main"><a href="/portal/\w+/([^/]+)/"', page.html)
+    return re.findall(r'<td class="main"><a href="/portal/\w+/\w+/([^/]+)/"', page.html)
 
 
 @pytest.mark.parametrize(

@@ -72,11 +72,12 @@ def listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+@pytest.mark.parametrize("name", ["", "Acme Pay"])
 @pytest.mark.parametrize("language", [snippet.name for snippet in SNIPPETS.values()])
 def test_it_accepts_a_delivery_and_refuses_another_secrets(
-    language, owner, make_endpoint, publish, dispatch, settings, tmp_path, request
+    language, name, owner, make_endpoint, publish, dispatch, settings, tmp_path, request
 ):
-    settings.WEBHOOKS_ALLOW_HTTP = True
+    settings.WEBHOOKS_ALLOW_HTTP, settings.WEBHOOKS_BRAND_NAME = True, name
     port = free_port()
     endpoint = make_endpoint(f"http://127.0.0.1:{port}/")
     shown = re.search(r"<pre.*?</pre>", owner.open("signatures", language=language).html, re.DOTALL)

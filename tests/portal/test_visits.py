@@ -11,7 +11,7 @@ from tests.api.calls import MERCHANT, answer, refusal
 from tests.portal.visitor import ENTER, Visitor, link_for
 from tests.races import at_once, committing, elsewhere, uncommitted, wait_for_a_blocked_connection
 from webhooks.contract.refusals import NotFound
-from webhooks.portal import visits
+from webhooks.portal import cookies, visits
 from webhooks.portal.models import Visit
 
 
@@ -36,7 +36,8 @@ def test_a_link_survives_fetching_and_then_works_once(link, stranger):
     second = Visitor(Client())
     assert "has been used or has expired" in second.post(ENTER, link=link)
     assert second.open("endpoints").status == 403
-    assert "Carry on as Shop acme" in stranger.post(ENTER, link=link)
+    assert "Endpoints" in stranger.post(ENTER, link=link)
+    assert "Carry on as Shop acme" in stranger.post(ENTER, link=f"whpl_{'0' * 64}")
 
 
 def test_the_token_is_only_in_the_fragment_and_no_token_is_stored(link, stranger, settings):
@@ -48,7 +49,7 @@ def test_the_token_is_only_in_the_fragment_and_no_token_is_stored(link, stranger
 
     stored += repr([*Visit.objects.values(), *AuditEntry.objects.values()])
     assert token not in stored
-    assert stranger.client.cookies["portal_session"].value not in stored
+    assert stranger.client.cookies[cookies.name_for(token)].value not in stored
 
 
 @pytest.mark.parametrize("pasted", [" <{}>.\n", "{}?utm_source=mail", "({})"])
@@ -76,6 +77,7 @@ def test_links_and_sessions_expire_and_are_then_removed(clock, link, owner, stra
 
     clock.shift(timedelta(hours=3, minutes=45))
     assert "You are signed out" in owner.open("endpoints")
+    clock.shift(visits.REMEMBERED_FOR)
     link_for(merchant)
     assert Visit.objects.count() == 1
 
@@ -100,7 +102,7 @@ def test_revoking_a_platform_key_ends_its_links_and_sessions(link, platform, str
 
 def test_the_cookie_is_for_the_portal_alone(link, client, settings):
     settings.SESSION_COOKIE_SECURE = True
-    cookie = client.post(ENTER, {"link": link}).cookies["portal_session"]
+    cookie = client.post(ENTER, {"link": link}).cookies[cookies.name_for(visits.token_in(link))]
     assert (cookie["path"], cookie["samesite"]) == ("/portal/", "Lax")
     assert cookie["httponly"]
     assert cookie["secure"]
@@ -113,17 +115,6 @@ def test_a_session_gives_nothing_in_admin_or_the_api_and_staff_get_nothing_here(
 
     client.force_login(User.objects.create(username="root", is_staff=True, is_superuser=True))
     assert Visitor(client).open("endpoints").status == 403
-
-
-def test_a_form_left_open_does_not_act_on_the_next_merchant(merchant, make_merchant):
-    visitor = Visitor.of(merchant, enforce_csrf_checks=True)
-    left_open = visitor.open("add").hidden("csrfmiddlewaretoken")
-
-    entered = visitor.post(ENTER, link=link_for(make_merchant("b")), csrfmiddlewaretoken=left_open)
-
-    assert "Shop b" in entered
-    assert "out of date" in visitor.post("add", csrfmiddlewaretoken=left_open)
-    assert Visit.objects.get().merchant_id == "b"
 
 
 def test_the_audit_log_follows_a_visit_from_the_key_to_the_change(link, stranger, endpoint):

@@ -20,7 +20,7 @@ class Visitor:
     @classmethod
     def of(cls, merchant, **client_options):
         visitor = cls(Client(**client_options))
-        visitor.client.cookies["portal_session"] = visits.enter(link_for(merchant))
+        visitor.client.cookies["portal_session"] = visits.enter(link_for(merchant)).session
         return visitor
 
     def open(self, name, *records, **query):

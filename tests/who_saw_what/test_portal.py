@@ -16,7 +16,7 @@ from webhooks.portal import visits
 
 def visitor_by(link):
     visitor = Visitor(Client())
-    visitor.client.cookies["portal_session"] = visits.enter(link.url)
+    visitor.client.cookies["portal_session"] = visits.enter(link.url).session
     return visitor
 
 

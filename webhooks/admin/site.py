@@ -16,10 +16,11 @@ from django.views.decorators.csrf import csrf_exempt
 from merchants import access_log, audit
 from webhooks.admin import display, front_page, logins, search_page, stop_banner
 from webhooks.admin.actions import actor_of
+from webhooks.brand import identity
 from webhooks.contract.refusals import Busy, NotFound, Refusal
 from webhooks.forms import resubmission
 from webhooks.keys.unavailable import KeyUnavailable
-from webhooks.portal.views.base import page as portal_page
+from webhooks.portal.views.entry import refuse_form as refuse_portal_form
 
 SECTIONS = ("Support", "Platform", "Inbound", "Administration")
 _ERRORS: dict[type[Exception], tuple[int, str, str]] = {
@@ -34,7 +35,7 @@ _ERRORS: dict[type[Exception], tuple[int, str, str]] = {
 
 
 class Desk(admin.AdminSite):
-    site_header = site_title = "Payment Webhooks"
+    site_header = site_title = identity.title()
     site_url = None
     empty_value_display = "\N{EN DASH}"
 
@@ -142,5 +143,5 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     title = "This form is out of date"
     advice = "Nothing was changed. Reload the page and try again, with cookies allowed."
     if request.path.startswith(reverse("portal:endpoints")):
-        return portal_page(request, "refused", 403, title=title, reason=advice)
+        return refuse_portal_form(request)
     return desk.refuse(request, 403, title, advice).render()

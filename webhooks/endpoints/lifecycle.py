@@ -58,6 +58,8 @@ def update(
         request_options.keep_secrets(endpoint, change)
         if change.fields:
             changed["request_options"] = list(change.fields)
+        if "profile_id" in changed:
+            signing.check_fits_profile(endpoint)
         if "ed25519" in changed and endpoint.ed25519:
             signing.add_key_pair(endpoint)
         if changed:

@@ -15,10 +15,14 @@ class Visit(models.Model):
     )
     user = models.CharField(max_length=255, blank=True)
     read_only = models.BooleanField(default=False, db_default=False)
+    return_url = models.TextField(blank=True, default="", db_default="")
     # Opening the link swaps the first for the second.
     link_digest = models.CharField(max_length=64, null=True, unique=True)
     session_digest = models.CharField(max_length=64, null=True, unique=True)
     expires_at = models.DateTimeField(db_index=True)
+
+    # Whether it has neither expired nor lost its key. `visits.opened_with` sets this.
+    is_open: bool
 
     def __str__(self) -> str:
         name = f"portal visit {self.id.hex[:8]}"

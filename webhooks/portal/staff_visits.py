@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.urls import reverse
-
 from merchants import access_log, audit
 from merchants.models import AuditEntry
 from webhooks.models import Delivery, Event
+from webhooks.portal import addresses
 from webhooks.portal.models import Visit
 
 
@@ -41,7 +40,8 @@ def guard(visit: Visit, template: str, context: Mapping[str, Any]) -> dict[str, 
     if template in ("event", "delivery"):
         record = context[template]
         if (reader := reader_of(visit)) and not _has_read(reader, record):
-            return {"show_url": reverse(f"portal:show_{template}", args=[record.id])}
+            handle = addresses.handle_of(visit.merchant_id)
+            return {"show_url": addresses.url(handle, f"show_{template}", record.id)}
     elif (context.get("attempt") or context.get("verdicts")) and (reader := reader_of(visit)):
         events = [verdict.event.id for verdict in context.get("verdicts") or ()]
         target = context["endpoint"].id if context.get("endpoint") else "Filters"

@@ -1,5 +1,6 @@
-from django.urls import path, re_path
+from django.urls import path, re_path, register_converter
 
+from webhooks.portal.addresses import HandleConverter
 from webhooks.portal.views import (
     endpoints,
     entry,
@@ -12,6 +13,8 @@ from webhooks.portal.views import (
 )
 
 app_name = "portal"
+
+register_converter(HandleConverter, "handle")
 
 _ENDPOINT = "endpoints/<uuid:endpoint_id>/"
 

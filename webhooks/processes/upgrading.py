@@ -12,6 +12,7 @@ from django import db
 from django.db import transaction
 
 from webhooks import formats
+from webhooks.endpoints import profiles
 from webhooks.keys import key_pairs, ring
 from webhooks.keys.unavailable import KeyUnavailable
 
@@ -33,6 +34,8 @@ def finish() -> bool:
     with transaction.atomic():
         raised = formats.raise_to_newest()
         key_pairs.ensure()
+        if raised:
+            profiles.install()
     return raised
 
 

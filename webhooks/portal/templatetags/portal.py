@@ -12,6 +12,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
 from webhooks.health import endpoint_notices
+from webhooks.portal import addresses
 from webhooks.support import explanations, wording
 
 # Colouring takes time, and adds little to a long text.
@@ -27,6 +28,20 @@ register.filter(wording.tone_of)
 register.filter(wording.masked)
 register.filter(explanations.of_outcome)
 register.filter(endpoint_notices.latest_errors)
+
+
+@register.simple_tag(takes_context=True)
+def page_url(context: template.Context, name: str, *ids: object) -> str:
+    """Use it in place of Django's `url`, so that the link stays with this page's merchant."""
+    return addresses.url(context.get("handle"), name, *ids)
+
+
+@register.simple_tag(takes_context=True)
+def this_page(context: template.Context) -> str:
+    """The `action` of a form that is sent to its own page."""
+    match = context["request"].resolver_match
+    ids = (id for name, id in match.kwargs.items() if name != "handle")
+    return page_url(context, match.url_name, *ids)
 
 
 @register.filter

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import msgspec
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.views import View
@@ -11,19 +12,15 @@ from rest_framework.permissions import SAFE_METHODS
 
 from merchants import access_log, audit, rate_limits
 from webhooks import endpoints
-from webhooks.contract.refusals import Forbidden
+from webhooks.brand import identity
+from webhooks.contract.refusals import Conflict, Forbidden
 from webhooks.forms import resubmission
 from webhooks.http import problems
 from webhooks.models import Endpoint
-from webhooks.portal import staff_visits, visits
+from webhooks.portal import addresses, cookies, framing, staff_visits, visits
 from webhooks.portal.models import Visit
 
-COOKIE = "portal_session"
-
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
-    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
-    "frame-ancestors 'none'",
     # Pages hold payments, and some hold secrets.
     "Cache-Control": "no-store",
     "X-Robots-Tag": "noindex",
@@ -34,30 +31,71 @@ _TITLES = {
     429: "Too many requests",
     503: "Unavailable for a moment",
 }
+# After these refusals the very same form can succeed, later or with another session.
+_WORTH_SENDING_AGAIN = (403, 429, 503)
 
 
 def page(request: HttpRequest, template: str, status: int = 200, **context: Any) -> HttpResponse:
+    context |= {"framed": framing.is_framed(request)}
     response = render(request, f"portal/{template}.html", context, status=status)
+    response["Content-Security-Policy"] = (
+        "default-src 'none'; script-src 'self'; style-src 'self'; "
+        f"img-src {identity.image_sources()}; connect-src 'self'; form-action 'self'; "
+        f"base-uri 'none'; frame-ancestors {framing.ancestors()}"
+    )
     for name, value in _HEADERS.items():
         response[name] = value
     return response
+
+
+def is_from_our_page(request: HttpRequest) -> bool | None:
+    """None if the request names no origin. A browser's POST always does."""
+    ours = (f"{request.scheme}://{request.get_host()}", *settings.CSRF_TRUSTED_ORIGINS)
+    return request.headers["Origin"] in ours if "Origin" in request.headers else None
+
+
+def typed_into(request: HttpRequest) -> list[tuple[str, str]] | None:
+    """The fields of a form that we could not take, for `parts/kept.html`."""
+    if request.method != "POST":
+        return None
+    fields = ((name, value) for name, values in request.POST.lists() for value in values)
+    return [field for field in fields if field[0] != "csrfmiddlewaretoken"]
 
 
 class OpenPage(View):
     """A page that needs no session."""
 
     section = ""
+    # Whose pages these are. It is None if neither the URL nor a cookie says.
+    handle: str | None = None
+    # That merchant's visits in this browser, by their cookies' names, and the newest open one.
+    held: dict[str, Visit] = {}
     found: Visit | None = None
+    # Whether the URL has no handle although the browser holds several merchants' sessions.
+    is_ambiguous = False
 
     def dispatch(self, request: HttpRequest, *args: Any, **path: Any) -> HttpResponseBase:
+        self.handle = path.pop("handle", None)
         try:
-            self.found = visits.recognise(request.COOKIES.get(COOKIE, ""))
+            self._find_session()
             return self.admit() or self.run(partial(super().dispatch, request, *args, **path))
         except Exception as error:
             problem = problems.handle(error, {})
             if problem is None:
                 raise
             return self._explain(problem)
+
+    def _find_session(self) -> None:
+        held = cookies.held(self.request)
+        handles = [addresses.handle_of(visit.merchant_id) for visit in held.values()]
+        self.is_ambiguous = self.handle is None and len(set(handles)) > 1
+        self.handle = self.handle or next(iter(handles), None)
+        self.held = {
+            name: visit
+            for name, visit in held.items()
+            if addresses.handle_of(visit.merchant_id) == self.handle
+        }
+        self.found = next((visit for visit in self.held.values() if visit.is_open), None)
 
     def admit(self) -> HttpResponse | None:
         """Return the answer to a request that may go no further."""
@@ -75,13 +113,26 @@ class OpenPage(View):
         return response
 
     def show(self, template: str, status: int = 200, **context: Any) -> HttpResponse:
-        frame = {"visit": self.found, "section": self.section}
+        frame = {"visit": self.found, "section": self.section, "handle": self.handle}
         return page(self.request, template, status, **frame, **context)
+
+    def show_signed_out(self, status: int, **context: Any) -> HttpResponse:
+        last = next(iter(self.held.values()), None)
+        dashboard = identity.dashboard_url(last.merchant_id if last else None)
+        way_back = (last and last.return_url) or dashboard
+        return self.show("signed_out", status, last=last, way_back=way_back, **context)
+
+    def url(self, name: str, *ids: object) -> str:
+        return addresses.url(self.handle, name, *ids)
+
+    def redirect(self, name: str, *ids: object) -> HttpResponse:
+        return redirect(self.url(name, *ids))
 
     def _explain(self, problem: HttpResponse) -> HttpResponse:
         title = _TITLES.get(problem.status_code, "That did not work")
         reason = msgspec.json.decode(problem.content)["detail"]
-        response = self.show("refused", problem.status_code, title=title, reason=reason)
+        kept = typed_into(self.request) if problem.status_code in _WORTH_SENDING_AGAIN else None
+        response = self.show("refused", problem.status_code, title=title, reason=reason, kept=kept)
         if "Retry-After" in problem:
             response["Retry-After"] = problem["Retry-After"]
         return response
@@ -99,8 +150,10 @@ class Page(OpenPage):
 
     def admit(self) -> HttpResponse | None:
         if self.found is None:
-            return self.show("signed_out", 403)
+            return self.show_signed_out(403, kept=typed_into(self.request))
         self.visit = self.found
+        if self.is_ambiguous and self.request.method not in SAFE_METHODS:
+            raise Conflict("This form does not say which merchant it is for. Open it anew.")
         reads = self.only_reads or self.request.method in SAFE_METHODS
         if self.visit.read_only and (self.changes or not reads):
             access_log.record_refusal(
@@ -141,4 +194,4 @@ class EndpointPage(Page):
         return None
 
     def to(self, name: str) -> HttpResponse:
-        return redirect(f"portal:{name}", self.endpoint.id)
+        return self.redirect(name, self.endpoint.id)

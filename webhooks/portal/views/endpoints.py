@@ -6,8 +6,6 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import urlencode
 
@@ -43,7 +41,7 @@ class Endpoints(Page):
 class Overview(EndpointPage):
     def get(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
         span = health_charts.chosen(request, trends.ENDPOINT_SPANS)
-        log = f"{reverse('portal:deliveries')}?endpoint={endpoint_id}"
+        log = f"{self.url('deliveries')}?endpoint={endpoint_id}"
         window = Window(RECENT_DELIVERIES)
         recent = lookups.deliveries(self.merchant_id, window, endpoint_id=endpoint_id)
         return self.show(
@@ -166,4 +164,4 @@ class Delete(EndpointPage):
     def post(self, request: HttpRequest, endpoint_id: UUID) -> HttpResponse:
         endpoints.delete(self.actor, self.endpoint)
         messages.success(request, "The endpoint is deleted. Its deliveries stay in the log.")
-        return redirect("portal:endpoints")
+        return self.redirect("endpoints")

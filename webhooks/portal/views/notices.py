@@ -3,7 +3,6 @@
 from django.contrib import messages
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, QueryDict
-from django.shortcuts import redirect
 
 from merchants.models import Merchant
 from webhooks.messaging import notice_addresses
@@ -25,7 +24,7 @@ class Notices(Page):
             with form.showing_refusals():
                 notice_addresses.save(self.actor, merchant, form.cleaned_data["addresses"])
                 messages.success(request, "Saved.")
-                return redirect("portal:notices")
+                return self.redirect("notices")
         return self.show("notices", 400, form=form)
 
 

@@ -4,7 +4,6 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
 
 from webhooks.forms.recovery import RecoveryForm
 from webhooks.health import pings
@@ -52,7 +51,7 @@ class Recover(EndpointPage):
             return self.show("recover", status, form=form, endpoint=self.endpoint)
         recovery = merchant_recovery.recover(self.actor, self.endpoint, **form.cleaned_data)
         if recovery.job:
-            return redirect("portal:job", recovery.job.public_id)
+            return self.redirect("job", recovery.job.public_id)
         queued = f"{wording.counted(recovery.deliveries, 'event')} queued"
         if hold := explanations.of_hold(self.endpoint):
             messages.warning(request, f"{queued} and {hold}.")

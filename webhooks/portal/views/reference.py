@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from importlib.resources import files
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from webhooks.catalogue import listing
-from webhooks.portal.views.base import Page
+from webhooks.portal.views.base import OpenPage, Page
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,9 @@ class Snippet:
 
     @property
     def code(self) -> str:
-        return (files("webhooks.portal") / "snippets" / f"{self.name}.txt").read_text()
+        # The SDKs bear our name, so under the platform's name a snippet does without them.
+        folder = "snippets/standalone" if settings.WEBHOOKS_BRAND_NAME else "snippets"
+        return (files("webhooks.portal") / folder / f"{self.name}.txt").read_text()
 
 
 SNIPPETS = {
@@ -35,7 +38,9 @@ class Catalogue(Page):
         return self.show("catalogue", types=listing.types())
 
 
-class Signatures(Page):
+class Signatures(OpenPage):
+    """It needs no session, since a frame opens it in a new tab, which has none."""
+
     section = "signatures"
 
     def get(self, request: HttpRequest) -> HttpResponse:

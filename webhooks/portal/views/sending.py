@@ -4,7 +4,6 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
 
 from webhooks.health import pings
 from webhooks.history import lookups, replay
@@ -34,4 +33,4 @@ class Redeliver(EndpointPage):
         event = lookups.find_event(self.merchant_id, event_id)
         [delivery_id] = replay.redeliver(self.actor, event, self.endpoint)
         messages.success(request, "This is a new delivery, with the same event id and body.")
-        return redirect("portal:delivery", delivery_id)
+        return self.redirect("delivery", delivery_id)

@@ -3,7 +3,6 @@
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
 
 from webhooks.history import lookups
 from webhooks.portal import staff_visits
@@ -15,7 +14,7 @@ class ShowEvent(Page):
 
     def post(self, request: HttpRequest, event_id: UUID) -> HttpResponse:
         staff_visits.show(self.visit, lookups.find_event(self.merchant_id, event_id))
-        return redirect("portal:event", event_id)
+        return self.redirect("event", event_id)
 
 
 class ShowDelivery(Page):
@@ -23,4 +22,4 @@ class ShowDelivery(Page):
 
     def post(self, request: HttpRequest, delivery_id: UUID) -> HttpResponse:
         staff_visits.show(self.visit, lookups.find_delivery(self.merchant_id, delivery_id))
-        return redirect("portal:delivery", delivery_id)
+        return self.redirect("delivery", delivery_id)

@@ -8,6 +8,8 @@ each("[data-from-fragment]", (input) => {
   const fill = () => {
     input.value = location.hash;
     input.closest(".field").hidden = Boolean(location.hash);
+    // The button is there to stop mail scanners, and they cannot frame this page.
+    if (location.hash && "enterAtOnce" in input.dataset) input.form.submit();
   };
   // A new link that is pasted into this tab differs only in its fragment, so no page is loaded.
   addEventListener("hashchange", () => {

@@ -5,7 +5,16 @@ from typing import Any
 import click
 
 from payment_webhooks import __version__
-from payment_webhooks.cli import audit, audit_log, doctor, endpoints, history, listen, replay
+from payment_webhooks.cli import (
+    audit,
+    audit_log,
+    doctor,
+    endpoints,
+    history,
+    listen,
+    portal,
+    replay,
+)
 from payment_webhooks.cli.output import Exit, Stop
 from payment_webhooks.client import errors
 
@@ -41,6 +50,7 @@ class _Commands(click.Group):
         replay.redeliver,
         replay.recover,
         replay.verify,
+        portal.portal_link,
         audit_log.audit_log,
     ],
 )

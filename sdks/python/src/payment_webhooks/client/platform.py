@@ -213,11 +213,18 @@ class PlatformClient(Transport):
         self._call("DELETE", f"{_merchant(merchant_id)}/keys/{segment(key_id)}")
 
     def create_portal_link(
-        self, merchant_id: str, *, user: str | None = None, read_only: bool | None = None
+        self,
+        merchant_id: str,
+        *,
+        user: str | None = None,
+        read_only: bool | None = None,
+        return_url: str | None = None,
     ) -> types.PortalLink:
         """It works once, and not for long, so make one each time that it is wanted."""
         path = f"{_merchant(merchant_id)}/portal-links"
-        return self._call("POST", path, given(user=user, read_only=read_only))
+        return self._call(
+            "POST", path, given(user=user, read_only=read_only, return_url=return_url)
+        )
 
     def list_platform_event_types(self) -> Iterator[types.EventType]:
         return self._list("/event-types")

@@ -188,6 +188,7 @@ class NewProfile(TypedDict):
     id_header: NotRequired[str]
     timestamp_header: NotRequired[str]
     type_header: NotRequired[str]
+    timestamp_format: NotRequired[str]
 
 
 class Profile(NewProfile):
