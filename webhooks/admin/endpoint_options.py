@@ -11,6 +11,7 @@ from webhooks.admin import display
 from webhooks.contract import certificates
 from webhooks.endpoints.request_options import WARN_DAYS_BEFORE
 from webhooks.models import Endpoint, EventType
+from webhooks.models.encrypted import unopened
 from webhooks.subscriptions import content_filters, pins
 from webhooks.support import wording
 
@@ -53,7 +54,7 @@ def subscription(endpoint: Endpoint) -> str:
 
 
 def _if_used(endpoint: Endpoint) -> Facts:
-    client = endpoint.oauth or {}
+    client = unopened(endpoint, "oauth") or {}
     facts: Facts = [
         ("OAuth2", client and f"{client['client_id']} at {display.address(client['token_url'])}"),
         *((f"OAuth2 {name}", client.get(name)) for name in ("scope", "audience", "resource")),

@@ -49,7 +49,7 @@ class DeliveryColumns:
             *(delivery.id, delivery.created_at, endpoint.merchant_id, endpoint.id, str(endpoint)),
             *(event.id, event.type, event.payment_id, event.order_id, delivery.attempt_count),
             last and last.status_code,
-            last and payloads.answered(last.error or ""),
+            last and payloads.answered(last.readable_error or ""),
         )
 
     def to(self, delivery: Delivery) -> str:
