@@ -11,6 +11,7 @@ from django.utils.text import capfirst
 
 from merchants.models import Merchant
 from webhooks.admin import display
+from webhooks.contract import urls
 from webhooks.models import Delivery, Endpoint, Event, RejectedPublish
 from webhooks.support import search, wording
 
@@ -27,7 +28,8 @@ def results_url(request: HttpRequest) -> str:
     if len(pasted) > LONGEST_IN_URL or wording.masked(pasted) != pasted:
         found = search.find(wording.masked(pasted), partial(_may_see, request))
         words = [*found.matched[: search.MOST], *found.unmatched[: MOST_UNMATCHED + 1]]
-        query = {"q": ", ".join(word[:LONGEST_IN_URL] for word in words), "excerpt": "1"}
+        kept = (urls.without_query(word)[:LONGEST_IN_URL] for word in words)
+        query = {"q": ", ".join(kept), "excerpt": "1"}
     return f"{reverse('admin:search')}?{urlencode(query)}"
 
 
@@ -61,7 +63,7 @@ def _described(record: Model) -> tuple[object, list[object]]:
             badges = display.delivery_badges(record)
             return link(record.merchant), [link(record), badges, moment(record.accepted_at)]
         case RejectedPublish():
-            refused = f"We refused it, so the merchant never got it: {record.reason}"
+            refused = f"We refused it, so the merchant never got it. {record.reason}"
             cells: list[object] = [link(record), wording.masked(refused), moment(record.created_at)]
             return wording.masked(record.merchant), cells
         case Delivery():

@@ -71,12 +71,7 @@ def selection_of(wanted: dict[str, Any]) -> Selection:
 
 
 def describe(selection: Selection) -> list[tuple[str, object]]:
-    labels = {
-        "since": "From",
-        "reason": "Reason contains",
-        "type": "Event type",
-        "counted_at": "Counted",
-    }
+    labels = {"since": "From", "reason": "Reason contains", "type": "Event type"}
     records = {
         "merchant": Merchant.objects.filter(id=selection.merchant or "").first(),
         "endpoint": selection.endpoint and Endpoint.objects.filter(id=selection.endpoint).first(),
@@ -84,5 +79,5 @@ def describe(selection: Selection) -> list[tuple[str, object]]:
     return [
         (labels.get(name, name.capitalize()), display.value(records.get(name) or value))
         for name, value in msgspec.structs.asdict(selection).items()
-        if value
+        if value and name != "counted_at"
     ]

@@ -49,12 +49,13 @@ def newest(
     terms: Collection[str], merchant_ids: Collection[str] | None, most: int
 ) -> list[tuple[str, UUID, str]]:
     """The reference, id and merchant of up to `most` events for each term and kind of reference."""
-    found = []
+    found: list[tuple[str, UUID, str]] = []
     with sql.indexed_read():
         for rows, column, id in _having(terms, merchant_ids):
             # Each is in its index's order, so the planner has no reason to read a merchant's list.
-            order = (Lower(column).desc(), *(["-accepted_at"] if rows.model is Event else []))
-            found += _of_each_term(rows.order_by(*order), column, id, most)
+            newest_first = ["-accepted_at"] if rows.model is Event else []
+            ordered = rows.order_by(Lower(column).desc(), *newest_first)
+            found += _of_each_term(ordered, column, id, most)
     return found
 
 

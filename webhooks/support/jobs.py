@@ -65,9 +65,12 @@ def recover(
     since: datetime,
     until: datetime | None,
     type: str | None,
+    counted_at: datetime | None = None,
 ) -> BulkJob:
     replay.check_range(endpoint.merchant_id, since, until, type)
-    selection = Selection(endpoint.merchant_id, endpoint.id, type, since=since, until=until)
+    selection = Selection(
+        endpoint.merchant_id, endpoint.id, type, since=since, until=until, counted_at=counted_at
+    )
     return start(actor, Kind.RECOVERY, selection)
 
 
