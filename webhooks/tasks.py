@@ -17,7 +17,13 @@ from django import db
 from webhooks.deliveries import former_parents, holding
 from webhooks.dispatch import process
 from webhooks.endpoints import request_options, rotation, sunsets
-from webhooks.health import attempt_refunds, endpoint_notices, suspension
+from webhooks.health import (
+    attempt_refunds,
+    endpoint_notices,
+    suspension,
+    tls_deadlines,
+    tls_warnings,
+)
 from webhooks.history import retention
 from webhooks.keys import token_rotation
 from webhooks.messaging import notices, wakeups
@@ -92,6 +98,12 @@ def repair_times() -> None:
 @shared_task(name="webhooks.suspend_unhealthy")
 def suspend_unhealthy() -> None:
     suspension.suspend_unhealthy()
+
+
+@shared_task(name=wakeups.CHECK_TLS)
+def check_tls_deadlines() -> None:
+    tls_deadlines.check()
+    tls_warnings.warn()
 
 
 @shared_task(name="webhooks.send_notices")

@@ -17,14 +17,18 @@ from webhooks.dispatch import endpoint_health, lease, setting_aside
 from webhooks.dispatch.endpoint_health import Health
 from webhooks.dispatch.flight import Flight
 from webhooks.health import outages, pauses
+from webhooks.messaging import wakeups
 from webhooks.models import Delivery, Outage, Stop, Tally, delivery
 from webhooks.reporting.tallies import Tallies
 from webhooks.sql import database_errors
 from webhooks.sql.halving import halve_on_failure
+from webhooks.transport import diagnosis
 from webhooks.transport.exchange import Exchange
 
 # How long a delivery waits after a fault of ours, which is seldom over at once.
 INTERRUPTION_WAIT = timedelta(seconds=2)
+# How long one waits when its endpoint's time on TLS 1.2 is over, unless it is held before then.
+NO_TLS_1_3_WAIT = timedelta(minutes=1)
 
 Status, Priority, Reason = Delivery.Status, Delivery.Priority, Delivery.Reason
 
@@ -142,6 +146,10 @@ def _schedule(
     elif probe and not final:
         # This puts it behind the other waiting deliveries, so that probes take them in turn.
         due_at, change.priority = failure.finished_at, Priority.BACKLOG.value
+    elif (failure.outcome, failure.error) == diagnosis.TLS_1_2_IS_OVER:
+        # It is about to be held, and must not run out of attempts first.
+        due_at, change.priority = failure.finished_at + NO_TLS_1_3_WAIT, Priority.RETRY.value
+        wakeups.after_commit(wakeups.CHECK_TLS)
     else:
         change.used_up, change.priority = 1, Priority.RETRY.value
         change.first_attempt_at = failure.started_at

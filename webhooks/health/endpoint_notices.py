@@ -37,7 +37,7 @@ def report_suspension(endpoint: Endpoint) -> None:
         f"suspended:{endpoint.id}:{endpoint.suspended_at}",
         endpoint.merchant,
         f"Webhooks to {urlsplit(str(endpoint)).hostname} are suspended",
-        "webhooks/email/suspended.txt",
+        f"webhooks/email/{'suspended_for_tls' if endpoint.suspended_for_tls else 'suspended'}.txt",
         endpoint=endpoint,
         errors=latest_errors(endpoint),
         held=backlog.pending + backlog.held,

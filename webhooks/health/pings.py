@@ -104,7 +104,7 @@ def conclude(actor: audit.Actor, endpoint: Endpoint, attempt: Attempt) -> int:
         working = attempt.ok and attempt.url == endpoint.url
         paused = EndpointState.objects.paused().filter(endpoint=endpoint)
         if working and endpoint.suspended_at is not None:
-            endpoint.suspended_at = None
+            endpoint.suspended_at, endpoint.suspended_for_tls = None, False
             released = statistics.backlog(endpoint).held if endpoint.enabled else 0
             endpoints.log(actor, "resumed", endpoint, released=released)
         elif working and paused.exists():

@@ -1,4 +1,4 @@
-"""Suspending an endpoint that stays broken. Only a person can end a suspension."""
+"""Suspending an endpoint that stays broken. Only a verify can end a suspension."""
 
 import time
 from contextlib import suppress
@@ -46,6 +46,18 @@ def failing() -> QuerySet[Endpoint]:
     return endpoints.filter(suspended_at=None, state__failing_since__isnull=False)
 
 
+def begin(endpoint: Endpoint, *, for_tls: bool = False) -> None:
+    """Call it inside `endpoints.changing`."""
+    endpoint.suspended_at, endpoint.suspended_for_tls = timezone.now(), for_tls
+    EndpointState.objects.filter(endpoint=endpoint).update(paused_since=None)
+    cause = {"cause": endpoint.suspended_for} if for_tls else {}
+    endpoints.log(audit.SYSTEM, "suspended", endpoint, **cause)
+    endpoint_notices.report_suspension(endpoint)
+    tallies = Tallies()
+    tallies.add(Tally.Metric.SUSPENSIONS)
+    tallies.save()
+
+
 def _due(states: QuerySet[EndpointState]) -> set[UUID]:
     enough = failure_rule.with_enough_failed_events(states)
     return failure_rule.failed_for_long_enough(states.filter(endpoint__in=enough))
@@ -56,10 +68,4 @@ def _suspend(endpoint: Endpoint) -> None:
     with endpoints.changing(endpoint):
         if endpoint.suspended_at or not _due(state):
             raise Conflict("It has been suspended, or has recovered, in the meantime.")
-        endpoint.suspended_at = timezone.now()
-        state.update(paused_since=None)
-        endpoints.log(audit.SYSTEM, "suspended", endpoint)
-        endpoint_notices.report_suspension(endpoint)
-        tallies = Tallies()
-        tallies.add(Tally.Metric.SUSPENSIONS)
-        tallies.save()
+        begin(endpoint)

@@ -29,6 +29,7 @@ DISPATCH = "webhooks.dispatch"
 BULK_JOBS = "webhooks.run_bulk_jobs"
 RECONCILE = "webhooks.reconcile"
 REFUND = "webhooks.refund_attempts"
+CHECK_TLS = "webhooks.check_tls_deadlines"
 CHANNEL = "webhooks:dispatch"
 
 # A job is asked for at most this often, and a broker that is away is tried this often.

@@ -11,6 +11,7 @@ class EndpointReport(models.Model):
         DEAD_LETTERS = "dead_letters"
         FAILING = "failing"
         BACKLOG = "backlog"
+        TLS_1_2 = "tls_1_2", "TLS 1.2"
 
     endpoint = unchecked(Endpoint, "reports")
     kind = models.CharField(max_length=16, choices=Kind)

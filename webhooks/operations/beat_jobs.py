@@ -88,6 +88,13 @@ JOBS = (
         "client certificates expire without a warning",
     ),
     Job(
+        "Check TLS 1.2 deadlines",
+        "webhooks.check_tls_deadlines",
+        10,
+        "nobody is warned before an endpoint's time on TLS 1.2 ends, and its deliveries are not "
+        "released once it has TLS 1.3",
+    ),
+    Job(
         "Forward inbound events",
         "webhooks.inbound.relay",
         10,

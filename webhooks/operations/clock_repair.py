@@ -32,6 +32,7 @@ from webhooks.contract import retries
 from webhooks.contract.clocks import TOLERANCE
 from webhooks.contract.outcomes import Outcome
 from webhooks.deliveries import stamps
+from webhooks.health import tls_deadlines
 from webhooks.inbound import relay
 from webhooks.inbound.models import Forward
 from webhooks.messaging import notices
@@ -121,7 +122,8 @@ def _rules(now: datetime) -> list[Rule]:
         move_back(outages, "started_at"),
         move_back(outages, "detected_at"),
         move_back(outages, "ended_at"),
-        # These three are rightly in the future, but never by twice their longest wait.
+        # These four are rightly in the future, but never by twice their longest wait.
+        move_back(states, "tls_check_at", 2 * tls_deadlines.PING_GAP),
         move_back(unsent, "due_at", 2 * notices.LONGEST_WAIT),
         move_back(Forward.objects.filter(sent_at=None), "due_at", 2 * relay.CLAIM),
         move_back(unfinished, "leased_until", 2 * job_leases.LEASE),

@@ -114,7 +114,12 @@ def of_endpoint(endpoint: Endpoint) -> str:
         who = "Staff" if endpoint.disabled_by == Endpoint.DisabledBy.STAFF else "The merchant"
         why = f" (“{endpoint.disabled_reason}”)" if endpoint.disabled_reason else ""
         reasons.append(f"{who} disabled the endpoint{why}, so it has to be enabled.")
-    if endpoint.suspended_at:
+    if endpoint.suspended_for_tls:
+        reasons.append(
+            "The endpoint was suspended because its time on TLS 1.2 ended, and it lacked TLS 1.3. "
+            "That ends by itself once it has TLS 1.3 and answers our ping with 2xx."
+        )
+    elif endpoint.suspended_at:
         reasons.append(
             "The endpoint was suspended because it kept failing. Once the merchant has mended it, "
             "“Ping and verify” ends the suspension."
