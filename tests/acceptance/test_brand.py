@@ -88,6 +88,13 @@ def open_framed(tab, dashboard, link):
     return tab.frame_locator("iframe")
 
 
+def expire(stack, merchant):
+    stack.query(
+        "UPDATE portal_visit SET expires_at = now() WHERE merchant_id = %s RETURNING id",
+        [merchant.id],
+    )
+
+
 def press(where, name):
     button = where.get_by_role("button", name=name, exact=True)
     button.or_(where.get_by_role("link", name=name, exact=True)).click()
@@ -128,6 +135,11 @@ def test_pages_and_documents_bear_it_and_can_be_read(stack, merchant, receiver, 
             .endswith("/brand/logo")
         )
         faults += accessibility.faults(tab)
+    tab.goto(f"{stack.url}/portal/notices/")
+    expire(stack, merchant)
+    press(tab, "Save")
+    expect(tab.get_by_role("button", name="Send it again")).to_be_visible()
+    faults += accessibility.faults(tab)
     assert not faults, "\n".join(faults)
 
     snippets = [f"/portal/signatures/?language={each}" for each in ("python", "node", "go", "java")]
@@ -214,10 +226,7 @@ def test_a_session_that_expires_in_a_frame_loses_no_work(stack, merchant, receiv
     frame = open_framed(tab, dashboard, link_for(merchant))
     press(frame, "Add an endpoint")
     frame.get_by_label("Endpoint URL").fill(receiver.url())
-    stack.query(
-        "UPDATE portal_visit SET expires_at = now() WHERE merchant_id = %s RETURNING id",
-        [merchant.id],
-    )
+    expire(stack, merchant)
     press(frame, "Add the endpoint")
     expect(frame.get_by_role("alert")).to_contain_text("has ended, so nothing was changed")
 

@@ -28,7 +28,7 @@ class Palette(NamedTuple):
 def around(accent: str) -> Palette:
     return Palette(
         accent,
-        max(WHITE, BLACK, key=lambda text: _contrast(text, accent)),
+        max(WHITE, BLACK, key=lambda text: contrast(text, accent)),
         (_against(WHITE, accent, TEXT_CONTRAST), _against(DARK, accent, TEXT_CONTRAST)),
         (_against(WHITE, accent, EDGE_CONTRAST), _against(DARK, accent, EDGE_CONTRAST)),
     )
@@ -42,12 +42,12 @@ def _against(background: str, color: str, wanted: float) -> str:
         moved = lightness + (furthest - lightness) * step / _STEPS
         channels = colorsys.hls_to_rgb(hue, moved, saturation)
         color = "#" + bytes(round(each * 255) for each in channels).hex()
-        if _contrast(color, background) >= wanted:
+        if contrast(color, background) >= wanted:
             break
     return color
 
 
-def _contrast(one: str, other: str) -> float:
+def contrast(one: str, other: str) -> float:
     darker, lighter = sorted((_luminance(one), _luminance(other)))
     return (lighter + 0.05) / (darker + 0.05)
 

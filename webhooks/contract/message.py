@@ -13,6 +13,8 @@ DEFAULT_USER_AGENT = "PaymentPlatform-Webhook/2.0"
 # Some firewalls refuse a request that has no `Accept`.
 ACCEPT = "Accept: */*"
 JSON = "application/json"
+# The start of the header that holds a data-only event's other attributes.
+ENVELOPE = "X-Webhook-Envelope: "
 MEDIA_TYPES = (JSON, "application/cloudevents+json")
 
 
@@ -81,6 +83,6 @@ class Message(msgspec.Struct, frozen=True):
         signature = signatures.envelope_signature(keys, self.event_id, int(now), event)
         return [
             *lines,
-            f"X-Webhook-Envelope: {base64.b64encode(self.opening).decode()}",
+            ENVELOPE + base64.b64encode(self.opening).decode(),
             f"X-Webhook-Envelope-Signature: {signature}",
         ]

@@ -15,7 +15,7 @@ from webhooks.contract import payloads, typed_input
 from webhooks.contract.refusals import Refusal
 
 # The fields that hold something other than a merchant's id or an idempotency key.
-_OTHER_FIELDS = ("type", "data", "versions", "subject", "time", "id", "test")
+_OTHER_FIELDS = ("type", "data", "versions", "subject", "time", "id", "test", "external_id")
 # Matches the names `merchant_id`, `merchantId` and `merchnat` alike.
 _MERCHANT_NAME = re.compile("merch", re.IGNORECASE)
 # Finds such a field's value in text that is not JSON: YAML, or JSON that was cut short or quoted.

@@ -31,6 +31,7 @@ class Loaded(msgspec.Struct):
     type: str
     merchant_id: str
     traceparent: str | None
+    external_id: str | None
     # That of a stop that covers it. It then comes without its body.
     stop_priority: int | None
     # 0 or None if its event has been erased.
@@ -54,10 +55,12 @@ class Loaded(msgspec.Struct):
     def take_message(self) -> Message | None:
         """The body goes with it, since this object lives on until the answer has been recorded."""
         body, self.body = self.body, None
-        if body and self.children:
+        if not body:
+            return None
+        if self.children:
             body = merchantid.added_to(body, self.merchant_id)
         headers = deprecation.headers(self.deprecated_at, self.sunset_at)
-        return Message(self.event_id, self.type, self.version, body, headers) if body else None
+        return Message(self.event_id, self.type, self.version, body, headers, self.external_id)
 
 
 class _Id(msgspec.Struct):

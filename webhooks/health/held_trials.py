@@ -42,7 +42,10 @@ def trying(pings: Mapping[Endpoint, Attempt]) -> Iterator[dict[Endpoint, Deliver
 
 
 def message_of(delivery: Delivery) -> Message:
-    return Message(str(delivery.event_id), delivery.event.type, delivery.version, delivery.body)
+    event = delivery.event
+    return Message(
+        str(event.id), event.type, delivery.version, delivery.body, (), event.external_id
+    )
 
 
 def record(delivery: Delivery, exchange: Exchange) -> Attempt:

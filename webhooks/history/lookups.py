@@ -16,6 +16,7 @@ from webhooks.http import page_size
 from webhooks.models import Attempt, Delivery, Endpoint, Event, EventBody, Lookup, finding
 from webhooks.models.days import days_of
 from webhooks.models.event import BODY_SIZE
+from webhooks.models.lookup import EXTERNAL_ID
 from webhooks.subscriptions import parents
 
 EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
@@ -72,13 +73,17 @@ def events(merchant_id: str, window: Window, **filters: Any) -> list[Event]:
 
 
 def matching_events(
-    merchant_id: str, *, lookup: tuple[str, str] | None = None, **equal: object
+    merchant_id: str,
+    *,
+    lookup: tuple[str, str] | None = None,
+    external_id: str | None = None,
+    **equal: object,
 ) -> QuerySet[Event]:
     """`lookup` is a field and its value, and `equal` filters on columns. No body is loaded."""
     found = references.exactly(Event.objects.filter(merchant_id=merchant_id), **equal)
-    if lookup:
+    for field, value in filter(None, [lookup, external_id and (EXTERNAL_ID, external_id)]):
         named = references.exactly(
-            Lookup.objects.filter(merchant=merchant_id), field=lookup[0], value=lookup[1]
+            Lookup.objects.filter(merchant=merchant_id), field=field, value=value
         )
         found = found.filter(id__in=named.values("event"))
     return found.defer("body")

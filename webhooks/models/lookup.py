@@ -8,6 +8,9 @@ from webhooks.models.days import day_field
 from webhooks.models.event import Event
 from webhooks.models.references import unchecked
 
+# The `field` of the row that holds an event's `external_id`. No path into `data` starts with a dot.
+EXTERNAL_ID = ".external_id"
+
 
 class Lookup(models.Model):
     """An event's value of a field that its type names as one to find events by."""

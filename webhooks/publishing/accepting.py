@@ -54,9 +54,10 @@ def publish(
     time: datetime | str | None = None,
     id: UUID | str | None = None,
     test: bool = False,
+    external_id: str | None = None,
 ) -> Receipt:
     """Accept one event, or raise a `Refusal` that leaves the caller's transaction usable."""
-    values = (merchant, type, data, idempotency_key, subject, time, versions, id, test)
+    values = (merchant, type, data, idempotency_key, subject, time, versions, id, test, external_id)
     return publish_event(dict(zip(validation.FIELDS, values, strict=True)))
 
 

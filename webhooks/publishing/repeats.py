@@ -29,6 +29,9 @@ def accept(checked: CheckedEvent, original: Event, routes: fanout.Routes) -> int
     _refuse_erased_or_withdrawn(original)
     if original.subject != checked.subject:
         raise _differs(original.id, "subject")
+    # A retry may lack it, or have it, only because it straddles its publisher's upgrade.
+    if len({original.external_id, checked.external_id} - {None}) > 1:
+        raise _differs(original.id, "external_id")
     if checked.data.keys() == {original.version}:
         _compare(checked, original.id, {original.version: original.stored_body})
         return original.fanout

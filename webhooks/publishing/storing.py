@@ -50,6 +50,7 @@ class _EventRow(msgspec.Struct):
     subject: str | None
     payment_id: str | None
     order_id: str | None
+    external_id: str | None
     test: bool
     fanout: int
     body: bytes
@@ -146,6 +147,7 @@ def _row(event: NewEvent, body: _BodyRow) -> _EventRow:
         subject=checked.subject,
         payment_id=checked.payment_id,
         order_id=checked.order_id,
+        external_id=checked.external_id,
         test=checked.test,
         fanout=len(plan.recipients),
         body=body.body,

@@ -1,5 +1,6 @@
 """An event as its publisher describes it, checked but not yet stored."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -12,6 +13,7 @@ from webhooks.catalogue import Catalogue, CataloguedType
 from webhooks.contract import envelope, payloads, typed_input
 from webhooks.contract.refusals import Invalid, Refusal, TooLarge
 from webhooks.history import event_keys
+from webhooks.models.lookup import EXTERNAL_ID
 
 FIELDS = (
     "merchant",
@@ -23,6 +25,7 @@ FIELDS = (
     "versions",
     "id",
     "test",
+    "external_id",
 )
 MOST_VERSIONS = 8
 _NULL = msgspec.Raw(b"null")
@@ -43,6 +46,7 @@ class CheckedEvent(msgspec.Struct, frozen=True):
     test: bool
     # The publisher's own, if it gave one.
     id: UUID | None
+    external_id: str | None
     lookups: dict[str, str]
     # The publisher's own, from a header of its call, task or record.
     traceparent: str | None = None
@@ -98,6 +102,9 @@ def read(event: object, catalogue: Catalogue) -> CheckedEvent:
     # Guessing at "false" or 0 could send a test as a real payment, or a real one to nobody.
     if test is not None and not isinstance(test, bool):
         raise Invalid("must be true or false.", "test")
+    lookups, external_id = _lookups(data, catalogued), None
+    if "external_id" in event and (external_id := _external_id(event["external_id"])):
+        lookups[EXTERNAL_ID] = external_id
     return CheckedEvent(
         merchant=merchant,
         type=type_,
@@ -111,7 +118,8 @@ def read(event: object, catalogue: Catalogue) -> CheckedEvent:
         order_id=_reference(data, "order_id"),
         test=bool(test),
         id=None if typed_input.is_blank(id) else typed_input.uuid(id, "id"),
-        lookups=_lookups(data, catalogued),
+        external_id=external_id,
+        lookups=lookups,
     )
 
 
@@ -149,6 +157,13 @@ def _subject(given: object) -> str | None:
     if subject and (found := envelope.NONCHARACTER.search(subject)):
         raise Invalid(f"holds U+{ord(found[0]):04X}, which CloudEvents forbids.", "subject")
     return subject
+
+
+def _external_id(given: object) -> str | None:
+    id = typed_input.optional_line(given, "external_id")
+    if id and not re.fullmatch(r"[!-~]+", id):
+        raise Invalid("must be ASCII with no spaces, since it is sent in a header.", "external_id")
+    return id
 
 
 def _reference(data: dict[int, payloads.Payload], name: str) -> str | None:

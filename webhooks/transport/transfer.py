@@ -12,7 +12,7 @@ import pycurl
 
 from webhooks.contract import extras, outcomes
 from webhooks.contract.addresses import Address
-from webhooks.contract.message import ACCEPT, Message
+from webhooks.contract.message import ACCEPT, ENVELOPE, Message
 from webhooks.contract.outcomes import Outcome
 from webhooks.transport import diagnosis
 from webhooks.transport.doubts import Connection, Doubts
@@ -93,6 +93,10 @@ class Transfer:
             self._roots = target.roots
             self.curl.setopt(pycurl.CAINFO, target.roots)
         lines = self._sent + _NOT_SENT
+        if target.style:
+            # It holds the event's subject, which must not outlive the event's erasure in the log.
+            hidden = ENVELOPE + extras.MASK
+            self._sent = [hidden if line.startswith(ENVELOPE) else line for line in self._sent]
         if target.extras:
             self._secret = target.extras.secret_headers(message.event_id, message.body, now)
             if "accept" in map(str.lower, self._secret):

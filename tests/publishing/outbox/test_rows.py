@@ -28,7 +28,9 @@ def test_rows_become_events_in_the_order_of_their_ids_and_are_deleted(outbox, re
 
 def test_a_row_keeps_its_digits_and_its_own_key(outbox, read, event, endpoint, receiver, dispatch):
     data = '{"payment_id":"pay_1","currency":"EUR","amount":7,"rate":10.10,"to":"Zoë 😀 100%"}'
-    text = json.dumps(event("a", idempotency_key="own", data="DATA")).replace('"DATA"', data)
+    text = json.dumps(event("a", idempotency_key="own", external_id="msg_1", data="DATA")).replace(
+        '"DATA"', data
+    )
     outbox.insert(text, f"\ufeff {text}\n")
 
     read()
@@ -36,6 +38,7 @@ def test_a_row_keeps_its_digits_and_its_own_key(outbox, read, event, endpoint, r
 
     [request] = receiver.requests
     assert data.encode() in request.body
+    assert Event.objects.get().external_id == "msg_1"
     assert not RejectedPublish.objects.exists()
 
 

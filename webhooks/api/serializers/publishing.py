@@ -18,6 +18,11 @@ class NewEvent(Input):
     id = serializers.UUIDField(
         required=False, help_text="Your own id for it, unique across merchants. Default: ours."
     )
+    external_id = Line(
+        required=False,
+        help_text="The id that your old system gave it, in ASCII with no spaces. A compatibility "
+        "profile sends and signs it in place of `id`.",
+    )
     test = serializers.BooleanField(
         required=False, help_text="If true, only endpoints whose `mode` is `test` get it."
     )

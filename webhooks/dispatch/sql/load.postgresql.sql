@@ -1,6 +1,6 @@
 SELECT CAST(given.id AS text), delivery.trigger, delivery.created_at, delivery.attempt_count,
        delivery.order_key, CAST(delivery.event_id AS text), delivery.version, event.type,
-       event.merchant_id, event.traceparent, stop.priority,
+       event.merchant_id, event.traceparent, event.external_id, stop.priority,
        body.size, CASE WHEN body.size < %(below)s AND stop.priority IS NULL THEN body.body END,
        endpoint.revision,
        (SELECT paused_since IS NOT NULL FROM webhooks_endpointstate
@@ -20,7 +20,7 @@ LEFT JOIN LATERAL (
     WHERE id = delivery.endpoint_id AND status = 'ACTIVE' LIMIT 1
 ) AS endpoint ON true
 LEFT JOIN LATERAL (
-    SELECT type, merchant_id, version, size, body, traceparent FROM webhooks_event
+    SELECT type, merchant_id, version, size, body, traceparent, external_id FROM webhooks_event
     WHERE day = %(day)s AND id = delivery.event_id LIMIT 1
 ) AS event ON true
 LEFT JOIN LATERAL (

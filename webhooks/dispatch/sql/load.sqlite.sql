@@ -1,5 +1,5 @@
 , own AS (
-    SELECT delivery.*, event.type, event.merchant_id, event.traceparent,
+    SELECT delivery.*, event.type, event.merchant_id, event.traceparent, event.external_id,
            (SELECT min(priority) FROM webhooks_stop
             WHERE lifted_at IS NULL AND coalesce(type = event.type, true)
               AND coalesce(merchant_id = event.merchant_id, true)) AS stop_priority,
@@ -15,7 +15,8 @@
 SELECT own.id, "trigger", own.created_at, attempt_count, order_key,
        printf('%%s-%%s-%%s-%%s-%%s', substr(event_id, 1, 8), substr(event_id, 9, 4),
               substr(event_id, 13, 4), substr(event_id, 17, 4), substr(event_id, 21)),
-       own.version, type, own.merchant_id, traceparent, stop_priority, coalesce(size, length(body)),
+       own.version, type, own.merchant_id, traceparent, external_id, stop_priority,
+       coalesce(size, length(body)),
        CASE WHEN coalesce(size, length(body)) < %(below)s AND stop_priority IS NULL THEN body END,
        endpoint.revision,
        (SELECT paused_since IS NOT NULL FROM webhooks_endpointstate

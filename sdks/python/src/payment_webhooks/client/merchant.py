@@ -87,12 +87,13 @@ class MerchantClient(Transport):
         subject: str | None = None,
         payment_id: str | None = None,
         order_id: str | None = None,
+        external_id: str | None = None,
         lookup: str | None = None,
         mode: types.Mode | None = None,
         page_size: int = 100,
     ) -> Iterator[types.Event]:
         filters = given(type=type, subject=subject, payment_id=payment_id, order_id=order_id)
-        filters |= given(lookup=lookup, mode=mode)
+        filters |= given(external_id=external_id, lookup=lookup, mode=mode)
         return self._list("/events", since=since, until=until, limit=page_size, **filters)
 
     def get_event(self, event_id: Id) -> types.Event:
