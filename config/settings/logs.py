@@ -34,6 +34,8 @@ LOGGING = {
         "celery": {"level": "WARNING"},
         "kombu": {"level": "WARNING"},
         "axes": {"level": "WARNING"},
+        # Below this level Authlib logs each sign-in's PKCE verifier.
+        "authlib": {"level": "WARNING"},
         # Each entry of the audit log is a line. Outside the demo, LOG_LEVEL cannot hide it.
         "audit": {"level": _level if DEMO else "INFO"},
         # These two say when a process is ready.

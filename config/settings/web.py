@@ -39,6 +39,7 @@ INSTALLED_APPS = [
     "webhooks.admin",
     "webhooks.inbound",
     "webhooks.portal",
+    "webhooks.staff",
     "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",

@@ -49,8 +49,8 @@ def test_operations_can_unlock_a_name(user, operations):
 
     operations.press(AccessAttempt.objects.get(), "unlock")
 
-    assert try_login(PASSWORD).path == "/admin/"
     assert last_change() == ("operations", "user.unlocked", "sam")
+    assert try_login(PASSWORD).path == "/admin/"
 
 
 def test_a_users_life_is_in_the_audit_log_without_their_passwords(root):

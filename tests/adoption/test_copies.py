@@ -26,6 +26,7 @@ from webhooks.models import BulkJob, Delivery, Endpoint, Event, RejectedPublish,
 from webhooks.operations import announcements
 from webhooks.portal import visits
 from webhooks.publishing import task_intake
+from webhooks.staff import second_factor
 from webhooks.support import jobs
 
 __all__ = ["make_sender"]
@@ -110,6 +111,7 @@ def test_no_secret_is_left(copy, shop, make_endpoint, make_sender, receiver):
     make_sender()
     answer(shop.send("POST", "/endpoints", {"url": receiver.url()}, idempotency_key="once"), 201)
     key_pairs.ensure()
+    second_factor.propose(User.objects.create(username="sam"))
     assert len(reencryption.count_by_key()) == len(reencryption.COLUMNS)
     [original_key] = token_rotation.published()
 

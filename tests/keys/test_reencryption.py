@@ -4,6 +4,7 @@ import os
 
 import pytest
 from django.apps import apps
+from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 
 from merchants import audit
@@ -16,6 +17,7 @@ from webhooks.inbound.models import Key, Provider
 from webhooks.keys import data_keys, key_pairs, reencryption, ring
 from webhooks.keys.columns import COLUMNS
 from webhooks.models import DataKey, Delivery, KeyPair, Secret
+from webhooks.staff import second_factor
 
 
 def reencrypt(*arguments):
@@ -48,6 +50,7 @@ def fill(make_endpoint):
             keyring.add(provider, secret, audit.SYSTEM, overlap_hours=0)
         call = stored_answers.Call("id", "fingerprint", "acme", answer_is_secret=True)
         key_pairs.ensure()
+        second_factor.propose(User.objects.create(username="sam"))
         stored_answers.once(call, lambda: stored_answers.Answer(201, "{}"), atomic=True)
         return opened()
 
@@ -93,11 +96,11 @@ def test_to_a_new_ring_key(fill, new_ring_key, configure):
     before, key = fill(), new_ring_key()
     assert "key 2 of WEBHOOKS_ENCRYPTION_KEYS" in reencrypt("--status")
 
-    assert "6/6" in reencrypt()
+    assert "7/7" in reencrypt()
 
     configure(WEBHOOKS_ENCRYPTION_KEYS=[key])
     assert opened() == before
-    assert AuditEntry.objects.get(action="secrets.reencrypted").detail == {"count": 6}
+    assert AuditEntry.objects.get(action="secrets.reencrypted").detail == {"count": 7}
 
 
 def test_from_the_ring_to_vault(vault, fill, configure):
@@ -127,7 +130,7 @@ def test_from_vault_to_the_ring(vault, fill, configure):
 def test_to_a_new_version_of_the_transit_key(vault, fill, configure):
     before, version = fill(), vault.rotate()
 
-    assert f"Re-encrypted 6 under Vault, {KEY} v{version}" in reencrypt()
+    assert f"Re-encrypted 7 under Vault, {KEY} v{version}" in reencrypt()
     assert "Re-encrypted 0" in reencrypt()
 
     vault.refuse_versions_below(version)

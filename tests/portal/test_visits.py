@@ -109,7 +109,7 @@ def test_the_cookie_is_for_the_portal_alone(link, client, settings):
 
 
 def test_a_session_gives_nothing_in_admin_or_the_api_and_staff_get_nothing_here(owner, client):
-    owner.client.cookies["sessionid"] = owner.client.cookies["portal_session"].value
+    owner.client.cookies["staff_session"] = owner.client.cookies["portal_session"].value
     assert owner.open("/admin/").path == "/admin/login/"
     assert owner.client.get(f"{MERCHANT}/endpoints").status_code == 401
 

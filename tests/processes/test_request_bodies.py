@@ -237,7 +237,7 @@ def test_a_form_that_is_too_long_is_not_run_with_its_first_fields(stack, browser
     )
 
     assert (response.status_code, response.json()["field"]) == (413, "body")
-    assert "sessionid" not in browser.cookies
+    assert "staff_session" not in browser.cookies
 
 
 def test_a_portal_form_is_read_beside_an_offer(stack, browser):

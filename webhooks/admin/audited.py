@@ -21,7 +21,7 @@ _UNLOGGED = ("password", "password1", "password2", "usable_password")
 
 
 @contextmanager
-def _one_at_a_time(request: HttpRequest) -> Iterator[None]:
+def one_at_a_time(request: HttpRequest) -> Iterator[None]:
     """Two superusers could otherwise demote each other at once, or save over each other."""
     with transaction.atomic():
         if request.method == "POST":
@@ -37,11 +37,11 @@ class Audited(admin.ModelAdmin):  # type: ignore[type-arg]
     change_form_template = "desk/account_form.html"
 
     def changeform_view(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
-        with _one_at_a_time(request):
+        with one_at_a_time(request):
             return super().changeform_view(request, *args, **options)
 
     def delete_view(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
-        with _one_at_a_time(request):
+        with one_at_a_time(request):
             return super().delete_view(request, *args, **options)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
-from django.contrib import admin, auth
+from django.contrib import auth
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -14,8 +14,9 @@ from django.utils.decorators import method_decorator
 from django.views.decorators.csrf import csrf_exempt
 
 from merchants import access_log, audit
-from webhooks.admin import display, front_page, logins, search_page, stop_banner
+from webhooks.admin import display, front_page, search_page, stop_banner
 from webhooks.admin.actions import actor_of
+from webhooks.admin.sign_in.site import SignInSite
 from webhooks.brand import identity
 from webhooks.contract.refusals import Busy, NotFound, Refusal
 from webhooks.forms import resubmission
@@ -34,7 +35,7 @@ _ERRORS: dict[type[Exception], tuple[int, str, str]] = {
 }
 
 
-class Desk(admin.AdminSite):
+class Desk(SignInSite):
     site_header = site_title = identity.title()
     site_url = None
     empty_value_display = "\N{EN DASH}"
@@ -77,6 +78,7 @@ class Desk(admin.AdminSite):
             return self.refuse(
                 request, 405, "Still logged in", "To log out, press “Log out” above."
             )
+        audit.record(actor_of(request), "user.signed_out", request.user.get_username(), None)
         auth.logout(request)
         return self.render(request, "desk/logged_out.html", title="Logged out")
 
@@ -104,10 +106,6 @@ class Desk(admin.AdminSite):
         if context.get("only"):
             return redirect(context["only"])
         return self.render(request, "desk/search.html", **context)
-
-    def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        log_in = partial(super().login, request, extra_context)
-        return logins.throttled(request, log_in) if request.method == "POST" else log_in()
 
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
         response = super().password_change(request, extra_context)
@@ -140,6 +138,8 @@ desk = Desk()
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    if answer := desk.answer_old_token(request):
+        return answer
     title = "This form is out of date"
     advice = "Nothing was changed. Reload the page and try again, with cookies allowed."
     if request.path.startswith(reverse("portal:endpoints")):

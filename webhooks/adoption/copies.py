@@ -41,6 +41,7 @@ from webhooks.models import (
     TokenKey,
 )
 from webhooks.portal.models import Visit
+from webhooks.staff.models import Authenticator, KeptForm, StaffSession
 from webhooks.support import jobs
 
 # Longer than the 10 s between the heartbeats of the slowest kinds of process, worker and beat.
@@ -86,6 +87,9 @@ def adopt(actor: audit.Actor, original_url: str) -> dict[str, int]:
     for admitting in (Visit, Session, StoredAnswer, TokenKey):
         admitting.objects.all().delete()
     key_pairs.leave_to_the_original()
+    # Staff keep their passwords, and set up a second factor for the copy.
+    for staffs in (StaffSession, KeptForm, Authenticator):
+        staffs.objects.all().delete()
     reencryption.retire_unused_data_keys(label="")
     # The original's processes would be listed as ours, and its dispatchers would hold the shards.
     Heartbeat.objects.all().delete()

@@ -28,5 +28,6 @@ COLUMNS = (
     Column("webhooks.TokenKey", "JWT keys", token_keys.owner),
     Column("webhooks.KeyPair", "private keys for payloads", str, Q(copied=False)),
     Column("inbound.Key", "providers' keys", attrgetter("owner")),
+    Column("staff.Authenticator", "staff's authenticators", attrgetter("owner")),
     Column("webhooks.StoredAnswer", "stored API answers", str),
 )

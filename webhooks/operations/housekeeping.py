@@ -15,6 +15,8 @@ from webhooks.history.retention import delete_in_steps
 from webhooks.http import stored_answers
 from webhooks.models import AttemptCount, FeedSample, Notice, RejectedPublish
 from webhooks.reporting import counters, heartbeats
+from webhooks.staff import kept_forms
+from webhooks.staff.models import StaffSession
 from webhooks.support import leaving
 
 
@@ -36,6 +38,9 @@ def tidy() -> None:
         RejectedPublish.objects.settled().filter(created_at__lt=cutoff),
         # These two kinds of warning stay, because their rows keep them from being sent twice.
         sent.exclude(key__startswith=held_expiry.WARNING).exclude(key__startswith=sunsets.WARNING),
+        StaffSession.objects.filter(expire_date__lt=timezone.now()),
+        # Earlier releases kept staff's sessions here.
         Session.objects.filter(expire_date__lt=timezone.now()),
+        kept_forms.expired(),
     ):
         delete_in_steps(rows)

@@ -1,0 +1,1 @@
+"""How staff prove who they are, and for how long. `docs/staff-sign-in.md` is the guide."""
