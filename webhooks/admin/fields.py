@@ -16,8 +16,8 @@ __all__ = ["Filters", "Id", "Line", "MerchantId", "Moment", "OneOf"]
 class MerchantId(Line):
     """Typed, since there are too many merchants for a drop-down."""
 
-    def __init__(self) -> None:
-        super().__init__("Merchant", "id, name or email")
+    def __init__(self, label: str = "Merchant", **options: Any) -> None:
+        super().__init__(label, "id, name or email", **options)
 
     def read(self, text: str) -> str:
         exact = Merchant.objects.filter(id=text) or Merchant.objects.filter(name__iexact=text)

@@ -124,7 +124,12 @@ def store(
 
 
 def _pack_first_successes(verdicts: Sequence[Verdict], key: WritingKey | None) -> None:
-    firsts = [v for v in verdicts if v.change.status == _DELIVERED and not v.change.attempt_count]
+    # A probe keeps a row of its own, by which an erasure finds the verification that sent it.
+    firsts = [
+        v
+        for v in verdicts
+        if v.change.status == _DELIVERED and not (v.change.attempt_count or v.probe)
+    ]
     packed = first_success.pack_all([(verdict.exchange, verdict.probe) for verdict in firsts])
     of = [(verdict.change.id, verdict.exchange.status_code) for verdict in firsts]
     for verdict, each in zip(firsts, first_success.encrypt_all(key, packed, of), strict=True):

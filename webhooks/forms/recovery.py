@@ -32,7 +32,7 @@ class RecoveryForm(forms.Form):
         earliest = replay.missed(endpoint).since if data is None else None
         since = max(earliest or self.now - timedelta(days=1), replay.window_start())
         super().__init__(data, initial={"since": f"{since:%Y-%m-%d %H:%M:%S}"})
-        types = [(name, name) for name in Catalogue(endpoint.merchant_id).names]
+        types = [(name, name) for name in Catalogue.of(endpoint).names]
         self.fields["type"] = fields.choice(
             [("", "All that it subscribes to"), *types], label="Type"
         )
@@ -42,7 +42,7 @@ class RecoveryForm(forms.Form):
             return self.cleaned_data
         since, until, type = map(self.cleaned_data.get, _RANGE)
         try:
-            replay.check_range(self.endpoint.merchant_id, since, until, type)  # type: ignore[arg-type]
+            replay.check_recovery(self.endpoint, since, until, type)  # type: ignore[arg-type]
         except Invalid as refusal:
             errors.add(self, refusal)
             return self.cleaned_data
@@ -115,7 +115,7 @@ class RecoveryForm(forms.Form):
 
     def _withdrawn(self) -> str:
         """A further sentence, if withdrawn events are left out of a count that is complete."""
-        events = replay.events_in(self.endpoint.merchant_id, *self._range(self.now))
+        events = replay.events_in(self.endpoint, *self._range(self.now))
         if self.count and self.count.capped:
             return ""
         count = replay.count_withdrawn(self.endpoint, events)

@@ -21,6 +21,7 @@ from webhooks.history.selections import Selection, Step
 from webhooks.models import Delivery, Endpoint, Event, Stop
 from webhooks.models.delivery import DeliveryQuerySet, has_successor
 from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
+from webhooks.subscriptions import parents
 
 # How many dead letters one step of a job takes.
 STEP = 500
@@ -37,6 +38,7 @@ class Skip(StrEnum):
     ENDPOINT_DELETED = "the endpoint has been deleted"
     WITHDRAWN = "the platform has withdrawn the event"
     ERASED = "the event's payload has been erased"
+    PARENT_CHANGED = "the event's merchant has left this parent"
     TOO_OLD = "the event is too old to replay"
     UNWANTED = "the endpoint's types or filters no longer let the event through"
 
@@ -176,12 +178,24 @@ def _judge(deliveries: DeliveryQuerySet, most: int) -> list[_Verdict]:
     def by_type(endpoint_id: UUID, type: str, test: bool) -> Skip | None:
         return None if targets[endpoint_id].takes(Event(type=type, test=test)) else Skip.UNWANTED
 
-    return _with_filters(
-        [
-            _Verdict(id, event, targets[to], Skip[skip] if skip else by_type(to, *kind), stopped)
-            for id, event, to, skip, stopped, *kind in rows
-        ]
-    )
+    verdicts = [
+        _Verdict(id, event, targets[to], Skip[skip] if skip else by_type(to, *kind), stopped)
+        for id, event, to, skip, stopped, *kind in rows
+    ]
+    return _with_filters(_with_parents(verdicts))
+
+
+def _with_parents(verdicts: list[_Verdict]) -> list[_Verdict]:
+    """Only an endpoint with `children` can have a dead letter of a merchant that has left."""
+    left = set()
+    for endpoint in {each.endpoint for each in verdicts if each.endpoint.children}:
+        own = [each for each in verdicts if each.endpoint == endpoint and not each.skip]
+        events = parents.events_for(endpoint).filter(id__in=[each.event_id for each in own])
+        sendable = set(events.values_list("id", flat=True))
+        left |= {each.id for each in own if each.event_id not in sendable}
+    return [
+        each._replace(skip=Skip.PARENT_CHANGED) if each.id in left else each for each in verdicts
+    ]
 
 
 def _with_filters(verdicts: list[_Verdict]) -> list[_Verdict]:

@@ -64,7 +64,7 @@ class Page:
 def start_at(merchant_id: str, since: datetime | None, *, test: bool = False) -> Cursor:
     """A cursor before the events accepted from `since` on; by default, all that are kept."""
     if since:
-        replay.check_range(merchant_id, since)
+        replay.check_range(since)
     since = since or replay.window_start()
     return Cursor(0, since, since, test)
 

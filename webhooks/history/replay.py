@@ -31,7 +31,7 @@ from webhooks.models import Delivery, Endpoint, Event, finding
 from webhooks.models.days import days_of
 from webhooks.models.delivery import DeliveryQuerySet
 from webhooks.reporting.capped_counts import MOST_COUNTED, CappedCount
-from webhooks.subscriptions import stored_events
+from webhooks.subscriptions import parents, stored_events
 
 STEP = 2000
 # How many events of a range are searched for missed ones when they are only being counted.
@@ -64,45 +64,67 @@ def check_replayable(event: Event) -> None:
         raise Invalid(f"This event is older than {settings.WEBHOOKS_RETENTION_DAYS} days.")
 
 
-def check_range(
-    merchant_id: str, since: datetime, until: datetime | None = None, type: str | None = None
+def check_recovery(
+    endpoint: Endpoint, since: datetime, until: datetime | None, type: str | None
 ) -> None:
+    check_range(since, until)
+    if type is not None:
+        Catalogue.of(endpoint).schema(type)
+
+
+def check_range(since: datetime, until: datetime | None = None) -> None:
     if since < window_start() - CLOCK_ALLOWANCE:
         days = settings.WEBHOOKS_RETENTION_DAYS
         raise Invalid(f"is more than {days} days ago, which is as far as replay goes.", "since")
     if since >= (until or timezone.now() + CLOCK_ALLOWANCE):
         raise Invalid(f"must be before {'the end of the range' if until else 'now'}.", "since")
-    if type is not None:
-        Catalogue(merchant_id).schema(type)
 
 
 @transaction.atomic
-def redeliver(actor: audit.Actor, event: Event, endpoint: Endpoint | None = None) -> list[UUID]:
+def redeliver(
+    actor: audit.Actor, event: Event, endpoint: Endpoint | None = None, *, owner: str | None = None
+) -> list[UUID]:
     """Send it again whatever happened before."""
     event_locks.keep_from_erasure([event])
     event = finding.by_id(Event.objects.defer("body"), event.id, "event")
-    addressed = redelivery(event, endpoint)
+    addressed = redelivery(event, endpoint, owner)
     ids = queueing.enqueue(addressed, Delivery.Trigger.REDELIVERY)
     replay_marks.mark(addressed)
     event.misses.filter(endpoint__in=[each.endpoint_id for each in addressed]).delete()
-    audit.record(actor, "event.redelivered", event.id, event.merchant_id, deliveries=ids)
+    audit.record(
+        actor, "event.redelivered", event.id, _owner(event, endpoint, owner), deliveries=ids
+    )
     return ids
 
 
-def redelivery(event: Event, endpoint: Endpoint | None = None) -> list[queueing.Addressed]:
-    """Where it would go: to `endpoint`, or to all that it matches.
+def _owner(event: Event, endpoint: Endpoint | None, named: str | None) -> str:
+    """A redelivery goes to one merchant's endpoints, so a child's never reaches a parent."""
+    return endpoint.merchant_id if endpoint else named or event.merchant_id
 
-    Naming an endpoint overrides its types and filters.
+
+def redelivery(
+    event: Event, endpoint: Endpoint | None = None, owner: str | None = None
+) -> list[queueing.Addressed]:
+    """Where it would go: to `endpoint`, or to all of the `owner`'s that it matches.
+
+    Naming an endpoint overrides its types and filters. The event's merchant is the default owner.
     """
     check_replayable(event)
-    candidates = Endpoint.objects.existing().filter(merchant_id=event.merchant_id)
+    owner = _owner(event, endpoint, owner)
+    if parents.has_left(event, owner):
+        raise Conflict("This event's merchant is no longer a child, so it cannot be sent again.")
     if endpoint is None:
-        targets = [candidate for candidate in candidates if candidate.takes(event)]
+        candidates = Endpoint.objects.existing().filter(merchant_id=owner)
+        targets = [
+            each for each in candidates if each.takes(event) and parents.among([event], each)
+        ]
+    elif not parents.among([event], endpoint):
+        raise Conflict("does not get this merchant's events. It needs `children`.", "endpoint_id")
     elif endpoint.for_tests != event.test:
         reason = f"is a {endpoint.mode} endpoint, and gets only {endpoint.mode} events."
         raise Conflict(reason, "endpoint_id")
     else:
-        targets = [endpoints.find(event.merchant_id, endpoint.id, "endpoint_id")]
+        targets = [endpoints.find(owner, endpoint.id, "endpoint_id")]
     addressed = []
     for target in targets:
         [verdict] = stored_events.judge(target, [event])
@@ -128,19 +150,17 @@ def recover(
 
     It commits in steps, so memory is bounded, and one that was cut short can simply be repeated.
     """
-    check_range(endpoint.merchant_id, since, until, type)
-    events = events_in(endpoint.merchant_id, since, until or timezone.now(), type)
+    check_recovery(endpoint, since, until, type)
+    events = events_in(endpoint, since, until or timezone.now(), type)
     made = sum(queue_missing(endpoint, step, counted_at) for step in steps(events))
     endpoints.log(actor, "recovered", endpoint, since=since, until=until, deliveries=made)
     return made
 
 
 def events_in(
-    merchant_id: str, since: datetime, until: datetime, type: str | None
+    endpoint: Endpoint, since: datetime, until: datetime, type: str | None
 ) -> QuerySet[Event]:
-    events = Event.objects.filter(
-        merchant_id=merchant_id, accepted_at__gte=since, accepted_at__lt=until
-    )
+    events = parents.events_for(endpoint).filter(accepted_at__gte=since, accepted_at__lt=until)
     return events if type is None else events.filter(type=type)
 
 
@@ -149,7 +169,7 @@ def next_step(events: QuerySet[Event], after: tuple[datetime, UUID] | None) -> l
     if after:
         time, id = after
         events = events.filter(Q(accepted_at__gt=time) | Q(id__gt=id), accepted_at__gte=time)
-    brief = events.only("type", "version", "accepted_at", "day", "test")
+    brief = events.only("merchant", "type", "version", "accepted_at", "day", "test")
     return list(brief.order_by("accepted_at", "id")[:STEP])
 
 
@@ -164,8 +184,8 @@ def count_recoverable(
     endpoint: Endpoint, since: datetime, until: datetime, type: str | None, counted_at: datetime
 ) -> CappedCount:
     """How many events `recover` would send. It judges the first 10,000 that the endpoint lacks."""
-    check_range(endpoint.merchant_id, since, until, type)
-    events = events_in(endpoint.merchant_id, since, until, type)
+    check_recovery(endpoint, since, until, type)
+    events = events_in(endpoint, since, until, type)
     end = (
         events.order_by("accepted_at").values_list("accepted_at", flat=True)[MOST_SEARCHED:].first()
     )
@@ -225,14 +245,15 @@ def _types_of(endpoint: Endpoint) -> list[str]:
 
 
 def wanted(endpoint: Endpoint, events: list[Event]) -> list[queueing.Addressed]:
-    """Those that its types and filters let through, and that have not been withdrawn."""
+    """Those that its types and filters let through, and that it can still be sent."""
     # They are read again, since the caller may have waited for a withdrawal's lock.
     now = Event.objects.filter(id__in=[event.id for event in events], day__in=days_of(events))
     standing = set(now.filter(withdrawn_at=None).values_list("id", flat=True))
     subscribed = [event for event in events if event.id in standing and endpoint.takes(event)]
+    verdicts = stored_events.judge(endpoint, parents.among(subscribed, endpoint))
     return [
         queueing.Addressed(event.id, event.day, version, endpoint.id, endpoint.status)
-        for event, version, excluded_by in stored_events.judge(endpoint, subscribed)
+        for event, version, excluded_by in verdicts
         if version and not excluded_by
     ]
 
@@ -263,6 +284,8 @@ def missed(endpoint: Endpoint) -> Missed:
             own__test=endpoint.for_tests,
         )
     )
+    if endpoint.children:
+        dead = dead.filter(parents.sendable_to(endpoint, "own__"))
     if endpoint.filters:
         # Recovery would pass these over. Beyond one step's worth, the count may be too high.
         events = Event.objects.filter(id__in=dead.values("event")[:STEP]).defer("body")

@@ -11,6 +11,7 @@ from django.db.models.lookups import IsNull
 from django.utils import timezone
 
 from merchants.models.exact_text import ExactText
+from webhooks.contract import merchantid
 from webhooks.contract.typed_input import MAX_TEXT
 from webhooks.models.compression import CompressedBytes
 from webhooks.models.days import day_field, days_of
@@ -226,7 +227,24 @@ class Delivery(models.Model):
     @property
     def body(self) -> bytes:
         """Empty if the event has been erased."""
-        return self.event.bodies.get(self.version, b"")
+        body = self.event.bodies.get(self.version, b"")
+        named = body and self.endpoint.children
+        return merchantid.added_to(body, self.event.merchant_id) if named else body
+
+    @cached_property
+    def event_merchant_id(self) -> str | None:
+        """Lists need `with_event_merchants`, which gives None for an event that is just gone."""
+        return self.event.merchant_id
+
+
+def with_event_merchants(deliveries: Sequence[Delivery]) -> Sequence[Delivery]:
+    """Fill in `event_merchant_id` for all of them with one statement."""
+    ids = [delivery.event_id for delivery in deliveries]
+    events = Event.objects.filter(id__in=ids, day__in=days_of(deliveries))
+    merchants = dict(events.values_list("id", "merchant"))
+    for delivery in deliveries:
+        delivery.event_merchant_id = merchants.get(delivery.event_id)
+    return deliveries
 
 
 def has_successor() -> Exists:

@@ -18,6 +18,7 @@ from webhooks.models import (
     Endpoint,
     Event,
     FeedSample,
+    Miss,
     Notice,
     StoredAnswer,
 )
@@ -25,6 +26,7 @@ from webhooks.models.bulk_job import JobPing
 from webhooks.models.days import days_of
 from webhooks.models.delivery import DeliveryQuerySet
 from webhooks.publishing import rejected_erasure
+from webhooks.support import event_erasure, parent_erasure
 
 # The audit log's action for a job that has erased everything.
 ERASED = "merchant.erased"
@@ -32,6 +34,8 @@ ERASED = "merchant.erased"
 STEP = 500
 # The job's cursor once it has searched every receipt.
 _RECEIPTS_DONE = "receipts done"
+# How the cursor starts while the job goes through its children's events.
+_AT_CHILDREN = "children "
 # Far longer than a provider's request can take to be recorded.
 _IN_FLIGHT = timedelta(minutes=1)
 
@@ -47,6 +51,12 @@ def run_step(selection: Selection, cursor: str) -> Step:
     is known to be this merchant's only by the event that it became.
     """
     merchant_id = str(selection.merchant)
+    if cursor.startswith(_AT_CHILDREN):
+        if after_event := parent_erasure.erase_some_filters(
+            merchant_id, cursor.removeprefix(_AT_CHILDREN)
+        ):
+            return Step(cursor=_AT_CHILDREN + after_event)
+        return _finish(merchant_id)
     if cursor != _RECEIPTS_DONE:
         after = erasing.erase_merchant(merchant_id, int(cursor or 0))
         return Step(cursor=str(after or _RECEIPTS_DONE))
@@ -54,6 +64,16 @@ def run_step(selection: Selection, cursor: str) -> Step:
         return Step(count, cursor=cursor)
     if rejected_erasure.erase_some_of(merchant_id):
         return Step(cursor=cursor)
+    for_children = list(Endpoint.objects.filter(merchant=merchant_id, children=True).only("id"))
+    if ids := list(
+        Delivery.objects.filter(endpoint__in=for_children).values_list("id", flat=True)[:STEP]
+    ):
+        _delete(Delivery.objects.filter(id__in=ids))
+        return Step(cursor=cursor)
+    return Step(cursor=_AT_CHILDREN) if for_children else _finish(merchant_id)
+
+
+def _finish(merchant_id: str) -> Step:
     _erase_the_rest(merchant_id)
     audit.record(audit.SYSTEM, ERASED, merchant_id, merchant_id)
     return Step()
@@ -73,6 +93,7 @@ def _delete_oldest_events(selection: Selection) -> int:
     rows = Event.objects.filter(id__in=[event.id for event in events], day__in=days_of(events))
     # The lock must come before the deliveries go. See `history.event_locks`.
     list(rows.select_for_update().order_by("id").values_list("id"))
+    event_erasure.erase_verifications(events)
     _delete(Delivery.objects.of(events))
     rows.only("id").delete()
     return len(events)
@@ -81,9 +102,10 @@ def _delete_oldest_events(selection: Selection) -> int:
 def _delete(deliveries: DeliveryQuerySet) -> None:
     # An answer that is in flight is stored without its text once its delivery has left the queue.
     holding.cancel_erased(deliveries)
-    # The lock keeps a dispatcher from recording one more attempt, which nothing would refer to.
-    ids = list(deliveries.select_for_update().values_list("id", flat=True))
-    Delivery.objects.filter(id__in=ids).only("id").delete()
+    # The lock keeps a dispatcher from recording one more attempt, which nothing would refer to. It
+    # passes over a row that such a recording has just replaced, which the next round finds.
+    while ids := list(deliveries.select_for_update().values_list("id", flat=True)):
+        Delivery.objects.filter(id__in=ids).only("id").delete()
 
 
 def _erase_the_rest(merchant_id: str) -> None:
@@ -98,6 +120,7 @@ def _erase_the_rest(merchant_id: str) -> None:
         header_names=[],
         oauth=None,
     )
+    Miss.objects.filter(endpoint__in=ids).delete()
     JobPing.objects.filter(endpoint__merchant=merchant_id).update(error="")
     _erase_from_operators_emails(ids)
     # The merchant's own jobs are asked for by the name of its key or of its portal's user.

@@ -1,5 +1,7 @@
 """Erasing one event's payload. Its id, its type and what became of it stay."""
 
+from collections.abc import Sequence
+
 from django.db import transaction
 from django.db.models import Max, Min, Value
 from django.db.models.functions import Replace
@@ -14,6 +16,7 @@ from webhooks.inbound import erasing
 from webhooks.keys import ring
 from webhooks.models import Attempt, Delivery, Event, Notice, StoredAnswer
 from webhooks.models.bulk_job import JobPing
+from webhooks.models.days import days_of
 from webhooks.models.event import REFERENCES
 from webhooks.publishing import rejected_erasure
 
@@ -45,7 +48,7 @@ def erase(actor: audit.Actor, event: Event) -> None:
     holding.cancel_erased(locked.deliveries.all())
     for delivery in locked.deliveries.all():
         _erase_answers(delivery, locked.merchant_id)
-    _erase_verifications(locked)
+    erase_verifications([locked])
 
 
 def _erase_answers(delivery: Delivery, merchant_id: str) -> None:
@@ -68,15 +71,19 @@ def _erase_answers(delivery: Delivery, merchant_id: str) -> None:
         entries.update(detail={"error": plain})
 
 
-def _erase_verifications(event: Event) -> None:
-    """Verifying an endpoint can send it a held event, and the API stores what it answered."""
-    probes = Attempt.objects.filter(delivery__in=list(event.deliveries.all()), probe=True)
-    sent = probes.aggregate(first=Min("started_at"), last=Max("started_at"))
-    if sent["first"] is None:
-        return
-    # The stored answers are encrypted, so only those from that time are opened.
-    period = sent["first"] - stored_answers.CLAIM_LIFETIME, sent["last"]
-    answers = StoredAnswer.objects.filter(merchant=event.merchant_id, created_at__range=period)
-    for answer in answers.exclude(sealed=""):
-        if str(event.id) in ring.unseal(answer.sealed, str(answer)):
-            answer.delete()
+def erase_verifications(events: Sequence[Event]) -> None:
+    """Verifying an endpoint can send it a held event, and the API stores what it answered.
+
+    It is stored for the endpoint's merchant, which can be a parent of the event's.
+    """
+    deliveries = list(Delivery.objects.of(events).values_list("id", flat=True))
+    probes = Attempt.objects.filter(delivery__in=deliveries, day__in=days_of(events), probe=True)
+    by_merchant = probes.values_list("endpoint__merchant")
+    for merchant_id, first, last in by_merchant.annotate(Min("started_at"), Max("started_at")):
+        # The stored answers are encrypted, so only those from that time are opened.
+        period = first - stored_answers.CLAIM_LIFETIME, last
+        answers = StoredAnswer.objects.filter(merchant=merchant_id, created_at__range=period)
+        for answer in answers.exclude(sealed=""):
+            text = ring.unseal(answer.sealed, str(answer))
+            if any(str(event.id) in text for event in events):
+                answer.delete()

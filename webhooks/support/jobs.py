@@ -67,7 +67,7 @@ def recover(
     type: str | None,
     counted_at: datetime | None = None,
 ) -> BulkJob:
-    replay.check_range(endpoint.merchant_id, since, until, type)
+    replay.check_recovery(endpoint, since, until, type)
     selection = Selection(
         endpoint.merchant_id, endpoint.id, type, since=since, until=until, counted_at=counted_at
     )

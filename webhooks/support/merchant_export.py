@@ -12,6 +12,7 @@ from webhooks.history import lookups
 from webhooks.history.paging import Window
 from webhooks.keys import key_pairs
 from webhooks.models import Delivery, Event, RejectedPublish
+from webhooks.models.delivery import with_event_merchants
 
 MEDIA_TYPE = "application/x-ndjson"
 # An event can be 256 KiB.
@@ -19,13 +20,14 @@ EVENTS_AT_ONCE = 50
 ROWS_AT_ONCE = 500
 
 _FIELDS = {
-    "merchant": "id name email notice_addresses created_at",
+    "merchant": "id name email parent_id notice_addresses created_at",
     "key": "id name last_four scopes created_at expires_at revoked_at",
     "endpoint": "id url status mode description events versions filters rate_limit ordered "
-    "profile_id header_names oauth jwt content_type created_at deleted_at",
+    "children profile_id header_names oauth jwt content_type created_at deleted_at",
     "event": "id type test subject payment_id order_id idempotency_key accepted_at erased "
     "withdrawn_at",
-    "delivery": "id event_id endpoint_id version status trigger reason created_at settled_at",
+    "delivery": "id event_id event_merchant_id endpoint_id version status trigger reason "
+    "created_at settled_at",
     "attempt": "number outcome status_code error url started_at finished_at sent_headers "
     "received_headers response_excerpt",
     "notice": "subject body created_at sent_at outcome sent_to",
@@ -57,17 +59,33 @@ def _records(merchant: Merchant) -> Iterator[dict[str, object]]:
         yield from (_record(kind, row) for row in _in_steps(rows))
     window = Window(EVENTS_AT_ONCE)
     while events := lookups.events(merchant.id, window):
-        yield from _of_events(lookups.with_bodies(events))
+        yield from _of_events(lookups.with_bodies(events), merchant)
         window = Window(EVENTS_AT_ONCE, (events[-1].accepted_at, events[-1].id))
+    yield from _of_childrens_events(merchant)
     # A download that was cut off lacks this line.
     yield {"kind": "end"}
 
 
-def _of_events(events: list[Event]) -> Iterator[dict[str, object]]:
+def _of_events(events: list[Event], merchant: Merchant) -> Iterator[dict[str, object]]:
     for event in events:
         payloads = {version: msgspec.Raw(_one_line(b)) for version, b in event.bodies.items()}
         yield _record("event", event) | {"payloads": payloads}
-    for delivery in Delivery.objects.of(events).order_by("id"):
+    # A parent's deliveries of them are the parent's.
+    own = Delivery.objects.of(events).filter(endpoint__merchant=merchant)
+    yield from _of_deliveries(with_event_merchants(list(own.order_by("id"))))
+
+
+def _of_childrens_events(parent: Merchant) -> Iterator[dict[str, object]]:
+    """Its deliveries of them. The events themselves are in the children's exports."""
+    ids = list(parent.endpoints.filter(children=True).values_list("id", flat=True))
+    window = Window(ROWS_AT_ONCE)
+    while page := with_event_merchants(lookups.deliveries_at(ids, None, window)):
+        yield from _of_deliveries(each for each in page if each.event_merchant_id != parent.id)
+        window = Window(ROWS_AT_ONCE, (page[-1].created_at, page[-1].id))
+
+
+def _of_deliveries(deliveries: Iterable[Delivery]) -> Iterator[dict[str, object]]:
+    for delivery in deliveries:
         attempts = [_record("attempt", attempt) for attempt in lookups.attempts_of(delivery)]
         yield _record("delivery", delivery) | {"attempts": attempts}
 

@@ -38,7 +38,7 @@ def recover(
     type: str | None = None,
     counted_at: datetime | None = None,
 ) -> Recovery:
-    replay.check_range(endpoint.merchant_id, since, until, type)
+    replay.check_recovery(endpoint, since, until, type)
     selection = Selection(
         endpoint.merchant_id, endpoint.id, type, since=since, until=until, counted_at=counted_at
     )

@@ -14,7 +14,8 @@ from webhooks.models.days import days_of
 
 def matching(selection: Selection) -> QuerySet[Event]:
     since, until = selection.since or replay.window_start(), selection.until or timezone.now()
-    return replay.events_in(str(selection.merchant), since, until, selection.type)
+    endpoint = Endpoint.objects.get(id=str(selection.endpoint))
+    return replay.events_in(endpoint, since, until, selection.type)
 
 
 def run_step(selection: Selection, cursor: str) -> Step:

@@ -46,6 +46,7 @@ class EndpointFilters(fields.Filters):
     url__icontains = fields.Line("URL contains")
     status = fields.OneOf("Status", [*Endpoint.Status.choices, (PAUSED, "Paused")])
     mode = fields.OneOf("Mode", Endpoint.Mode.choices)
+    children = fields.OneOf("Children's events", [("True", "Also gets them")])
     profile = fields.Line("Profile")
     failing = fields.OneOf("Last attempt", [("yes", "Failed")])
     failure = fields.OneOf("Kind of failure", explanations.FAILURES.items())

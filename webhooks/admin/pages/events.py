@@ -92,8 +92,9 @@ class EventAdmin(ExportableAdmin[Event]):
         "Redeliver",
         "desk.resend",
         when=lambda event: not (event.erased or event.withdrawn_at),
-        question="Send this event again to every endpoint whose filters it passes, including those "
-        "that already have it? It keeps its id, so the merchant can tell that it is a repeat.",
+        question="Send this event again to each of its merchant's own endpoints whose filters it "
+        "passes, including those that already have it? It keeps its id, so the merchant can tell "
+        "that it is a repeat.",
         form=Previewed,
         initial=redelivery_preview,
     )

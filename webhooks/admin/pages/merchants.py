@@ -18,11 +18,12 @@ from webhooks.admin.models import DeadLetter
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.contract.refusals import Conflict, Invalid
+from webhooks.forms.editing import Editing
 from webhooks.history import lookups
 from webhooks.history.paging import Window
 from webhooks.models import Delivery, Endpoint, Event
 from webhooks.portal import visits
-from webhooks.support import leaving, merchant_export
+from webhooks.support import leaving, merchant_export, parenting
 
 LATEST_EVENTS = 10
 ERASE = "desk.erase"
@@ -32,6 +33,7 @@ ADMIT = "desk.admit_merchants"
 class MerchantFilters(fields.Filters):
     name__icontains = fields.Line("Name contains")
     email__icontains = fields.Line("Email contains")
+    parent = fields.MerchantId("Parent")
 
 
 class NewMerchant(forms.Form):
@@ -50,6 +52,11 @@ class NewMerchant(forms.Form):
         validators=[validate_email],
         help_text="Where notices about failing endpoints go.",
     )
+    parent = fields.MerchantId("Parent", help_text="Only for a marketplace's seller.")
+
+
+class ParentChoice(Editing, forms.Form):
+    parent = fields.MerchantId("Parent", help_text="Leave it empty for none.")
 
 
 class NewKey(forms.Form):
@@ -91,7 +98,7 @@ class MerchantAdmin(RecordAdmin[Merchant]):
     filters = MerchantFilters
     list_display = ("__str__", "id", "email", "created_at")
     logged_as = "id"
-    fields = ("id", "email", "further_addresses", "created_at", "deleted_at")
+    fields = ("id", "email", "further_addresses", "parent", "created_at", "deleted_at")
     change_form_template = "desk/merchant.html"
 
     @Page("-/new/", ADMIT, "New merchant…")
@@ -100,7 +107,9 @@ class MerchantAdmin(RecordAdmin[Merchant]):
 
         def create(actor: audit.Actor) -> Done:
             try:
-                return Done("The merchant is created.", accounts.create(actor, **form.cleaned_data))
+                return Done(
+                    "The merchant is created.", parenting.create(actor, **form.cleaned_data)
+                )
             except accounts.MerchantExists:
                 raise Conflict("is taken, perhaps by a deleted merchant.", "id") from None
 
@@ -134,6 +143,19 @@ class MerchantAdmin(RecordAdmin[Merchant]):
         return Done(
             f"This link works once, until {link.expires_at:%Y-%m-%d %H:%M:%S} UTC.", secret=link.url
         )
+
+    @Action(
+        "Set parent",
+        ADMIT,
+        when=_exists,
+        form=ParentChoice,
+        initial=lambda merchant: {"parent": merchant.parent_id},
+        question="A parent can read and receive every event that is published for this merchant "
+        "from now on. What is waiting for its former parent is cancelled.",
+    )
+    def set_parent(self, actor: audit.Actor, merchant: Merchant, parent: str | None) -> Done:
+        parenting.set_parent(actor, merchant, parent)
+        return Done(f"Its parent is {parent}." if parent else "It has no parent.")
 
     @Page("<str:id>/export/", ERASE)
     def export(self, request: HttpRequest, id: str) -> HttpResponseBase:
@@ -171,6 +193,8 @@ class MerchantAdmin(RecordAdmin[Merchant]):
             .select_related("state")
             .order_by("created_at"),
             "events": lookups.events(merchant.id, Window(LATEST_EVENTS)),
+            "children": merchant.children.count(),
+            "children_url": display.list_url(Merchant, parent=merchant.id),
             "lists": {
                 model._meta.verbose_name_plural: display.list_url(model, merchant=merchant.id)
                 for model in lists

@@ -51,6 +51,7 @@ _ENDPOINT = {
     "suspended_at": None,
     "rate_limit": 500,
     "ordered": False,
+    "children": False,
     "secret_rotation": 172800,
     "key_id": _KEY_ID,
     "previous_expires_at": None,
@@ -86,6 +87,7 @@ _ATTEMPT = {
 _DELIVERY = {
     "id": _DELIVERY_ID,
     "event_id": _EVENT_ID,
+    "event_merchant_id": "shop-1",
     "endpoint_id": _ENDPOINT_ID,
     "version": 1,
     "status": "DELIVERED",
@@ -124,7 +126,7 @@ BY_SCHEMA: dict[str, dict[str, Any]] = {
     },
     "NewMerchant": _MERCHANT,
     "PatchedMerchantChange": {"email": "on-call@shop.example"},
-    "Merchant": {**_MERCHANT, "notice_addresses": [], "created_at": _TIME},
+    "Merchant": {**_MERCHANT, "parent": None, "notice_addresses": [], "created_at": _TIME},
     "NewKey": {"name": "checkout"},
     "Key": _KEY,
     "IssuedKey": {**_KEY, "key": "whmk_…9c1d"},
@@ -221,6 +223,7 @@ BY_SCHEMA: dict[str, dict[str, Any]] = {
     "Redelivery": {"delivery_ids": [_DELIVERY_ID]},
     "Event": {
         "id": _EVENT_ID,
+        "merchant_id": "shop-1",
         "type": "payment.captured",
         "test": False,
         "subject": None,

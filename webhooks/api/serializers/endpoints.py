@@ -66,6 +66,11 @@ class EndpointSettings(NewRequestOptions):
         help_text=f"A rotation's default overlap, in seconds. Default: {DEFAULT_OVERLAP_SECONDS}.",
     )
     mode = Mode(help_text="A `test` endpoint gets only test events. It cannot be changed later.")
+    children = serializers.BooleanField(
+        required=False,
+        help_text="If true, it also gets your children's events, and each body has `merchantid`. "
+        "It cannot be changed later. Default: false.",
+    )
     ed25519 = serializers.BooleanField(
         required=False,
         help_text="Add a `v1a` signature to `webhook-signature`, which `public_key` verifies.",
@@ -117,6 +122,7 @@ class Endpoint(RequestOptions):
     suspended_at = serializers.DateTimeField(allow_null=True)
     rate_limit = serializers.IntegerField()
     ordered = serializers.BooleanField()
+    children = serializers.BooleanField()
     secret_rotation = serializers.IntegerField()
     key_id = serializers.SerializerMethodField(help_text="The id of the current secret.")
     ed25519 = serializers.BooleanField()
@@ -128,14 +134,18 @@ class Endpoint(RequestOptions):
     created_at = serializers.DateTimeField()
 
     @cached_property
-    def _catalogue(self) -> Callable[[str], Catalogue]:
+    def _catalogue(self) -> Callable[[str, bool], Catalogue]:
         return cache(Catalogue)
 
     def get_versions(self, endpoint: models.Endpoint) -> dict[str, int]:
-        return pins.of(endpoint, self._catalogue(endpoint.merchant_id))
+        return pins.of(endpoint, self._catalogue(endpoint.merchant_id, endpoint.children))
 
     def get_held_types(self, endpoint: models.Endpoint) -> list[str]:
-        return list(content_filters.lapsed(endpoint, self._catalogue(endpoint.merchant_id)))
+        return list(
+            content_filters.lapsed(
+                endpoint, self._catalogue(endpoint.merchant_id, endpoint.children)
+            )
+        )
 
     def get_disabled_by(self, endpoint: models.Endpoint) -> str | None:
         return endpoint.disabled_by or None

@@ -48,6 +48,7 @@ class Miss(Output):
 
 class Event(Output):
     id = serializers.UUIDField()
+    merchant_id = serializers.CharField(help_text="Whose event it is.")
     type = serializers.CharField()
     test = serializers.BooleanField()
     subject = serializers.CharField(allow_null=True)
@@ -60,14 +61,24 @@ class Event(Output):
     payload = JsonObject(
         source="body",
         allow_null=True,
-        help_text="The request's body, byte for byte. Null if the platform has had it erased.",
+        help_text="The request's body, byte for byte, but for the `merchantid` that an endpoint "
+        "with `children` also gets. Null if the platform has had it erased.",
     )
     payloads = serializers.DictField(
         source="bodies",
         child=JsonObject(),
         help_text="The body in each version that was published. `payload` is the lowest.",
     )
-    misses = Miss(many=True, help_text="The endpoints that lack it for want of a version.")
+    misses = serializers.SerializerMethodField(
+        help_text="The endpoints that lack it for want of a version."
+    )
+
+    @extend_schema_field(Miss(many=True))
+    def get_misses(self, event: models.Event) -> object:
+        """A child and its parent each see only their own endpoints."""
+        reader = self.context.get("reader", event.merchant_id)
+        own = [miss for miss in event.misses.all() if miss.endpoint.merchant_id == reader]
+        return Miss(own, many=True).data
 
 
 class StatusInAnyCase(serializers.ChoiceField):
@@ -128,6 +139,11 @@ class Attempt(Output):
 class Delivery(Output):
     id = serializers.UUIDField()
     event_id = serializers.UUIDField()
+    event_merchant_id = serializers.CharField(
+        allow_null=True,
+        help_text="Whose event it is: the endpoint's merchant or, with `children`, a child. Null "
+        "only while the event is being removed.",
+    )
     endpoint_id = serializers.UUIDField()
     version = serializers.IntegerField(help_text="The payload version that it carries.")
     status = serializers.ChoiceField(STATUSES)

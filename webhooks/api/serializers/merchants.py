@@ -6,6 +6,7 @@ from rest_framework import serializers
 
 from merchants.models import Scope
 from merchants.models.merchant import ID_PATTERN
+from webhooks.api.paging import Paging
 from webhooks.api.serializers.base import Input, Line, Moment, Output
 from webhooks.messaging import notice_addresses
 from webhooks.models import BulkJob
@@ -20,16 +21,27 @@ class MerchantChange(Input):
         validators=[EmailValidator("must be one email address.")],
         help_text="Where notices about failing endpoints go.",
     )
+    parent = Line(
+        required=False,
+        allow_null=True,
+        help_text="The marketplace whose endpoints with `children` also get its events. Null "
+        "removes it. A change cancels what is waiting for the former parent.",
+    )
 
 
 class NewMerchant(MerchantChange):
     id = Line(validators=[_ONE_SEGMENT], help_text="The platform's own id for this merchant.")
 
 
+class MerchantFilter(Paging):
+    parent = Line(required=False, help_text="Only this merchant's children.")
+
+
 class Merchant(Output):
     id = serializers.CharField()
     name = serializers.CharField()
     email = serializers.CharField()
+    parent = serializers.CharField(source="parent_id", allow_null=True)
     notice_addresses = serializers.ListField(
         child=serializers.CharField(), help_text="Further ones, which the merchant sets."
     )

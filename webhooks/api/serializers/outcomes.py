@@ -6,11 +6,14 @@ from webhooks import models
 from webhooks.api.paging import Period
 from webhooks.api.serializers.base import Id, Line, Output
 from webhooks.api.serializers.endpoints import STATUSES
-from webhooks.api.serializers.history import Delivery, Event
+from webhooks.api.serializers.history import Delivery, Event, Miss
 
 
 class PlatformEvent(Event):
-    merchant_id = serializers.CharField()
+    parent_id = serializers.CharField(
+        allow_null=True, help_text="Its merchant's parent when it was published."
+    )
+    misses = Miss(many=True, help_text="The endpoints that lack it for want of a version.")  # type: ignore[assignment]
     idempotency_key = serializers.SerializerMethodField(help_text="Null for a test event.")
     withdrawal_id = serializers.UUIDField(allow_null=True)
     deliveries = Delivery(many=True, source="latest_deliveries", help_text="Newest first.")
@@ -55,4 +58,4 @@ class DeadLetterFilter(Period):
 
 
 class DeadLetter(Delivery):
-    merchant_id = serializers.CharField(source="endpoint.merchant_id")
+    merchant_id = serializers.CharField(source="endpoint.merchant_id", help_text="The endpoint's.")

@@ -11,7 +11,7 @@ from webhooks.api.views.base import MerchantView, operation
 from webhooks.catalogue import Catalogue
 from webhooks.history import lookups
 from webhooks.models import Event
-from webhooks.models.delivery import with_stops
+from webhooks.models.delivery import with_event_merchants, with_stops
 
 _PERIOD = frozenset(paging.Period().fields)
 
@@ -52,8 +52,12 @@ class Events(MerchantView):
 class OneEvent(MerchantView):
     @operation("get_event", {200: serializers.Event})
     def get(self, request: Request, event_id: UUID) -> Response:
-        """Read an event."""
-        return Response(serializers.Event(lookups.find_event(self.merchant_id, event_id)).data)
+        """Read an event.
+
+        A parent can also read the events that were published for its children while they were its.
+        """
+        event = lookups.find_event(self.merchant_id, event_id)
+        return Response(serializers.Event(event, context={"reader": self.merchant_id}).data)
 
 
 class Deliveries(MerchantView):
@@ -72,7 +76,7 @@ class Deliveries(MerchantView):
             self.query,
             serializers.Delivery,
             lambda window: lookups.deliveries(self.merchant_id, window, **_filters(self.query)),
-            load=with_stops,
+            load=lambda rows: with_event_merchants(with_stops(rows)),
         )
 
 

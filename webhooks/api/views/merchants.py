@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from merchants import accounts
-from merchants.models import Merchant
+from merchants.models import PLATFORM, Merchant
 from webhooks.api import paging
 from webhooks.api.serializers import merchants as serializers
 from webhooks.api.views.base import MerchantView, PlatformView, operation
@@ -13,7 +13,7 @@ from webhooks.contract import typed_input
 from webhooks.contract.refusals import Conflict
 from webhooks.messaging import notice_addresses
 from webhooks.models import finding
-from webhooks.support import leaving, merchant_export
+from webhooks.support import leaving, merchant_export, parenting
 
 
 def find_merchant(merchant_id: str) -> Merchant:
@@ -31,19 +31,25 @@ class Merchants(PlatformView):
     def post(self, request: Request) -> Response:
         """Create a merchant."""
         try:
-            merchant = accounts.create(self.actor, **self.body)
+            merchant = parenting.create(self.actor, **self.body)
         except accounts.MerchantExists:
             raise Conflict(
                 "is taken, perhaps by a deleted merchant. Use PATCH to change one.", "id"
             ) from None
         return Response(serializers.Merchant(merchant).data, 201)
 
-    @operation("list_merchants", {200: paging.page_of(serializers.Merchant)}, query=paging.Paging)
+    @operation(
+        "list_merchants",
+        {200: paging.page_of(serializers.Merchant)},
+        query=serializers.MerchantFilter,
+        refusals=[404],
+    )
     def get(self, request: Request) -> Response:
         """List merchants."""
-        return paging.page(
-            request, self.query, serializers.Merchant, Merchant.objects.existing(), id_type=str
-        )
+        merchants = Merchant.objects.existing()
+        if (parent := self.query.get("parent", PLATFORM)) != PLATFORM:
+            merchants = merchants.filter(parent=find_merchant(parent))
+        return paging.page(request, self.query, serializers.Merchant, merchants, id_type=str)
 
 
 class OneMerchant(PlatformView):
@@ -52,10 +58,15 @@ class OneMerchant(PlatformView):
         """Read a merchant."""
         return Response(serializers.Merchant(find_merchant(merchant_id)).data)
 
-    @operation("update_merchant", {200: serializers.Merchant}, body=serializers.MerchantChange)
+    @operation(
+        "update_merchant",
+        {200: serializers.Merchant},
+        body=serializers.MerchantChange,
+        refusals=[409],
+    )
     def patch(self, request: Request, merchant_id: str) -> Response:
-        """Change a merchant's name or email."""
-        merchant = accounts.update(self.actor, find_merchant(merchant_id), **self.body)
+        """Change a merchant's parent, name or email."""
+        merchant = parenting.update(self.actor, find_merchant(merchant_id), **self.body)
         return Response(serializers.Merchant(merchant).data)
 
     @operation("delete_merchant", {202: serializers.Erasure})

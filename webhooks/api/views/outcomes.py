@@ -10,6 +10,7 @@ from webhooks.api.views.base import PlatformView, operation
 from webhooks.api.views.merchants import find_merchant
 from webhooks.history import dead_letters
 from webhooks.models import Endpoint, Event, finding
+from webhooks.models.delivery import with_event_merchants
 from webhooks.support import event_erasure, withdrawals
 
 
@@ -92,4 +93,5 @@ class DeadLetters(PlatformView):
             self.query,
             serializers.DeadLetter,
             lambda window: dead_letters.unreplayed(window, merchant_id, endpoint_id),
+            load=with_event_merchants,
         )

@@ -21,12 +21,14 @@ class Redeliver(SendingView):
         """Send an event again.
 
         It is sent whatever happened before, with the same id and body and eight new attempts. An
-        event that the platform has withdrawn or erased gets 409.
+        event that the platform has withdrawn or erased gets 409, and so does a former child's. It
+        goes only to your own endpoints, never to a parent's or a child's.
         """
         event = lookups.find_event(self.merchant_id, event_id)
         endpoint_id = self.body.get("endpoint_id")
         endpoint = endpoint_id and endpoints.find(self.merchant_id, endpoint_id, "endpoint_id")
-        return Response({"delivery_ids": replay.redeliver(self.actor, event, endpoint)}, 202)
+        ids = replay.redeliver(self.actor, event, endpoint, owner=self.merchant_id)
+        return Response({"delivery_ids": ids}, 202)
 
 
 class Recover(SendingView):

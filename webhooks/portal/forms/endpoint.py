@@ -52,6 +52,12 @@ class EndpointForm(Editing, RequestOptions):
         required=False,
         help_text="It gets test events, and never a real one. This cannot be changed later.",
     )
+    children = forms.BooleanField(
+        label="Also send my children's events",
+        required=False,
+        help_text="Your children are the merchants that the platform has placed under you. Each "
+        "body then says whose event it is, in merchantid. This cannot be changed later.",
+    )
 
     def __init__(self, endpoint: Endpoint, data: QueryDict | None = None) -> None:
         """For a new endpoint, pass one that is unsaved."""
@@ -78,6 +84,11 @@ class EndpointForm(Editing, RequestOptions):
         )
         places = zip_longest(range(1, predicates.MOST + 1), content_filters.of(endpoint))
         self.rows = [FilterRow(data, n, saved, self.catalogue.names) for n, saved in places]
+
+    @property
+    def offers_children(self) -> bool:
+        """Only to a parent, and only for a new endpoint."""
+        return self.endpoint._state.adding and self.endpoint.merchant.children.exists()
 
     @property
     def used_rows(self) -> list[FilterRow]:
@@ -127,14 +138,21 @@ class EndpointForm(Editing, RequestOptions):
         own = {name: self.cleaned_data[name] for name in _OWN}
         if self.mode != self.endpoint.mode:
             own["mode"] = self.mode
+        if self._adds_children:
+            own["children"] = True
         return own | self._subscription() | super().options()
 
     def trial(self) -> list[stored_events.Verdict]:
         """What it would have got of the latest events, had this form been saved."""
         unsaved = copy.copy(self.endpoint)
         unsaved.events, unsaved.mode = self.cleaned_data["events"], self.mode
+        unsaved.children |= self._adds_children
         updating.apply(unsaved, self.former_events, self._subscription(), self.catalogue)
         return stored_events.try_filters(unsaved)
+
+    @property
+    def _adds_children(self) -> bool:
+        return bool(self.endpoint._state.adding and self.cleaned_data["children"])
 
     def _subscription(self) -> dict[str, Any]:
         """Only what has changed, so that a new version is checked against the old filters."""

@@ -11,6 +11,7 @@ from webhooks.history.paging import next_cursor
 from webhooks.portal import searching
 from webhooks.portal.forms.searches import DeliverySearch, EventSearch
 from webhooks.portal.views.base import Page
+from webhooks.subscriptions import parents
 from webhooks.support import explanations
 
 ROWS = 30
@@ -45,6 +46,7 @@ class OneDelivery(Page):
             event=delivery.event,
             endpoint=delivery.endpoint,
             attempts=attempts,
+            child_has_left=parents.has_left(delivery.event, self.merchant_id),
             hold=explanations.of_hold(delivery.endpoint),
             imminent=delivery.due_at and delivery.due_at < timezone.now() + WATCHED,
             verdict=explanations.of_delivery(delivery, attempts[0] if attempts else None),
@@ -70,4 +72,4 @@ class OneEvent(Page):
 
     def get(self, request: HttpRequest, event_id: UUID) -> HttpResponse:
         event = lookups.find_event(self.merchant_id, event_id)
-        return self.show("event", event=event, routes=explanations.routes(event))
+        return self.show("event", event=event, routes=explanations.routes(event, self.merchant_id))

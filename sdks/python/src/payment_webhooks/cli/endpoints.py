@@ -36,6 +36,12 @@ def list_endpoints(as_json: bool) -> None:
 
 @endpoints.command()
 @click.argument("url")
+@click.option(
+    "--children",
+    is_flag=True,
+    default=None,
+    help="Also get your children's events. This cannot be changed later.",
+)
 @endpoint_options.settings
 @json_option
 def add(url: str, as_json: bool, **typed: Any) -> None:

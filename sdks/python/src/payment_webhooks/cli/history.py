@@ -116,6 +116,7 @@ def list_deliveries(endpoint: str | None, limit: int, as_json: bool, **filters: 
     if not as_json:
         rows = ({**row, "endpoint_id": row["endpoint_id"][:8]} for row in rows)
     columns = {"created_at": "created", "event_id": "event", "endpoint_id": "endpoint"}
+    columns["event_merchant_id"] = "merchant"
     _show(rows, limit, as_json, id="id", status="status", attempt_count="tries", **columns)
 
 

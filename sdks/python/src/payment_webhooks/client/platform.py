@@ -4,6 +4,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from types import EllipsisType
 from typing import Any, Literal, Unpack, overload
 
 import requests
@@ -162,19 +163,30 @@ class PlatformClient(Transport):
     def lift_stop(self, stop_id: Id) -> None:
         self._call("DELETE", f"/stops/{segment(stop_id)}")
 
-    def create_merchant(self, id: str, *, name: str, email: str) -> types.Merchant:
-        return self._call("POST", "/merchants", given(id=id, name=name, email=email))
+    def create_merchant(
+        self, id: str, *, name: str, email: str, parent: str | None = None
+    ) -> types.Merchant:
+        return self._call("POST", "/merchants", given(id=id, name=name, email=email, parent=parent))
 
-    def list_merchants(self, *, page_size: int = 100) -> Iterator[types.Merchant]:
-        return self._list("/merchants", limit=page_size)
+    def list_merchants(
+        self, *, parent: str | None = None, page_size: int = 100
+    ) -> Iterator[types.Merchant]:
+        return self._list("/merchants", parent=parent, limit=page_size)
 
     def get_merchant(self, merchant_id: str) -> types.Merchant:
         return self._get(_merchant(merchant_id))
 
     def update_merchant(
-        self, merchant_id: str, *, name: str | None = None, email: str | None = None
+        self,
+        merchant_id: str,
+        *,
+        name: str | None = None,
+        email: str | None = None,
+        parent: str | EllipsisType | None = ...,
     ) -> types.Merchant:
-        return self._call("PATCH", _merchant(merchant_id), given(name=name, email=email))
+        """`parent=None` removes its parent, which cancels what is waiting for that one."""
+        body = given(name=name, email=email) | ({} if parent is ... else {"parent": parent})
+        return self._call("PATCH", _merchant(merchant_id), body)
 
     def export_merchant(self, merchant_id: str) -> Iterator[dict[str, Any]]:
         """Its records, each with a `kind`, as they are downloaded."""

@@ -53,6 +53,7 @@ class EndpointOptions(TypedDict, total=False):
     enabled: bool
     rate_limit: int
     ordered: bool
+    children: bool
     secret_rotation: int
     headers: Mapping[str, str] | None
     client_certificate: NewClientCertificate | None
@@ -98,6 +99,7 @@ class Endpoint(TypedDict):
     suspended_at: str | None
     rate_limit: int
     ordered: bool
+    children: bool
     secret_rotation: int
     key_id: str | None
     previous_expires_at: str | None
@@ -219,6 +221,7 @@ class Redelivery(TypedDict):
 
 class Event(TypedDict):
     id: str
+    merchant_id: str
     type: str
     test: bool
     subject: str | None
@@ -234,6 +237,7 @@ class Event(TypedDict):
 class Delivery(TypedDict):
     id: str
     event_id: str
+    event_merchant_id: str | None
     endpoint_id: str
     version: int
     status: DeliveryStatus

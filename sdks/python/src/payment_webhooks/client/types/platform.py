@@ -47,7 +47,7 @@ class AuditPage(TypedDict):
 
 
 class PlatformEvent(Event):
-    merchant_id: str
+    parent_id: str | None
     idempotency_key: str | None
     withdrawal_id: str | None
     deliveries: list[Delivery]
@@ -163,6 +163,7 @@ class Merchant(TypedDict):
     id: str
     name: str
     email: str
+    parent: str | None
     notice_addresses: list[str]
     created_at: str
 
