@@ -241,9 +241,7 @@ def test_a_sample_is_never_delivered_recovered_or_counted(shop, endpoint, clock)
 
 def test_an_idle_poll_writes_nothing_and_uses_the_feeds_index(merchant, reader):
     payment = {"payment_id": "pay_1", "amount": 1, "currency": "EUR"}
-    publishing.publish_batch(
-        [{"merchant": "acme", "type": "payment.failed", "data": payment}] * 500
-    )
+    publishing.publish_each([{"merchant": "acme", "type": "payment.failed", "data": payment}] * 500)
     with connection.cursor() as database:
         database.execute("ANALYZE webhooks_event")
         reader.drain(limit=250)

@@ -56,7 +56,7 @@ def test_a_late_retry_of_a_failure_cannot_follow_the_capture(pay, receiver, disp
 
 def test_a_batch_arrives_in_its_own_order(merchant, endpoint, receiver, dispatch):
     events = [event_for(merchant, subject=f"order-{number % 3}") for number in range(30)]
-    ids = [str(receipt.id) for receipt in publishing.publish_batch(events)]
+    ids = [str(receipt.id) for receipt in publishing.publish_each(events)]
 
     dispatch()
 

@@ -71,7 +71,7 @@ def test_sending_never_reads_the_retries_that_are_not_due(
     add_retries(WAITING)
 
     with reading(WAITING) as wasteful:
-        publishing.publish_batch([event_for(merchant, subject=f"order-{n % 4}") for n in range(12)])
+        publishing.publish_each([event_for(merchant, subject=f"order-{n % 4}") for n in range(12)])
         dispatch()
 
     assert not wasteful, "\n\n".join(wasteful)

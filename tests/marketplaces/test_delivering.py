@@ -57,7 +57,7 @@ def test_a_batch_of_many_merchants_reaches_each_parent_once(ledger, market, for_
         type(market)(id=f"seller-{number}", parent=market) for number in range(499)
     )
 
-    receipts = publishing.publish_batch([steps.event_for(each) for each in (*sellers, market)])
+    receipts = publishing.publish_each([steps.event_for(each) for each in (*sellers, market)])
 
     assert {receipt.deliveries for receipt in receipts} == {2}
 

@@ -14,7 +14,7 @@ from tests.captures import BOTH, V1, V2, put
 from tests.steps import PAYMENT, event_for
 from webhooks.history import event_keys, retention
 from webhooks.models import Bookmark, Event, EventKey, IdSalt
-from webhooks.publishing import publish_batch, publish_event
+from webhooks.publishing import publish_each, publish_event
 
 pytestmark = pytest.mark.django_db
 
@@ -82,7 +82,7 @@ def test_a_key_used_again_after_pruning_does_not_look_like_a_duplicate(event, cl
     ids = []
     for _ in range(3):
         lost = lost_in_a_restore(event)
-        new, repeat = publish_batch([event] * 2)
+        new, repeat = publish_each([event] * 2)
         assert (new.id, new.repeat, repeat.id, repeat.repeat) == (lost, False, lost, True)
         assert json.loads(bytes(Event.objects.get().body))["id"] == str(lost)
         ids.append(lost)
@@ -112,7 +112,7 @@ def test_the_same_key_at_once_is_one_event(event):
 
 
 def test_equal_events_in_one_batch_are_stored_once(event):
-    receipts = publish_batch([event] * 3)
+    receipts = publish_each([event] * 3)
 
     assert [receipt.repeat for receipt in receipts] == [False, True, True]
     assert {receipt.id for receipt in receipts} == {Event.objects.get().id}
@@ -140,4 +140,4 @@ def test_copying_the_keys_in_an_upgrade_carries_on_where_it_was_interrupted(even
         migration.copy_keys(apps, mock.Mock(connection=connection))
 
     assert sum("INSERT" in query["sql"] for query in queries) == 1
-    assert [(r.id, r.repeat) for r in publish_batch(events)] == [(id, True) for id in ids]
+    assert [(r.id, r.repeat) for r in publish_each(events)] == [(id, True) for id in ids]

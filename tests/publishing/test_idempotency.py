@@ -6,7 +6,7 @@ from tests import races
 from tests.steps import PAYMENT, event_for, statuses
 from webhooks.contract.refusals import Conflict
 from webhooks.models import Event
-from webhooks.publishing import Receipt, publish_batch, publish_event
+from webhooks.publishing import Receipt, publish_each, publish_event
 
 pytestmark = pytest.mark.django_db
 
@@ -38,24 +38,27 @@ def test_a_key_used_for_something_else_is_a_conflict_that_says_what_differs(even
 def test_a_key_belongs_to_one_merchant_and_type(event, make_merchant):
     other = make_merchant("other")
 
-    publish_batch([event, event | {"type": "payment.failed"}, event | {"merchant": other.id}])
+    publish_each([event, event | {"type": "payment.failed"}, event | {"merchant": other.id}])
 
     assert Event.objects.count() == 3
 
 
 def test_a_repeat_within_a_batch_gets_the_first_id(event):
-    first, *repeats = publish_batch([event] * 120)
+    first, *repeats = publish_each([event] * 120)
 
     assert not first.repeat
     assert set(repeats) == {Receipt(first.id, deliveries=1, repeat=True)}
     assert statuses() == {"PENDING": 1}
 
 
-def test_a_conflict_within_a_batch_stores_neither(event):
-    with pytest.raises(Conflict, match=r"^events\[1\]\.idempotency_key"):
-        publish_batch([event, event | {"subject": "other"}])
+def test_a_conflict_within_a_batch_is_refused(event):
+    first, second = publish_each([event, event | {"subject": "other"}])
 
-    assert not Event.objects.exists()
+    assert (first.id, type(second), second.field) == (
+        Event.objects.get().id,
+        Conflict,
+        "idempotency_key",
+    )
 
 
 @races.committing
@@ -81,7 +84,7 @@ def test_a_repeat_waits_for_the_first_to_commit(event):
 def test_batches_with_the_same_keys_in_opposite_order_do_not_deadlock(event):
     events = [event | {"idempotency_key": f"key-{number}"} for number in range(500)]
 
-    one, other = races.at_once(partial(publish_batch, events), partial(publish_batch, events[::-1]))
+    one, other = races.at_once(partial(publish_each, events), partial(publish_each, events[::-1]))
 
     assert [receipt.id for receipt in one] == [receipt.id for receipt in reversed(other)]
     assert statuses() == {"PENDING": 500}

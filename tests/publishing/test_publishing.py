@@ -7,7 +7,7 @@ from django.db import transaction
 from tests import races
 from tests.steps import OWNER, PAYMENT, event_for, statuses
 from webhooks import endpoints, publishing
-from webhooks.contract.refusals import Conflict, Invalid, TooLarge
+from webhooks.contract.refusals import Conflict, Invalid
 from webhooks.models import Delivery, Event
 
 pytestmark = pytest.mark.django_db
@@ -62,27 +62,12 @@ def test_numbers_order_and_awkward_text_arrive_as_published_on_every_attempt(
 def test_a_batch_is_answered_and_stored_in_its_own_order(merchant, endpoint):
     keys = [f"key-{number}" for number in range(500, 0, -1)]
 
-    receipts = publishing.publish_batch([event_for(merchant, idempotency_key=k) for k in keys])
+    receipts = publishing.publish_each([event_for(merchant, idempotency_key=k) for k in keys])
 
     stored = Event.objects.order_by("accepted_at").values_list("id", "idempotency_key")
     assert list(stored) == [(r.id, key) for r, key in zip(receipts, keys, strict=True)]
     queued = Delivery.objects.order_by("id").values_list("event_id", flat=True)
     assert list(queued) == [receipt.id for receipt in receipts]
-
-
-def test_one_bad_event_stops_its_whole_batch_and_is_named(merchant, endpoint):
-    with pytest.raises(Invalid, match=r"^events\[1\]\.data\.payment_id: is required"):
-        publishing.publish_batch(
-            [event_for(merchant), event_for(merchant, data={"amount": 1, "currency": "EUR"})]
-        )
-
-    assert not Event.objects.exists()
-    assert not Delivery.objects.exists()
-
-
-def test_a_batch_of_501_is_refused(merchant):
-    with pytest.raises(TooLarge, match="501 events; the limit is 500"):
-        publishing.publish_batch([event_for(merchant)] * 501)
 
 
 @races.committing
@@ -120,7 +105,7 @@ def test_a_refusal_leaves_the_callers_transaction_usable(merchant, endpoint):
         with pytest.raises(Conflict):
             publishing.publish_event(event_for(merchant, idempotency_key="k", subject="other"))
         with pytest.raises(Invalid):
-            publishing.publish_batch([event_for(merchant), "not an event"])
+            publishing.publish_event("not an event")
         publishing.publish_event(event_for(merchant))
 
     assert statuses() == {"PENDING": 2}

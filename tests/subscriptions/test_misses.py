@@ -45,7 +45,7 @@ def test_the_batch_is_accepted_and_the_miss_is_explained_and_counted(
     old, make_merchant, receiver, dispatch, django_capture_on_commit_callbacks
 ):
     with django_capture_on_commit_callbacks(execute=True):
-        receipts = publishing.publish_batch([event({2: V2}), event_for(make_merchant("other"))])
+        receipts = publishing.publish_each([event({2: V2}), event_for(make_merchant("other"))])
     dispatch()
 
     assert receipts[0].deliveries == 1
@@ -93,7 +93,7 @@ def test_a_lower_version_that_its_filters_cannot_judge_is_a_miss(old, receiver, 
 
 
 def test_the_repeat_can_be_in_the_same_batch(old):
-    receipts = publishing.publish_batch([event({2: V2}), event(BOTH), event(BOTH)])
+    receipts = publishing.publish_each([event({2: V2}), event(BOTH), event(BOTH)])
 
     assert [receipt.deliveries for receipt in receipts] == [1, 2, 2]
     assert old.deliveries.count() == 1

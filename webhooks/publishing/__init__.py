@@ -5,7 +5,6 @@ from webhooks.publishing.accepting import (
     MAX_BATCH_EVENTS,
     Receipt,
     publish,
-    publish_batch,
     publish_each,
     publish_event,
 )
@@ -15,7 +14,6 @@ __all__ = [
     "MAX_BATCH_EVENTS",
     "Receipt",
     "publish",
-    "publish_batch",
     "publish_each",
     "publish_event",
 ]

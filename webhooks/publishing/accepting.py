@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from merchants.models import Merchant
 from webhooks import sql
-from webhooks.contract.refusals import Conflict, Invalid, Refusal, TooLarge
+from webhooks.contract.refusals import Conflict, Invalid, Refusal
 from webhooks.history import event_keys, own_ids, partitions
 from webhooks.keys import payload_keys
 from webhooks.models import Event
@@ -67,19 +67,6 @@ def publish_event(event: object) -> Receipt:
     if isinstance(result, Refusal):
         raise result
     return result
-
-
-def publish_batch(events: Sequence[object]) -> list[Receipt]:
-    """Accept all of these events, or none of them."""
-    if len(events) > MAX_BATCH_EVENTS:
-        raise TooLarge(f"has {len(events):,} events; the limit is {MAX_BATCH_EVENTS}.", "events")
-    receipts = []
-    with transaction.atomic():
-        for index, result in enumerate(publish_each(events)):
-            if isinstance(result, Refusal):
-                raise result.within(f"events[{index}]")
-            receipts.append(result)
-    return receipts
 
 
 def publish_each(events: Sequence[object]) -> list[Receipt | Refusal]:
