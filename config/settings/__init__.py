@@ -7,6 +7,7 @@ from config.settings.kafka import *
 from config.settings.logins import *
 from config.settings.logs import *
 from config.settings.mail import *
+from config.settings.outbox import *
 from config.settings.queues import *
 from config.settings.storage import *
 from config.settings.tracing import *

@@ -11,7 +11,6 @@ from psycopg2.extensions import parse_dsn
 
 from config import data_folder, postgresql
 from config.settings.environment import DEMO, each, read, server_url
-from config.settings.outbox import WEBHOOKS_OUTBOXES  # noqa: F401
 from config.settings.vault import WEBHOOKS_KEY_SERVICE
 
 WEBHOOKS_DATA_DIR = read("WEBHOOKS_DATA_DIR", Path, "var").resolve() / ("demo" if DEMO else "")

@@ -1,4 +1,4 @@
-"""Keeping what a task or a Kafka record held and we refused, since its sender cannot be told."""
+"""Keeping a task, Kafka record or outbox row that we refused, since its sender cannot be told."""
 
 import hashlib
 import json

@@ -36,8 +36,8 @@ class RejectedPublishAdmin(ExportableAdmin[RejectedPublish]):
     section = "Platform"
     menu_order = 1
     intro = (
-        "Events that came as tasks or Kafka records and that we refused. No merchant has "
-        "them. Replay them once the cause, such as an unknown merchant, is gone."
+        "Events that came as tasks, Kafka records or outbox rows and that we refused. No "
+        "merchant has them. Replay them once the cause, such as an unknown merchant, is gone."
     )
     newest_by = "created_at"
     filters = RejectedFilters
