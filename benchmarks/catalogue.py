@@ -29,6 +29,8 @@ SCENARIOS = {
         peak.peak_api,
         peak.peak_tasks,
         peak.peak_kafka,
+        peak.peak_outbox,
+        peak.outbox_dump,
         peak.ordered,
         peak.traced,
         peak.cold,

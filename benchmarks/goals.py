@@ -29,6 +29,8 @@ GOALS = (
     Goal("The peak's latency, as calls", _PROMPT, "peak-api", judges.prompt),
     Goal("The peak's latency, as tasks", _PROMPT, "peak-tasks", judges.prompt),
     Goal("The peak as Kafka records", _PEAK, "peak-kafka", judges.peak),
+    Goal("The peak as rows of an outbox", _PEAK, "peak-outbox", judges.peak),
+    Goal("The same, beside a long transaction", "the rate holds", "outbox-dump", judges.rate_holds),
     Goal(
         "Memory of all processes at the peak",
         f"under {MEMORY_MB} MB by PSS",

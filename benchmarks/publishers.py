@@ -4,17 +4,20 @@ import base64
 import json
 import selectors
 import socket
+import threading
 import time
 import uuid
 from collections import Counter, deque
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol
 
+import psycopg2
 from celery import Celery
 
 from benchmarks import events
 from benchmarks.lab import Site
-from testbed.kafka import Kafka
+from testbed import Kafka, Outbox
 
 
 class Publisher(Protocol):
@@ -134,3 +137,32 @@ class Records:
 
     def _note_failure(self, error: object, record: object) -> None:
         self.errors[str(error)] += 1
+
+
+class Rows:
+    """Rows of an outbox, each in a transaction of its own, over up to 16 connections."""
+
+    def __init__(self, outbox: Outbox) -> None:
+        self.errors: Counter[str] = Counter()
+        self._url, self._own = outbox.owner_url, threading.local()
+        self._threads = ThreadPoolExecutor(16, initializer=self._connect)
+        self._inserts: deque[Future[None]] = deque()
+
+    def send(self, numbers: range) -> None:
+        self._inserts.extend(self._threads.submit(self._insert, number) for number in numbers)
+
+    def wait(self, seconds: float) -> bool:
+        time.sleep(seconds)
+        while self._inserts and self._inserts[0].done():
+            if error := self._inserts.popleft().exception():
+                self.errors[str(error)] += 1
+        return bool(self._inserts)
+
+    def _connect(self) -> None:
+        connection = psycopg2.connect(self._url)
+        connection.autocommit = True
+        self._own.cursor = connection.cursor()
+
+    def _insert(self, number: int) -> None:
+        insert = "INSERT INTO webhook_outbox (event) VALUES (%s)"
+        self._own.cursor.execute(insert, [events.as_json(number)])

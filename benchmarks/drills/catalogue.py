@@ -7,7 +7,7 @@ from typing import Literal
 
 from benchmarks.drills import faults, restoring
 from benchmarks.drills.site import Extra, Site
-from testbed import free_port
+from testbed import Postgres, free_port
 
 # A dispatcher's lease lasts 8 s.
 PAST_THE_LEASE = 10.0
@@ -152,6 +152,33 @@ DRILLS = [
         strike=partial(faults.kill_in_a_group, "kafka"),
         restore=lambda site: site.stack.add("kafka"),
         extra="kafka",
+    ),
+    Drill(
+        "kill-outbox-reader",
+        strike=partial(faults.kill_in_a_group, "outbox"),
+        restore=lambda site: site.stack.add("outbox"),
+        extra="outbox",
+    ),
+    Drill(
+        "restart-postgresql-with-outbox",
+        strike=lambda site: site.postgres.stop(),
+        restore=lambda site: site.postgres.start(),
+        publishing=503,
+        sending_goes_on=False,
+        may_repeat=True,
+        extra="outbox",
+    ),
+    Drill(
+        "restart-outbox-database",
+        strike=partial(faults.between_commit_and_delete, Postgres.stop),
+        restore=lambda site: site.extra.server.start(),
+        extra="outbox",
+    ),
+    Drill(
+        "crash-outbox-database",
+        strike=partial(faults.between_commit_and_delete, Postgres.crash),
+        restore=lambda site: site.extra.server.start(),
+        extra="outbox",
     ),
     Drill(
         "kill-worker",

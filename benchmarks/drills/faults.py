@@ -1,10 +1,11 @@
 """The steps of those faults and returns that take more than a line."""
 
 import time
+from collections.abc import Callable
 
 from benchmarks.drills.site import Site
 from benchmarks.shards import wait_until_shared_out
-from testbed import Process, wait_until
+from testbed import Postgres, Process, wait_until
 from testbed.postgres import query
 
 # How long a process may take to exit after SIGTERM.
@@ -35,6 +36,13 @@ def kill_in_a_group(name: str, site: Site) -> None:
     """A group takes milliseconds, so it is slowed for the kill to come before its commit."""
     with site.stack.slow_commits():
         site.stack.wait_for_slow_commit(name).kill()
+
+
+def between_commit_and_delete(end: Callable[[Postgres], None], site: Site) -> None:
+    """End the publisher's server while the reader commits rows, so that it must read them again."""
+    with site.stack.slow_commits():
+        site.stack.wait_for_slow_commit("outbox")
+        end(site.extra.server)
 
 
 def wake_and_leave_alone(site: Site) -> None:

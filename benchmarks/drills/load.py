@@ -11,15 +11,16 @@ from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
 from typing import Any, Literal
 
+import psycopg2
 from celery import Celery
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from benchmarks.drills.site import Site
-from testbed import Kafka, Sentinel, payment
+from testbed import Kafka, Outbox, Sentinel, payment
 from testbed.throwaway import Throwaway
 
-Route = Literal["api", "task", "kafka"]
+Route = Literal["api", "task", "kafka", "outbox"]
 THREADS = 100
 
 
@@ -66,6 +67,9 @@ class Load(Throwaway):
         if isinstance(site.extra, Kafka):
             self._producer = site.extra.producer()
             self._routes["kafka"] = self._produce
+        if isinstance(site.extra, Outbox):
+            self._connection, self._one_insert = None, threading.Lock()
+            self._routes["outbox"] = self._insert
 
     def _open(self) -> None:
         self._cleanup.callback(self._raise_own_errors)
@@ -136,3 +140,15 @@ class Load(Throwaway):
         for event in events:
             self._producer.produce(topic, json.dumps(event), event["merchant"])
         offer.enqueued = self._producer.flush(10) == 0
+
+    def _insert(self, offer: Offer, events: list[dict[str, Any]]) -> None:
+        """On one connection, since a new one costs more than the service takes for the event."""
+        with self._one_insert:
+            try:
+                self._connection = self._connection or psycopg2.connect(self._site.extra.owner_url)
+                with self._connection, self._connection.cursor() as cursor:
+                    cursor.execute(Outbox.INSERT, [list(map(json.dumps, events))])
+            except psycopg2.Error:
+                self._connection = None
+                return
+        offer.enqueued = True

@@ -11,6 +11,7 @@ from testbed import (
     Authority,
     Kafka,
     Merchant,
+    Outbox,
     Postgres,
     Redis,
     Relay,
@@ -41,7 +42,9 @@ SHORT = Form(
 
 
 # What a drill needs beside the lone PostgreSQL and Redis.
-Extra = Literal["kafka", "standby", "relay", "sentinel", "cluster behind", "cluster ahead", None]
+Extra = Literal[
+    "kafka", "outbox", "standby", "relay", "sentinel", "cluster behind", "cluster ahead", None
+]
 
 
 @dataclass(frozen=True)
@@ -71,8 +74,8 @@ def open_site(form: Form, kind: Extra) -> Iterator[Site]:
         extra = _add(kind, environment, parts.enter_context, postgres, redis, ca)
         stack = parts.enter_context(Stack(environment))
         stack.start()
-        if kind == "kafka":
-            stack.add("kafka")
+        if kind in stack.commands:
+            stack.add(kind)
         # One endpoint each, so that an event is exactly one request.
         merchants = [stack.platform.create_merchant() for _ in range(form.endpoints)]
         for merchant in merchants:
@@ -95,6 +98,9 @@ def _add(
             server = start(Kafka(ca))
             topic = server.create_topic(partitions=3)
             environment |= {"KAFKA_BOOTSTRAP_SERVERS": server.address, "KAFKA_TOPICS": topic}
+        case "outbox":
+            server = Outbox(start(Postgres()))
+            environment["WEBHOOKS_OUTBOX_URLS"] = server.url
         case "standby":
             server = start(Postgres(standby_of=postgres))
             postgres.set("synchronous_standby_names", "*")

@@ -109,7 +109,7 @@ def judge(drill: Drill, seen: Evidence) -> Verdict:
         "the fault strikes with requests in flight": bool(in_flight),
         "no accepted event is lost": not lost,
         "every accepted event is recorded as delivered": accepted <= seen.delivered,
-        "a task or record that its broker kept is accepted": all(
+        "a task, record or row that its broker or outbox kept is accepted": all(
             o.began < excused_until for o in dropped
         ),
         "a payment becomes one event": len(event_of) == len(copies),

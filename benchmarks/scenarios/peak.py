@@ -14,9 +14,9 @@ from benchmarks.lab import Lab, Site
 from benchmarks.load import Load
 from benchmarks.meter import Meter
 from benchmarks.options import PORTS
-from benchmarks.publishers import Calls, Publisher, Records, Tasks
+from benchmarks.publishers import Calls, Publisher, Records, Rows, Tasks
 from benchmarks.scenarios.draining import Figures
-from testbed import Collector
+from testbed import Collector, Outbox, Postgres
 from testbed.kafka import Kafka
 
 HANGING = 500
@@ -51,6 +51,29 @@ def peak_kafka(lab: Lab) -> Figures:
             site.start("kafka")
             start_warm(site)
             return offer(site, Records(broker, topic), 120)
+
+
+def peak_outbox(lab: Lab) -> Figures:
+    """The peak for two minutes, as rows that are committed singly in another PostgreSQL."""
+    return _through_an_outbox(lab, during_a_dump=False)
+
+
+def outbox_dump(lab: Lab) -> Figures:
+    """The same, while an open transaction there keeps every deleted row from being vacuumed."""
+    return _through_an_outbox(lab, during_a_dump=True)
+
+
+def _through_an_outbox(lab: Lab, *, during_a_dump: bool) -> Figures:
+    with Postgres() as server:
+        outbox = Outbox(server)
+        with lab.site(WEBHOOKS_OUTBOX_URLS=outbox.url) as site:
+            # Its CPU is the publisher's, and is not to be counted with our PostgreSQL's.
+            server.process.name = "publisher"
+            site.other_servers.append(server.process)
+            site.start("outbox")
+            start_warm(site)
+            with outbox.uncommitted("") if during_a_dump else nullcontext():
+                return offer(site, Rows(outbox), 120)
 
 
 def traced(lab: Lab) -> Figures:
