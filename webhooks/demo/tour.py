@@ -16,7 +16,7 @@ from webhooks.demo import HOST, certificates, logins, screen, traffic
 from webhooks.demo.receiver import Arrival
 from webhooks.demo.shops import Broken, Flaky, Healthy, Slow
 from webhooks.models import Delivery
-from webhooks.processes import web
+from webhooks.processes import listening
 from webhooks.processes.supervisor import Supervisor
 
 PATIENCE_SECONDS = 90
@@ -37,7 +37,7 @@ def run(*, once: bool) -> None:
 
 def _run(cleanup: ExitStack, folder: Path, *, once: bool) -> None:
     cleanup.enter_context(_only_demo_in(folder))
-    with web.listen(HOST, 0 if once else settings.PORT) as probe:
+    with listening.listen(HOST, 0 if once else settings.PORT) as probe:
         port = probe.getsockname()[1]
     url = f"http://{HOST}:{port}"
 

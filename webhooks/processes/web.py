@@ -1,12 +1,9 @@
 """The web process: gunicorn starts and watches the workers, and each serves HTTP with uvicorn."""
 
-import errno
 import logging
-import socket
 from typing import Any
 
 from django.conf import settings
-from django.core.management import CommandError
 from django.urls import get_resolver
 from gunicorn import glogging
 from gunicorn.app.base import BaseApplication
@@ -19,8 +16,8 @@ from webhooks.processes import (
     tune_interpreter,
 )
 from webhooks.processes.asgi import Application
+from webhooks.processes.listening import listen
 
-EVERY_ADDRESS = "0.0.0.0"  # noqa: S104 - a platform's router connects from outside the container
 OPEN_FILES = 8192
 
 
@@ -37,19 +34,6 @@ def run() -> None:
         # It would be created in the home folder, and shared by every server of that user.
         control_socket_disable=True,
     ).run()
-
-
-def listen(host: str, port: int) -> socket.socket:
-    host = host.strip("[]") or EVERY_ADDRESS
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family)
-    except (OSError, OverflowError) as error:
-        if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
-            reason = f"Port {port} is in use. Stop what listens there, or set PORT to another."
-        else:
-            reason = f"Cannot listen on HOST {host!r} and PORT {port}: {error}"
-        raise CommandError(reason) from None
 
 
 class _Worker(UvicornWorker):  # type: ignore[misc]

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError, call_command
 
 from webhooks.demo import tour
-from webhooks.processes import supervisor, web
+from webhooks.processes import listening, supervisor
 
 
 class Command(BaseCommand):
@@ -44,7 +44,7 @@ class Command(BaseCommand):
                 self._serve()
 
     def _serve(self) -> None:
-        web.listen(settings.HOST, settings.PORT).close()
+        listening.listen(settings.HOST, settings.PORT).close()
         try:
             call_command("migrate", interactive=False, skip_checks=False)
         except db.OperationalError as error:

@@ -6,7 +6,7 @@ from django.core.management import BaseCommand, CommandError
 from django.utils.module_loading import import_string
 
 from webhooks.operations import logs, outage_log, redis_client
-from webhooks.processes import own_database, supervisor
+from webhooks.processes import healthz, own_database, supervisor
 from webhooks.reporting import heartbeats
 
 # Imported only when they are run, so that no process holds another's libraries in memory.
@@ -32,6 +32,11 @@ class Command(BaseCommand):
             action="store_true",
             help="stop when standard input closes, so as not to outlive `serve`",
         )
+        parser.add_argument(
+            "--healthz",
+            action="store_true",
+            help="answer /healthz on PORT, for a container's probes, as `web` always does",
+        )
 
     def handle(self, *args: str, name: str, supervised: bool, **options: Any) -> None:
         if supervised:
@@ -42,8 +47,11 @@ class Command(BaseCommand):
         if (fault := redis_client.why_unusable()) and fault != redis_client.UNTRUSTED:
             raise CommandError(fault)
         own_database.require()
+        run = import_string(f"webhooks.processes.{_RUN[name]}")
+        if options["healthz"] and name != "web":
+            healthz.serve_in_background()
         try:
-            import_string(f"webhooks.processes.{_RUN[name]}")()
+            run()
         finally:
             db.close_old_connections()
             heartbeats.sign_off()
