@@ -1,0 +1,1 @@
+"""The Helm chart, installed and upgraded under load on a real control plane."""
