@@ -20,7 +20,7 @@ class WebhooksConfig(AppConfig):
         if settings.WEBHOOKS_EMAIL_TEMPLATES:
             from webhooks.messaging import email_templates  # noqa: PLC0415 - needs the models
 
-            email_templates.log_faults()
+            email_templates.log_faults(settings.WEBHOOKS_EMAIL_TEMPLATES)
 
 
 def _install(plan: Sequence[tuple[object, bool]] = (), **signal: Any) -> None:

@@ -107,7 +107,7 @@ def test_faults_in_the_folder_are_logged_at_start(folder, caplog):
     for name, text in {"suspnded.txt": "", "failing.txt": "{% if %}", "_part.txt": "ok"}.items():
         (folder / name).write_text(text)
 
-    email_templates.log_faults()
+    email_templates.log_faults(folder)
 
     broken, misnamed = caplog.messages
     assert "failing.txt cannot be used" in broken

@@ -153,7 +153,13 @@ def add_sample(
         accepted_at=now,
         feed_position=_take_positions(_lock(merchant_id), 1)[0],
         body=envelope.build(
-            id, event_type, now, version, payloads.spell(example).encode(), test=True
+            id,
+            event_type,
+            now,
+            version,
+            payloads.spell(example).encode(),
+            test=True,
+            source=settings.WEBHOOKS_EVENT_SOURCE,
         ),
     )
     return _entry(sample, version, bytes(sample.body))

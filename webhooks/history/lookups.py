@@ -81,7 +81,8 @@ def matching_events(
 ) -> QuerySet[Event]:
     """`lookup` is a field and its value, and `equal` filters on columns. No body is loaded."""
     found = references.exactly(Event.objects.filter(merchant_id=merchant_id), **equal)
-    for field, value in filter(None, [lookup, external_id and (EXTERNAL_ID, external_id)]):
+    external = (EXTERNAL_ID, external_id) if external_id else None
+    for field, value in filter(None, [lookup, external]):
         named = references.exactly(
             Lookup.objects.filter(merchant=merchant_id), field=field, value=value
         )

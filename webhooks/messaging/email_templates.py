@@ -49,9 +49,8 @@ def write(template: str, subject: str, merchant: Merchant | None, **facts: objec
     return Email(" ".join(subject.split()), body.strip() + "\n")
 
 
-def log_faults() -> None:
+def log_faults(folder: Path) -> None:
     """Say at start what is wrong in the operator's folder. It is no reason to stop payments."""
-    folder = settings.WEBHOOKS_EMAIL_TEMPLATES
     ours = (files("webhooks") / "templates/webhooks/email").iterdir()
     emails = {each.name.removesuffix(".txt") for each in ours} - _PARTS
     known = {f"{name}{suffix}" for name in emails for suffix in (".txt", ".subject.txt")}

@@ -128,8 +128,9 @@ def opened_with(sessions: Mapping[str, str]) -> dict[str, Visit]:
     """The visit of each session that we still remember, under the same key."""
     names = {api_keys.digest(session): name for name, session in sessions.items()}
     found = Visit.objects.filter(session_digest__in=names).select_related("merchant")
-    is_open = Exists(_current().filter(id=OuterRef("id")))
-    return {names[str(visit.session_digest)]: visit for visit in found.annotate(is_open=is_open)}
+    current = Exists(_current().filter(id=OuterRef("id")))
+    found = found.annotate(is_open=current)  # type: ignore[no-redef]
+    return {names[str(visit.session_digest)]: visit for visit in found}
 
 
 def wind_down(replaced: Iterable[Visit]) -> None:

@@ -18,6 +18,7 @@ from webhooks.models import Attempt, Delivery, Event, Notice, StoredAnswer
 from webhooks.models.bulk_job import JobPing
 from webhooks.models.days import days_of
 from webhooks.models.event import REFERENCES
+from webhooks.models.lookup import EXTERNAL_ID
 from webhooks.publishing import rejected_erasure
 
 # The columns, besides its body, that hold what its publisher wrote or something that follows from
@@ -42,7 +43,9 @@ def erase(actor: audit.Actor, event: Event) -> None:
         # It may have been sent until now, and pruning will no longer know its key.
         event_keys.note_late_pruning([event_keys.key_id(locked.merchant_id, locked.type, key)])
     row.update(body=b"", size=0, **dict.fromkeys(_ERASED_COLUMNS))
-    for rows in (locked.later_bodies, locked.lookups, locked.misses):
+    # Its external id stays, as its own id does: the log of its requests holds both.
+    lookups = locked.lookups.exclude(field=EXTERNAL_ID)
+    for rows in (locked.later_bodies, lookups, locked.misses):
         rows.all().delete()
     # An answer that is in flight is stored without its text once its delivery has left the queue.
     holding.cancel_erased(locked.deliveries.all())

@@ -50,7 +50,7 @@ class EventAdmin(ExportableAdmin[Event]):
     logged_as = "id"
     fields = (
         *("id", "merchant", "type", "order_id", "payment_id"),
-        *("subject", "idempotency_key", "accepted_at"),
+        *("subject", "external_id", "idempotency_key", "accepted_at"),
     )
     change_form_template = "desk/event.html"
     csv_header = (
