@@ -34,9 +34,8 @@ _ALWAYS: dict[int, Any] = {
     pycurl.DNS_CACHE_TIMEOUT: 30,
     pycurl.UPLOAD_BUFFERSIZE: 16 * 1024,
 }
-# The only TLS 1.2 ciphers that we offer: each has forward secrecy and is an AEAD. The security
-# level refuses Diffie-Hellman groups and RSA keys of under 2,048 bits.
-_TLS_1_2_CIPHERS = "ECDHE+AESGCM:ECDHE+CHACHA20:DHE+aRSA+AESGCM:DHE+aRSA+CHACHA20:@SECLEVEL=2"
+# The only TLS 1.2 ciphers that we offer: each has forward secrecy and is an AEAD.
+_TLS_1_2_CIPHERS = "ECDHE+AESGCM:ECDHE+CHACHA20"
 # A header with no value stops libcurl from adding its own.
 _NOT_SENT = ["Expect:"]
 
