@@ -11,13 +11,12 @@ class MerchantExists(Exception):
 
 
 @transaction.atomic
-def create(actor: audit.Actor, *, id: str, name: str, email: str) -> Merchant:
-    merchant, created = Merchant.objects.get_or_create(
-        id=id, defaults={"name": name, "email": email}
-    )
+def create(actor: audit.Actor, *, id: str, name: str, email: str, **further: object) -> Merchant:
+    values = {"name": name, "email": email, **further}
+    merchant, created = Merchant.objects.get_or_create(id=id, defaults=values)
     if not created:
         raise MerchantExists(id)
-    audit.record(actor, "merchant.created", id, id, name=name, email=email)
+    audit.record(actor, "merchant.created", id, id, **values)
     return merchant
 
 

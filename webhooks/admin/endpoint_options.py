@@ -46,11 +46,26 @@ def of_requests(endpoint: Endpoint) -> Facts:
         ("Custom headers", ", ".join(endpoint.header_names) or "None"),
         ("Client certificate", _client_certificate(endpoint.client_certificate)),
         ("Trusted roots", _roots(endpoint.trusted_root)),
+        ("TLS", tls_versions(endpoint)),
     ]
 
 
 def subscription(endpoint: Endpoint) -> str:
     return "Every event" if "*" in endpoint.events else ", ".join(endpoint.events)
+
+
+def tls_versions(endpoint: Endpoint) -> str:
+    last_day = endpoint.tls_1_2_allowed_until
+    return f"TLS 1.3, or TLS 1.2 until {last_day}" if last_day else "TLS 1.3 only"
+
+
+def tls_badge(endpoint: Endpoint) -> str:
+    """Empty for an endpoint that simply uses TLS 1.3."""
+    if endpoint.deleted_at:
+        return ""
+    if last_day := endpoint.tls_1_2_allowed_until:
+        return wording.badge(f"TLS 1.2 until {last_day}", "warn")
+    return wording.badge("No TLS 1.3", "bad") if endpoint.suspended_for_tls else ""
 
 
 def _if_used(endpoint: Endpoint) -> Facts:

@@ -45,6 +45,7 @@ GRANTS = {
     "webhooks.add_stop": "operations",
     "webhooks.add_tokenkey": "operations",
     "webhooks.add_withdrawal": "operations",
+    "webhooks.change_endpoint": "operations",
     "webhooks.change_eventtype": "operations",
     "webhooks.change_profile": "operations",
     "webhooks.view_tokenkey": "operations",

@@ -20,10 +20,10 @@ EVENTS_AT_ONCE = 50
 ROWS_AT_ONCE = 500
 
 _FIELDS = {
-    "merchant": "id name email parent_id notice_addresses created_at",
+    "merchant": "id name email parent_id notice_addresses endpoint_limit created_at",
     "key": "id name last_four scopes created_at expires_at revoked_at",
     "endpoint": "id url status mode description events versions filters rate_limit ordered "
-    "children profile_id header_names oauth jwt content_type created_at deleted_at",
+    "children profile_id header_names oauth jwt content_type tls_1_2_until created_at deleted_at",
     "event": "id type test subject payment_id order_id idempotency_key accepted_at erased "
     "withdrawn_at",
     "delivery": "id event_id event_merchant_id endpoint_id version status trigger reason "

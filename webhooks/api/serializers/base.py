@@ -1,7 +1,7 @@
 """The kinds of field that every route shares."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
@@ -64,6 +64,11 @@ class Moment(serializers.DateTimeField):
 
     def to_internal_value(self, value: object) -> datetime:
         return typed_input.moment(value, self.field_name or "", end=self.end)
+
+
+class Day(serializers.DateField):
+    def to_internal_value(self, value: object) -> date:
+        return typed_input.day(value, self.field_name or "")
 
 
 class Mode(serializers.ChoiceField):

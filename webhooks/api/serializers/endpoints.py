@@ -8,7 +8,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from webhooks import models
-from webhooks.api.serializers.base import Input, Line, Mode, Moment, Output
+from webhooks.api.serializers.base import Day, Input, Line, Mode, Moment, Output
 from webhooks.api.serializers.filters import Filters, Pins
 from webhooks.api.serializers.history import Miss
 from webhooks.api.serializers.request_options import NewRequestOptions, RequestOptions
@@ -80,6 +80,13 @@ class EndpointSettings(NewRequestOptions):
         allow_null=True,
         help_text="A compatibility profile. Only the platform can set one; null removes it.",
     )
+    tls_1_2_until = Day(
+        required=False,
+        allow_null=True,
+        help_text="The last day, in UTC and at most a year ahead, on which it may be reached over "
+        "TLS 1.2. Only the platform can set it, and only where the operators allow that. Null "
+        "ends it, and so does a new host or port in `url`.",
+    )
 
 
 @extend_schema_field(str)
@@ -96,6 +103,16 @@ class NewEndpoint(EndpointSettings):
         help_text="A secret that you already have: 16 to 256 characters of printable ASCII, with "
         "no comma and no space around it. Default: a new one.",
     )
+
+
+class SuspendedFor(serializers.ChoiceField):
+    def __init__(self) -> None:
+        super().__init__(
+            models.Endpoint.SuspendedFor.values,
+            allow_null=True,
+            help_text="`no_tls_1_3` means that its time on TLS 1.2 is over. We then verify it by "
+            "ourselves, once it has TLS 1.3.",
+        )
 
 
 class Endpoint(RequestOptions):
@@ -120,6 +137,7 @@ class Endpoint(RequestOptions):
         "deliveries wait and use no attempts. The first 2xx ends the pause.",
     )
     suspended_at = serializers.DateTimeField(allow_null=True)
+    suspended_for = SuspendedFor()
     rate_limit = serializers.IntegerField()
     ordered = serializers.BooleanField()
     children = serializers.BooleanField()
@@ -128,6 +146,11 @@ class Endpoint(RequestOptions):
     ed25519 = serializers.BooleanField()
     public_key = serializers.CharField(allow_null=True, help_text=_PUBLIC_KEY)
     profile = serializers.CharField(source="profile_id", allow_null=True)
+    tls_1_2_until = serializers.DateField(
+        source="tls_1_2_allowed_until",
+        allow_null=True,
+        help_text="While it may be reached over TLS 1.2, the last such day, in UTC.",
+    )
     previous_expires_at = serializers.SerializerMethodField(
         help_text="During a rotation, when the old secret stops signing."
     )

@@ -5,9 +5,10 @@ from django.utils import timezone
 from rest_framework import serializers
 
 from merchants.models import Scope
-from merchants.models.merchant import ID_PATTERN
+from merchants.models.merchant import DEFAULT_ENDPOINT_LIMIT, ID_PATTERN, MAX_ENDPOINT_LIMIT
 from webhooks.api.paging import Paging
 from webhooks.api.serializers.base import Input, Line, Moment, Output
+from webhooks.endpoints import limits
 from webhooks.messaging import notice_addresses
 from webhooks.models import BulkJob
 
@@ -21,12 +22,22 @@ class MerchantChange(Input):
         validators=[EmailValidator("must be one email address.")],
         help_text="Where notices about failing endpoints go.",
     )
+    endpoint_limit = serializers.IntegerField(
+        required=False,
+        min_value=1,
+        max_value=MAX_ENDPOINT_LIMIT,
+        help_text=f"How many endpoints it can have. Default: {DEFAULT_ENDPOINT_LIMIT}. Lowering it "
+        "deletes none.",
+    )
     parent = Line(
         required=False,
         allow_null=True,
         help_text="The marketplace whose endpoints with `children` also get its events. Null "
         "removes it. A change cancels what is waiting for the former parent.",
     )
+
+    def validate_endpoint_limit(self, limit: int) -> int:
+        return limits.checked(limit)
 
 
 class NewMerchant(MerchantChange):
@@ -45,6 +56,7 @@ class Merchant(Output):
     notice_addresses = serializers.ListField(
         child=serializers.CharField(), help_text="Further ones, which the merchant sets."
     )
+    endpoint_limit = serializers.IntegerField(help_text="How many endpoints it can have.")
     created_at = serializers.DateTimeField()
 
 

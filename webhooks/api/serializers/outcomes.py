@@ -5,7 +5,7 @@ from rest_framework import serializers
 from webhooks import models
 from webhooks.api.paging import Period
 from webhooks.api.serializers.base import Id, Line, Output
-from webhooks.api.serializers.endpoints import STATUSES
+from webhooks.api.serializers.endpoints import STATUSES, SuspendedFor
 from webhooks.api.serializers.history import Delivery, Event, Miss
 
 
@@ -50,6 +50,7 @@ class FailingEndpoint(Output):
     failing_since = serializers.DateTimeField(source="state.failing_since", allow_null=True)
     paused_since = serializers.DateTimeField(allow_null=True)
     suspended_at = serializers.DateTimeField(allow_null=True)
+    suspended_for = SuspendedFor()
 
 
 class DeadLetterFilter(Period):

@@ -29,7 +29,8 @@ class Endpoints(MerchantView):
     def post(self, request: Request) -> Response:
         """Register an endpoint.
 
-        The answer holds its signing secret, which is never shown again. You can have 20 endpoints.
+        The answer holds its signing secret, which is never shown again. You can have 20 endpoints,
+        unless the platform has given you another limit.
         """
         endpoint, key = endpoints.register(self.actor, self.merchant_id, **self.body)
         return Response({**serializers.Endpoint(endpoint).data, "secret": key.secret}, 201)

@@ -65,7 +65,7 @@ class OneMerchant(PlatformView):
         refusals=[409],
     )
     def patch(self, request: Request, merchant_id: str) -> Response:
-        """Change a merchant's parent, name or email."""
+        """Change a merchant's parent, name, email or endpoint limit."""
         merchant = parenting.update(self.actor, find_merchant(merchant_id), **self.body)
         return Response(serializers.Merchant(merchant).data)
 

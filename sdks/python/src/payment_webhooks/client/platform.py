@@ -164,9 +164,16 @@ class PlatformClient(Transport):
         self._call("DELETE", f"/stops/{segment(stop_id)}")
 
     def create_merchant(
-        self, id: str, *, name: str, email: str, parent: str | None = None
+        self,
+        id: str,
+        *,
+        name: str,
+        email: str,
+        parent: str | None = None,
+        endpoint_limit: int | None = None,
     ) -> types.Merchant:
-        return self._call("POST", "/merchants", given(id=id, name=name, email=email, parent=parent))
+        body = given(id=id, name=name, email=email, parent=parent, endpoint_limit=endpoint_limit)
+        return self._call("POST", "/merchants", body)
 
     def list_merchants(
         self, *, parent: str | None = None, page_size: int = 100
@@ -183,9 +190,11 @@ class PlatformClient(Transport):
         name: str | None = None,
         email: str | None = None,
         parent: str | EllipsisType | None = ...,
+        endpoint_limit: int | None = None,
     ) -> types.Merchant:
         """`parent=None` removes its parent, which cancels what is waiting for that one."""
-        body = given(name=name, email=email) | ({} if parent is ... else {"parent": parent})
+        body = given(name=name, email=email, endpoint_limit=endpoint_limit)
+        body |= {} if parent is ... else {"parent": parent}
         return self._call("PATCH", _merchant(merchant_id), body)
 
     def export_merchant(self, merchant_id: str) -> Iterator[dict[str, Any]]:

@@ -14,6 +14,7 @@ Id = str | UUID
 Time = date | str
 Data = Mapping[str, Any] | RawJson
 EndpointStatus = Literal["ACTIVE", "DISABLED", "SUSPENDED_UNHEALTHY"]
+SuspendedFor = Literal["failures", "no_tls_1_3"]
 Mode = Literal["live", "test"]
 DeliveryStatus = Literal["PENDING", "HELD", "DELIVERED", "DEAD", "CANCELLED"]
 
@@ -64,6 +65,7 @@ class EndpointOptions(TypedDict, total=False):
     mode: Mode
     ed25519: bool
     profile: str | None
+    tls_1_2_until: date | str | None
 
 
 class EndpointChanges(EndpointOptions, total=False):
@@ -97,6 +99,7 @@ class Endpoint(TypedDict):
     disabled_by: str | None
     paused_since: str | None
     suspended_at: str | None
+    suspended_for: SuspendedFor | None
     rate_limit: int
     ordered: bool
     children: bool
@@ -114,6 +117,7 @@ class Endpoint(TypedDict):
     ed25519: bool
     public_key: str | None
     profile: str | None
+    tls_1_2_until: str | None
 
 
 class RegisteredEndpoint(Endpoint):

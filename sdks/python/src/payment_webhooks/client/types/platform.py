@@ -10,6 +10,7 @@ from payment_webhooks.client.types.merchant import (
     Event,
     Id,
     Mode,
+    SuspendedFor,
     Time,
 )
 
@@ -117,6 +118,7 @@ class FailingEndpoint(TypedDict):
     failing_since: str | None
     paused_since: str | None
     suspended_at: str | None
+    suspended_for: SuspendedFor | None
 
 
 class NewVersion(TypedDict):
@@ -165,6 +167,7 @@ class Merchant(TypedDict):
     email: str
     parent: str | None
     notice_addresses: list[str]
+    endpoint_limit: int
     created_at: str
 
 
