@@ -1,4 +1,4 @@
-"""The commands of two guides, run as they are written, against the Procfile's processes."""
+"""The commands of three guides, run as they are written, against the Procfile's processes."""
 
 import hmac
 import json
@@ -22,7 +22,7 @@ API = 'api() { curl -sS --fail-with-body -H "Authorization: Bearer $PLATFORM_KEY
 @pytest.fixture(scope="module")
 def stack(open_stack):
     """One of its own, since the catalogue and the platform's account are everyone's."""
-    with Redis() as broker, open_stack(broker) as stack:
+    with Redis() as broker, open_stack(broker, WEBHOOKS_ALLOW_TLS_1_2="true") as stack:
         stack.query("UPDATE django_celery_beat_intervalschedule SET every = 1 WHERE every = 10")
         stack.start(release=False)
         yield stack
@@ -60,7 +60,7 @@ def blocks_of(page):
 
 
 def test_a_platform_moves_in_and_its_merchant_changes_nothing(run, receiver):
-    *up_to_publishing, check, leave_the_profile = blocks_of("moving-in.md")
+    *up_to_publishing, check, leave_the_profile, raise_a_limit = blocks_of("moving-in.md")
 
     run(*up_to_publishing)
 
@@ -74,6 +74,31 @@ def test_a_platform_moves_in_and_its_merchant_changes_nothing(run, receiver):
     assert request.headers["X-Shop-Event-Id"] == "0c9f6a52-7d1e-4b38-a4c7-3e5b8d2f1a60"
     wait_until(lambda: run(check).split() == ['"DELIVERED"', "[]", "[]"], interval=0.5)
     assert run(leave_the_profile) == "null\n"
+    assert run(raise_a_limit).endswith("\n50\n")
+
+
+def test_an_old_receiver_gets_time_and_is_held_after_it(run, stack, make_receiver):
+    old = make_receiver(tls12_only=True)
+    merchant = stack.platform.create_merchant()
+    id = merchant.create_endpoint(old.url())["id"]
+    [allow] = blocks_of("tls-1-2.md")
+    run(f"MERCHANT={merchant.id} ENDPOINT={id}", allow)
+    merchant.publish()
+    assert old.wait_for(1)[0].tls_version == "TLSv1.2"
+
+    merchant.patch(f"/endpoints/{id}", tls_1_2_until=None)
+    merchant.publish()
+
+    wait_until(lambda: merchant.get("/deliveries?status=HELD")["results"], interval=0.2)
+    assert merchant.get(f"/endpoints/{id}")["suspended_for"] == "no_tls_1_3"
+    wait_until(lambda: old.open_connections == 0)
+    old.enable_tls13()
+    stack.query("UPDATE webhooks_endpointstate SET tls_check_at = NULL")
+    _, ping, held = old.wait_for(3)
+    assert [(each.json()["type"], each.tls_version) for each in (ping, held)] == [
+        ("webhook.ping", "TLSv1.3"),
+        ("payment.captured", "TLSv1.3"),
+    ]
 
 
 def test_a_platform_runs_its_business(run, stack, receiver, tmp_path):
