@@ -1,4 +1,4 @@
-"""Reading events' bodies straight from a stack's database, given its ring key.
+"""Reading bodies and rejected publishes straight from a stack's database, given its ring key.
 
 It follows the format that docs/encryption.md gives, and uses none of the service's code to decrypt.
 """
@@ -19,11 +19,28 @@ _KEYS = """SELECT key_id, wrapped, pair.id, sealed
 
 def where(stack, condition, *values, query=None):
     """The bodies of the events that meet an SQL condition, oldest first."""
-    query = query or (lambda statement, *values: stack.query(statement, values))
     events = f"SELECT id, version, body FROM webhooks_event WHERE {condition} ORDER BY accepted_at"
-    rows = query(events, *values)
-    keys = {row[0]: _unwrap(stack, *row) for row in query(_KEYS)}
-    return decompress_all([_decrypt(keys, id, version, bytes(body)) for id, version, body in rows])
+    rows, keys = _read(stack, query, events, values)
+    return [_decrypt(keys, f"body {id} {version}", body) for id, version, body in rows]
+
+
+def rejected(stack, condition="true", *values, query=None):
+    """The reason, payload, message and `has_event` of each rejected publish that meets it."""
+    statement = f"""SELECT position, digest, reason, payload, message, has_event
+                    FROM webhooks_rejectedpublish WHERE {condition} ORDER BY id"""
+    rows, keys = _read(stack, query, statement, values)
+    found = []
+    for position, digest, reason, text, message, has_event in rows:
+        stored, row = base64.b64decode(text.removeprefix("encrypted:")), f"{position} {digest}"
+        payload = _decrypt(keys, f"payload {row}", stored).decode()
+        raw = None if message is None else _decrypt(keys, f"message {row}", message)
+        found.append((reason, payload, raw, has_event))
+    return found
+
+
+def _read(stack, query, statement, values):
+    query = query or (lambda statement, *values: stack.query(statement, values))
+    return query(statement, *values), {row[0]: _unwrap(stack, *row) for row in query(_KEYS)}
 
 
 def _unwrap(stack, key_id, wrapped, pair_id, sealed):
@@ -37,8 +54,10 @@ def _unwrap(stack, key_id, wrapped, pair_id, sealed):
     return AESGCM(_SUITE.decrypt(bytes(wrapped), private_key, info=key_id.encode()))
 
 
-def _decrypt(keys, event_id, version, stored):
+def _decrypt(keys, owner, stored):
+    if not (stored := bytes(stored)):
+        return b""
     assert stored.startswith(b"\xffen1")
     header, rest = stored[: 11 + stored[10]], stored[11 + stored[10] :]
-    owner = f"body {str(event_id).replace('-', '')} {version}".encode()
-    return keys[stored[4:10].hex()].decrypt(rest[:12], rest[12:], header + owner)
+    bound_to = header + owner.replace("-", "").encode()
+    return decompress_all([keys[stored[4:10].hex()].decrypt(rest[:12], rest[12:], bound_to)])[0]

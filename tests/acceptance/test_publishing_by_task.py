@@ -81,8 +81,8 @@ def test_an_invalid_event_is_kept_and_costs_its_batch_nothing(enqueue, stack, me
     wait_for_count(merchant, "DELIVERED", 2)
     arrived = {request.json()["data"]["payment_id"] for request in receiver.requests}
     assert arrived == {first["payment_id"], last["payment_id"]}
-    kept = "SELECT reason FROM webhooks_rejectedpublish WHERE payload LIKE %s"
-    [(reason,)] = wait_until(lambda: stack.query(kept, [f"%{invalid['payment_id']}%"]))
+    kept = "SELECT reason FROM webhooks_rejectedpublish WHERE payment_id = %s"
+    [(reason,)] = wait_until(lambda: stack.query(kept, [invalid["payment_id"]]))
     assert "amount" in reason
 
 

@@ -30,7 +30,8 @@ def test_a_delivery_is_shown_with_attempts_that_take_several_answers(stack, merc
     # JSON spells each byte of these bodies with six, so a hundred of them pass 8 MiB.
     stack.query(
         "INSERT INTO webhooks_attempt SELECT (jsonb_populate_record(first, jsonb_build_object("
-        "  'id', -number, 'number', number, 'response_body', '\\x' || repeat('01', 16384)))).*"
+        "  'id', -number, 'number', number, 'response_body', '\\x' || repeat('01', 16384),"
+        "  'request_headers', '', 'response_headers', ''))).*"
         " FROM (SELECT a AS first FROM webhooks_attempt a WHERE delivery_id = %s) one,"
         " generate_series(2, 100) number",
         [delivery["id"]],

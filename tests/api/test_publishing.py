@@ -186,7 +186,7 @@ def test_a_batch_can_be_8_mib(platform):
 
 
 def test_a_batch_makes_no_query_per_event(platform, endpoint, django_assert_max_num_queries):
-    with django_assert_max_num_queries(20):
+    with django_assert_max_num_queries(22):
         answer(platform.post("/events/batch", events=[event()] * 200), 202)
 
 

@@ -9,17 +9,17 @@ from pathlib import Path
 
 import pytest
 import zstandard
+from django.apps import apps
 from django.db import connection
 
+from testbed.stack import CHECKOUT
 from tests import dump
 from tests.api.calls import answer
 from tests.encryption import flows
 from tests.encryption.conftest import reencrypt
 from tests.races import committing
-from webhooks.models import compression
+from webhooks.models import compression, encrypted
 from webhooks.processes import upgrading
-
-pytestmark = committing
 
 
 @pytest.fixture
@@ -68,6 +68,7 @@ def everything_read(shop):
     ]
 
 
+@committing
 def test_a_dump_holds_no_payload_answer_or_query(run_all, stolen, shop):
     run_all()
 
@@ -75,6 +76,7 @@ def test_a_dump_holds_no_payload_answer_or_query(run_all, stolen, shop):
     assert [name for name in flows.MARKS if not dump.holding(flows.mark(name))] == []
 
 
+@committing
 def test_nothing_is_encrypted_before_format_3_and_reencrypt_then_does_it(
     format_2, run_all, stolen, shop
 ):
@@ -96,3 +98,15 @@ def test_nothing_is_encrypted_before_format_3_and_reencrypt_then_does_it(
     assert everything_read(shop) == before
     assert [name for name in flows.MARKS if not dump.holding(flows.mark(name))] == []
     assert "Encrypted 0 rows" in reencrypt("--history")
+
+
+def test_the_docs_name_exactly_the_encrypted_columns():
+    page = (CHECKOUT / "docs" / "encryption.md").read_text()
+    table = page.partition("## Encrypted")[2].partition("## Readable")[0]
+    columns = {
+        f"{model._meta.db_table}.{field.column}"
+        for model in apps.get_models()
+        for field in encrypted.fields_of(model)
+    }
+
+    assert set(re.findall(r"`(\w+\.\w+)`", table)) == columns | {"webhooks_delivery.first_success"}

@@ -73,9 +73,9 @@ def test_what_cannot_be_decoded_or_routed_is_kept_with_its_bytes(stack, app):
     app.send_task("webhooks.publsh", kwargs=event())
     on_broker(stack, "INSERT INTO message VALUES ('webhooks', ?)", b"\xff pay 42")
 
-    kept = "SELECT reason, message FROM webhooks_rejectedpublish"
-    wait_until(lambda: len(query(stack, kept)) == 3, explain=stack.logs, timeout=10)
-    reasons, messages = zip(*query(stack, kept), strict=True)
+    kept = partial(stored_bodies.rejected, stack, query=partial(query, stack))
+    wait_until(lambda: len(kept()) == 3, explain=stack.logs, timeout=10)
+    reasons, _, messages, _ = zip(*kept(), strict=True)
     assert "application/x-python-serialize" in " ".join(reasons)
     assert "webhooks.publsh" in " ".join(reasons)
     assert b"\xff pay 42" in messages

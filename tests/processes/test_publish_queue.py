@@ -103,9 +103,7 @@ def published(stack, event):
 
 def rejected(stack, count=1):
     def kept():
-        rows = stack.query(
-            "SELECT reason, payload, message, has_event FROM webhooks_rejectedpublish ORDER BY id"
-        )
+        rows = stored_bodies.rejected(stack)
         return len(rows) == count and rows
 
     return wait_until(kept, explain=stack.logs, timeout=15)

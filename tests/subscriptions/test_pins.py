@@ -202,5 +202,5 @@ def test_plain_publishing_pays_for_no_further_statement(endpoint, merchant):
         publish_many(merchant, 20)
 
     # The catalogue, the routes, the events, their deliveries and their count. SQLite also counts
-    # the deliveries' stamp.
-    assert len(queries) == 5 + (connection.vendor == "sqlite")
+    # the deliveries' stamp, and looks for the payloads' key apart from the routes.
+    assert len(queries) == 5 + 2 * (connection.vendor == "sqlite")

@@ -49,9 +49,11 @@ class Desk(SignInSite):
         @wraps(view)
         def explained(request: HttpRequest, *args: Any, **arguments: Any) -> Any:
             try:
-                return resubmission.once(
+                response = resubmission.once(
                     request, partial(view, request, *args, **arguments), request.user.pk
                 )
+                # A template decrypts what it shows, so rendering can fail too.
+                return response.render() if isinstance(response, TemplateResponse) else response
             except tuple(_ERRORS) as error:
                 status, title, usual = next(v for k, v in _ERRORS.items() if isinstance(error, k))
                 reason = str(error) or usual

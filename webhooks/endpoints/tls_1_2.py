@@ -41,7 +41,7 @@ def update(endpoint: Endpoint, values: dict[str, Any]) -> dict[str, Any]:
     """Take the date out of the endpoint's new `values`, and return its change for the audit log."""
     today, stored = timezone.now().date(), endpoint.tls_1_2_until
     before = stored if stored and stored >= today else None
-    moves = not urls.same_host(endpoint.url, values.get("url", endpoint.url))
+    moves = not urls.same_host(str(endpoint), values.get("url", str(endpoint)))
     after = values.pop(FIELD, None if moves else before)
     if after == before:
         return {}

@@ -1,8 +1,10 @@
 """What becomes of each kind of record."""
 
 import json
+from functools import partial
 
 from testbed import payment, wait_until
+from tests import stored_bodies
 from tests.acceptance.kafka.readings import committed, each_once_in_order
 
 
@@ -33,9 +35,9 @@ def test_a_bad_record_is_kept_and_blocks_nothing(stack, topic, produce, start_co
     produce(1, *bad, 2, partition=0)
 
     assert accepted(2) == [1, 2]
-    kept = "SELECT message, reason FROM webhooks_rejectedpublish WHERE task_id LIKE %s"
-    wait_until(lambda: len(stack.query(kept, [f"kafka:{topic}:%"])) == 5)
-    reasons = {bytes(raw): reason for raw, reason in stack.query(kept, [f"kafka:{topic}:%"])}
+    kept = partial(stored_bodies.rejected, stack, "task_id LIKE %s", f"kafka:{topic}:%")
+    wait_until(lambda: len(kept()) == 5)
+    reasons = {raw: reason for reason, _, raw, _ in kept()}
     assert reasons.keys() == set(bad)
     assert "no merchant 'nobody'" in reasons[unknown.encode()]
 

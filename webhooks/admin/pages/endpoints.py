@@ -33,6 +33,7 @@ from webhooks.health import pings
 from webhooks.history.selections import Selection
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Profile
 from webhooks.models.attempt import FAILED
+from webhooks.models.encrypted import unopened
 from webhooks.reporting import trends
 from webhooks.support import explanations, health_charts, jobs, wording
 
@@ -259,7 +260,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
 
     @admin.display(description="URL")
     def address(self, endpoint: Endpoint) -> str:
-        return display.address(endpoint.url)
+        return display.address(unopened(endpoint, "url"))
 
     @admin.display(description="Status")
     def standing(self, endpoint: Endpoint) -> str:
