@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any, TypeVar, cast
 
 import click
@@ -50,8 +51,15 @@ def words(made: types.Predicate) -> str:
     """As `--filter` takes it."""
     op = {name: symbol for symbol, name in _SYMBOLS.items()}.get(made["op"], made["op"])
     scope = f"{made['type']}: " if "type" in made else ""
-    value = _json.dumps(made["value"]) if "value" in made else ""
+    value = _spelt(made["value"]) if "value" in made else ""
     return f"{scope}{made['field']} {op} {value}".strip()
+
+
+def _spelt(value: object) -> str:
+    """A number gets no exponent, since `_value` would take that for an id."""
+    if isinstance(value, list):
+        return f"[{','.join(map(_spelt, value))}]"
+    return f"{Decimal(str(value)):f}" if isinstance(value, float | Decimal) else _json.dumps(value)
 
 
 def _value(text: str) -> object:
