@@ -157,6 +157,7 @@ def test_support_finds_a_lost_order_and_puts_it_right(page, stack, shop, receive
     log_in(page, stack, "support")
 
     search(page, first)
+    sees(page, "The audit log records who looks")
     assert PRIVATE_DATA not in page.content()
     press(page, "Show")
     sees(page, PRIVATE_DATA)
@@ -283,6 +284,28 @@ def test_an_email_that_cannot_be_sent_is_shown_as_waiting(page, stack, shop, rec
         lambda: page.reload() and "refused" in page.content().lower(), timeout=90, interval=1
     )
     sees(page, "Waiting")
+
+
+def test_shown_pages_and_the_audit_log_beside_long_details_are_readable(
+    page, stack, shop, lose_order
+):
+    number = lose_order()
+    shop.create_endpoint(f"{shop.endpoint['url']}/{'long' * 100}", description="word " * 50)
+    log_in(page, stack, "support")
+    search(page, number)
+    follow(page, "Open delivery")
+    faults = accessibility.faults(page)
+    page.get_by_role("button", name="Show").last.click()
+    expect(page.get_by_text(PRIVATE_DATA)).to_be_in_viewport()
+    faults += accessibility.faults(page)
+
+    page.goto(f"{stack.url}/admin/merchants/auditentry/?merchant={shop.id}")
+    row = page.get_by_role("row", name=re.compile("Payload read.*support"))
+    for width in (1360, 1150, 800):
+        page.set_viewport_size({"width": width, "height": 860})
+        assert min(cell.bounding_box()["width"] for cell in row.get_by_role("cell").all()) > 110
+        assert row.bounding_box()["height"] < 120
+    assert faults + accessibility.faults(page) == []
 
 
 @pytest.mark.parametrize(
