@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from benchmarks.drills import faults, restoring
+from benchmarks.drills import faults, losing_keys, restoring
 from benchmarks.drills.site import Extra, Site
 from testbed import Postgres, free_port
 
@@ -22,6 +22,9 @@ class Drill:
     # Brings the process or server back, as a supervisor would, and does nothing else.
     restore: Callable[[Site], object]
     meanwhile: Callable[[Site], object] = lambda site: None
+    # These run before the load begins, and after everything has arrived.
+    prepare: Callable[[Site], object] = lambda site: None
+    afterwards: Callable[[Site], object] = lambda site: None
     least_outage: float = 0
     # What `POST /events` answers during the outage. With web away, nothing does.
     publishing: Literal[202, 503, None] = 202
@@ -31,6 +34,8 @@ class Drill:
     redis_away: bool = False
     # Until its row is committed, Redis holds the only copy of an enqueued event.
     loses_enqueued: bool = False
+    # A standby that is behind lacks the newest commits, whatever was answered for them.
+    loses_commits: bool = False
     extra: Extra = None
     # How soon after the return a new event must have arrived by each route.
     resume_seconds: float = RESUME_SECONDS
@@ -117,6 +122,20 @@ DRILLS = [
         sending_goes_on=False,
         may_repeat=True,
         extra="standby",
+        resume_seconds=FAIL_OVER_SECONDS,
+    ),
+    Drill(
+        "lose-payload-keys",
+        prepare=losing_keys.stop_standby_and_roll_back,
+        strike=losing_keys.prune_and_crash,
+        restore=losing_keys.promote_standby,
+        afterwards=losing_keys.read_everything,
+        publishing=503,
+        sending_goes_on=False,
+        may_repeat=True,
+        loses_enqueued=True,
+        loses_commits=True,
+        extra="lagging standby",
         resume_seconds=FAIL_OVER_SECONDS,
     ),
     Drill(

@@ -16,6 +16,7 @@ class Evidence:
     delivered_before: set[str]  # recorded as delivered, just before the fault
     stored: set[str]  # the events in the database at the end
     delivered: set[str]  # recorded as delivered, at the end
+    rows_without_a_key: int
     failed_attempts: int
     inactive_endpoints: int
     stopped_processes: list[str]  # lines of the Procfile with no process at the end

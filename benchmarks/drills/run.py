@@ -5,6 +5,7 @@ import time
 import traceback
 from collections.abc import Callable
 
+from benchmarks.drills import losing_keys
 from benchmarks.drills.catalogue import DRILLS, RESUME_SECONDS, Drill
 from benchmarks.drills.evidence import Evidence
 from benchmarks.drills.load import Load, Offer
@@ -42,6 +43,7 @@ def _run(name: str, form: Form) -> tuple[Verdict, str]:
 
 def _observe(drill: Drill, site: Site) -> Evidence:
     form, arrivals = site.form, site.receiver.arrivals
+    drill.prepare(site)
     with Load(site) as load:
         wait_until(
             lambda: resumed_after(0, load.ledger, arrivals()) is not None,
@@ -69,6 +71,8 @@ def _observe(drill: Drill, site: Site) -> Evidence:
     _allow(lambda: enqueued <= {arrival.payment_id for arrival in arrivals()}, PATIENCE)
     _allow(lambda: not site.event_ids("PENDING"), PATIENCE)
 
+    drill.afterwards(site)
+
     stack = site.stack
     running = {process.name for process in stack.processes if process.running}
     return Evidence(
@@ -80,6 +84,7 @@ def _observe(drill: Drill, site: Site) -> Evidence:
         stored={row[0] for row in stack.query("SELECT id::text FROM webhooks_event")},
         delivered=site.event_ids("DELIVERED"),
         arrivals=arrivals(),
+        rows_without_a_key=losing_keys.rows_without_a_key(site),
         failed_attempts=stack.query(
             "SELECT count(*) FROM webhooks_attempt WHERE outcome <> 'delivered'"
         )[0][0],

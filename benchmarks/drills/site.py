@@ -43,7 +43,15 @@ SHORT = Form(
 
 # What a drill needs beside the lone PostgreSQL and Redis.
 Extra = Literal[
-    "kafka", "outbox", "standby", "relay", "sentinel", "cluster behind", "cluster ahead", None
+    "kafka",
+    "outbox",
+    "standby",
+    "lagging standby",
+    "relay",
+    "sentinel",
+    "cluster behind",
+    "cluster ahead",
+    None,
 ]
 
 
@@ -101,9 +109,10 @@ def _add(
         case "outbox":
             server = Outbox(start(Postgres()))
             environment["WEBHOOKS_OUTBOX_URLS"] = server.url
-        case "standby":
+        case "standby" | "lagging standby":
             server = start(Postgres(standby_of=postgres))
-            postgres.set("synchronous_standby_names", "*")
+            if kind == "standby":
+                postgres.set("synchronous_standby_names", "*")
             # The standby comes first, so that taking the first host that answers would fail.
             address = f"127.0.0.1:{server.port},{address}"
         case "relay":

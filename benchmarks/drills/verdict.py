@@ -61,7 +61,8 @@ def judge(drill: Drill, seen: Evidence) -> Verdict:
     event_of = {arrival.payment_id: arrival.event_id for arrival in arrivals}
 
     # A 202 is a promise, and so is a committed row, which is all that a task leaves.
-    accepted = seen.stored.union(*(offer.accepted_ids for offer in ledger))
+    kept_from = seen.struck_at if drill.loses_commits else 0
+    accepted = seen.stored.union(*(o.accepted_ids for o in ledger if o.began > kept_from))
     lost = accepted - copies.keys()
     dropped = [
         offer
@@ -124,6 +125,7 @@ def judge(drill: Drill, seen: Evidence) -> Verdict:
         "nothing is repeated unless a dispatcher or the database fails": (
             drill.may_repeat or len(arrivals) == len(copies)
         ),
+        "every body and first success has its key": not seen.rows_without_a_key,
         "no endpoint is blamed": not seen.failed_attempts and not seen.inactive_endpoints,
         "no other process needs a restart": not seen.stopped_processes,
         f"publishing answers {drill.publishing or 'nothing'} during the outage": (

@@ -38,7 +38,7 @@ def unpack_all(rows: Sequence[tuple[UUID | str, int, bytes | memoryview]]) -> li
     return payload_keys.decrypt_all([stored for _, _, stored in rows], owners)
 
 
-def unpack_without_waiting(event_id: UUID, version: int, stored: bytes) -> bytes:
+def unpack_without_waiting(event_id: UUID, version: int, stored: bytes | memoryview) -> bytes:
     """For publishing, where a wait for Vault would hold up every other publisher's event."""
     with data_keys.without_waiting():
         return unpack_all([(event_id, version, stored)])[0]

@@ -56,7 +56,7 @@ def fields_of(model: type[models.Model]) -> list["Encrypted"]:
     return [each for each in model._meta.concrete_fields if isinstance(each, Encrypted)]
 
 
-class Encrypted(models.Field):  # type: ignore[type-arg]
+class Encrypted(models.Field):
     """`bound_to` names the attributes that identify the row. They must never change."""
 
     # The field that migrations see, so that they never run this code.
@@ -132,7 +132,7 @@ class EncryptedBytes(Encrypted, models.BinaryField):
         return _decrypt(stored, owner)
 
 
-class EncryptedText(Encrypted, models.TextField):  # type: ignore[type-arg]
+class EncryptedText(Encrypted, models.TextField):
     """With `after`, only what follows that text is encrypted, and nothing if it is absent."""
 
     migrated_as = "django.db.models.TextField"

@@ -74,10 +74,10 @@ def _refuse_erased_or_withdrawn(event: Event) -> None:
         )
 
 
-def _compare(checked: CheckedEvent, id: UUID, stored: dict[int, bytes]) -> None:
+def _compare(checked: CheckedEvent, id: UUID, stored: dict[int, bytes | memoryview]) -> None:
     """In every version that both have, since a retry can straddle a publisher's upgrade."""
     for version in checked.data.keys() & stored.keys():
-        if not bodies.has_data(id, version, stored[version], checked.data[version].value):
+        if not bodies.has_data(id, version, bytes(stored[version]), checked.data[version].value):
             raise _differs(id, "data")
 
 

@@ -63,7 +63,7 @@ def _erase_answers(delivery: Delivery, merchant_id: str) -> None:
     attempts.update(response_headers=b"", response_body=b"")
     redirects = attempts.filter(outcome=outcomes.Outcome.REDIRECT)
     for error in set(redirects.values_list("error", flat=True)):
-        if error == (plain := outcomes.without_location(error)):
+        if not error or error == (plain := outcomes.without_location(error)):
             continue
         # The error quotes the answer's `Location`. Before format 3, these records quoted the error.
         redirects.filter(error=error).update(error=plain)
