@@ -195,9 +195,10 @@ def count_recoverable(
     )
     first = lacking.filter(withdrawn_at=None, test=endpoint.for_tests).order_by("accepted_at")
     own = endpoint.deliveries.filter(event=OuterRef("id"), day=OuterRef("day"))
-    columns = ("id", "type", "version", Q(size=0), Subquery(own.values("version")[:1]))
+    described = first.annotate(is_erased=Q(size=0), sent_as=Subquery(own.values("version")[:1]))
+    columns = ("id", "type", "version", "is_erased", "sent_as")
     with sql.indexed_read():
-        rows = list(first.values_list(*columns)[: MOST_COUNTED + 1])
+        rows = list(described.values_list(*columns)[: MOST_COUNTED + 1])
     # Without filters nothing else decides, so one event can be judged for all that are like it.
     alike = defaultdict(list)
     for id, *traits in rows[:MOST_COUNTED]:
