@@ -2,6 +2,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from django import forms
+from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.admin.utils import unquote
 from django.db import transaction
@@ -49,6 +50,7 @@ class EndpointFilters(fields.Filters):
     mode = fields.OneOf("Mode", Endpoint.Mode.choices)
     children = fields.OneOf("Children's events", [("True", "Also gets them")])
     profile = fields.Line("Profile")
+    tls_1_2 = fields.OneOf("TLS 1.2", [("allowed", "Allowed"), ("over", "Time is over")])
     failing = fields.OneOf("Last attempt", [("yes", "Failed")])
     failure = fields.OneOf("Kind of failure", explanations.FAILURES.items())
     failed_since = fields.Moment("Failures since")
@@ -81,6 +83,12 @@ def _standing(endpoint: Endpoint) -> dict[str, object]:
     who = "Staff have" if endpoint.disabled_by == "staff" else "The merchant has"
     why = f" (“{endpoint.disabled_reason}”)" if endpoint.disabled_reason else ""
     return {"standing": f"{who} disabled it{why}."}
+
+
+class LastDayOfTls12(Editing, forms.Form):
+    tls_1_2_until = fields.Line(
+        "Last day", "YYYY-MM-DD", help_text="In UTC, within a year. Empty it to end its time now."
+    )
 
 
 def _exists(endpoint: Endpoint) -> bool:
@@ -158,6 +166,9 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
             wanted["state__in"] = EndpointState.objects.paused()
         if wanted.pop("failing", None):
             wanted["state__failing_since__isnull"] = False
+        if tls_1_2 := wanted.pop("tls_1_2", None):
+            every = Endpoint.objects.all()
+            wanted["pk__in"] = every.on_tls_1_2() if tls_1_2 == "allowed" else every.past_tls_1_2()
         failure, since = wanted.pop("failure", None), wanted.pop("failed_since", None)
         if failure or since:
             wanted["id__in"] = trends.failures(failure, since).values("endpoint")
@@ -258,13 +269,29 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         endpoints.update(actor, endpoint, profile=profile and profile.name)
         return Done(f"It is on {profile}." if profile else "It is on no profile.")
 
+    @Action(
+        "Allow TLS 1.2",
+        "webhooks.change_endpoint",
+        when=lambda endpoint: _is_usable(endpoint) and settings.WEBHOOKS_ALLOW_TLS_1_2,
+        form=LastDayOfTls12,
+        initial=lambda endpoint: {"tls_1_2_until": endpoint.tls_1_2_allowed_until},
+        question="Until the end of this day it is also reached over TLS 1.2. If it still lacks "
+        "TLS 1.3 then, its deliveries are held.",
+    )
+    def allow_tls_1_2(
+        self, actor: audit.Actor, endpoint: Endpoint, tls_1_2_until: str | None
+    ) -> Done:
+        endpoints.update(actor, endpoint, tls_1_2_until=tls_1_2_until)
+        return Done(f"It is reached over {endpoint_options.tls_versions(endpoint)}.")
+
     @admin.display(description="URL")
     def address(self, endpoint: Endpoint) -> str:
         return display.address(unopened(endpoint, "url"))
 
     @admin.display(description="Status")
     def standing(self, endpoint: Endpoint) -> str:
-        return wording.status(endpoint)
+        status, tls = wording.status(endpoint), endpoint_options.tls_badge(endpoint)
+        return format_html("{} {}", status, tls) if tls else status
 
     def subscribes_to(self, endpoint: Endpoint) -> str:
         return endpoint_options.subscription(endpoint)
