@@ -7,9 +7,10 @@ from django.test import Client
 from tests import dump
 from tests.admin.pages import Page, Staff
 from tests.staff.people import LOGIN, PASSWORD, enrol, give_password, staff_of
+from tests.steps import suspend
 from webhooks.admin.display import list_url, url_of
 from webhooks.inbound.models import Key, Provider
-from webhooks.models import Stop
+from webhooks.models import Endpoint, Stop
 from webhooks.operations import housekeeping
 from webhooks.staff import kept_forms
 from webhooks.staff.models import KeptForm, StaffSession
@@ -114,6 +115,7 @@ def test_a_button_leads_back_to_its_page_and_says_that_it_did_nothing(staff, mer
 
     assert (back.status, back.path) == (200, url_of(merchant))
     assert "nothing was saved or done. Try again." in back
+    assert staff.open(export).path == url_of(merchant)
 
 
 def test_a_form_from_before_a_login_in_another_tab_comes_back(staff):
@@ -127,6 +129,36 @@ def test_a_form_from_before_a_login_in_another_tab_comes_back(staff):
     assert (back.fields["name"], "Here is what you typed" in back) == ("cards", True)
     assert not Provider.objects.exists()
     assert log_in_again(other_tab).path == "/admin/"
+
+
+def test_a_button_from_before_a_login_in_another_tab_says_that_it_did_nothing(staff, merchant):
+    page = staff.open(merchant)
+    end_sessions()
+    give_password(client=staff.client)
+
+    back = send(page, url_of(merchant).replace("change", "export"))
+
+    assert (back.path, "nothing was saved or done" in back) == (url_of(merchant), True)
+
+
+def test_a_search_is_run_after_the_login(staff, merchant):
+    page = staff.open("/admin/")
+    end_sessions()
+
+    assert log_in_again(send(page, "/admin/search/", q=merchant.id)).path == url_of(merchant)
+
+
+def test_endpoints_that_were_unticked_stay_so(staff, make_endpoint):
+    ticked, unticked = make_endpoint(), make_endpoint()
+    for endpoint in (ticked, unticked):
+        suspend(endpoint)
+    form = staff.open(f"{list_url(Endpoint)}verify/")
+    assert len(form.fields["endpoints"]) == 2
+    end_sessions()
+
+    back = log_in_again(send(form, endpoints=[ticked.id]))
+
+    assert back.fields["endpoints"] == [str(ticked.id)]
 
 
 def test_another_sites_form_is_not_kept(staff):

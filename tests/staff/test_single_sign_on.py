@@ -282,6 +282,15 @@ def test_passwords_work_only_for_emergency_accounts_which_need_a_code(sam, setti
     assert give_password("emergency").path == CODE
 
 
+def test_starting_it_does_not_make_a_password_wait_longer_for_its_code(sam, settings, required):
+    settings.WEBHOOKS_EMERGENCY_ACCOUNTS = ["sam"]
+    halfway = staff_of(give_password())
+
+    halfway.client.get(START)
+
+    assert halfway.open(CODE).path == LOGIN
+
+
 def test_turning_it_on_ends_the_sessions_of_passwords(sam, settings, provider):
     settings.WEBHOOKS_OIDC_ISSUER = ""
     page = give_password()

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, cast
 
 from django.db.models import Model
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
 from django.urls import reverse
 from django.utils.http import urlencode
 from django.utils.text import capfirst
@@ -21,9 +21,9 @@ LONGEST_IN_URL = 500
 MOST_UNMATCHED = 50
 
 
-def results_url(request: HttpRequest) -> str:
+def results_url(request: HttpRequest, posted: QueryDict) -> str:
     """The box is posted, so that it can take a whole email. Its results still get a URL."""
-    pasted = request.POST.get("q", "")
+    pasted = posted.get("q", "")
     query = {"q": pasted}
     if len(pasted) > LONGEST_IN_URL or wording.masked(pasted) != pasted:
         found = search.find(wording.masked(pasted), partial(_may_see, request))

@@ -16,12 +16,14 @@ from django.views.decorators.csrf import csrf_exempt
 from merchants import access_log, audit
 from webhooks.admin import display, front_page, search_page, stop_banner
 from webhooks.admin.actions import actor_of
+from webhooks.admin.sign_in import interrupted
 from webhooks.admin.sign_in.site import SignInSite
 from webhooks.brand import identity
 from webhooks.contract.refusals import Busy, NotFound, Refusal
 from webhooks.forms import resubmission
 from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.portal.views.entry import refuse_form as refuse_portal_form
+from webhooks.staff import kept_forms
 
 SECTIONS = ("Support", "Platform", "Inbound", "Administration")
 _ERRORS: dict[type[Exception], tuple[int, str, str]] = {
@@ -52,6 +54,7 @@ class Desk(SignInSite):
                 response = resubmission.once(
                     request, partial(view, request, *args, **arguments), request.user.pk
                 )
+                interrupted.restore(request, response)
                 # A template decrypts what it shows, so rendering can fail too.
                 return response.render() if isinstance(response, TemplateResponse) else response
             except tuple(_ERRORS) as error:
@@ -102,8 +105,8 @@ class Desk(SignInSite):
     # A search changes nothing, so an older tab's token need not stop it.
     @method_decorator(csrf_exempt)
     def search(self, request: HttpRequest) -> HttpResponse:
-        if request.method == "POST":
-            return redirect(search_page.results_url(request))
+        if posted := request.POST or kept_forms.take(request, request.path):
+            return redirect(search_page.results_url(request, posted))
         context = search_page.context(request)
         if context.get("only"):
             return redirect(context["only"])

@@ -7,7 +7,6 @@ key works at once, and one that it has withdrawn no longer does.
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from typing import Any
 
 import requests
@@ -15,18 +14,15 @@ from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.django_client import OAuth
 from django.conf import settings
 from django.http import HttpRequest
-from django.utils import timezone
 from django.views.decorators.debug import sensitive_variables
 from joserfc.errors import JoseError
 
 from webhooks.contract.refusals import Busy, Forbidden, Refusal
 from webhooks.http import slow_calls
-from webhooks.staff import provider_users
+from webhooks.staff import provider_users, sessions
 
 # For each call to the provider.
 TIMEOUT_SECONDS = 5
-# How long someone may take at the provider. Authlib forgets a sign-in's state after the same time.
-PATIENCE = timedelta(hours=1)
 # The most that is shown and logged of an error's text, which the provider or a URL supplies.
 LONGEST_ERROR = 200
 # What Authlib raises for an answer that is not a JSON object, or lacks a field.
@@ -45,8 +41,8 @@ def start(request: HttpRequest, callback_url: str, next_url: str) -> str:
     client = _client()
     with _calling_the_provider():
         authorization = client.create_authorization_url(callback_url)
+    sessions.await_provider(request)
     client.save_authorize_data(request, redirect_uri=callback_url, next=next_url, **authorization)
-    request.session.set_expiry(timezone.now() + PATIENCE)
     return str(authorization["url"])
 
 

@@ -21,6 +21,8 @@ from webhooks.staff.models import StaffSession
 
 # How long a right password waits for its code. It leaves time to install an authenticator app.
 CODE_AWAITED = timedelta(minutes=15)
+# How long someone may take at the provider. Authlib forgets a sign-in's state after the same time.
+PROVIDER_AWAITED = timedelta(hours=1)
 # The session's keys for the user whose code is awaited, and for the password that they had then.
 _AWAITED_USER, _AWAITED_PASSWORD = "awaited_user", "awaited_password_hash"
 
@@ -42,6 +44,13 @@ def await_code(request: HttpRequest, user: User) -> None:
     request.session[_AWAITED_USER] = user.pk
     request.session[_AWAITED_PASSWORD] = user.get_session_auth_hash()
     request.session.set_expiry(timezone.now() + CODE_AWAITED)
+
+
+def await_provider(request: HttpRequest) -> None:
+    """Other tabs' sign-ins at the provider go on, but nothing else gets this further hour."""
+    if auth.SESSION_KEY in request.session or _AWAITED_USER in request.session:
+        request.session.flush()
+    request.session.set_expiry(timezone.now() + PROVIDER_AWAITED)
 
 
 def awaited_user(request: HttpRequest) -> User | None:

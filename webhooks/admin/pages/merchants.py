@@ -4,10 +4,10 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.utils import unquote
-from django.core.exceptions import PermissionDenied
 from django.core.validators import validate_email
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect
 from django.utils import timezone
 
 from merchants import accounts, api_keys, audit
@@ -159,9 +159,10 @@ class MerchantAdmin(RecordAdmin[Merchant]):
 
     @Page("<str:id>/export/", ERASE)
     def export(self, request: HttpRequest, id: str) -> HttpResponseBase:
+        merchant = self.get_object(request, unquote(id))
         if request.method != "POST":
-            raise PermissionDenied
-        return merchant_export.response(actor_of(request), self.get_object(request, unquote(id)))
+            return redirect(display.url_of(merchant))
+        return merchant_export.response(actor_of(request), merchant)
 
     @Action(
         "Delete and erase",

@@ -32,14 +32,18 @@ def keep(request: HttpRequest) -> HttpResponseRedirect:
     """Answer the POST."""
     fields = request.POST.copy()
     fields.pop("csrfmiddlewaretoken", None)
-    page = _page_with_the_form(request, has_fields=bool(fields))
+    # A search changes nothing, so its page runs it as soon as its user is back.
+    is_search = request.path == reverse("admin:search")
+    page = request.path if is_search else _page_with_the_form(request, has_fields=bool(fields))
     path = urlsplit(page).path
     # A button that posts to another URL has no form on its page that could be filled in again.
     if path != urlsplit(request.get_full_path()).path:
         fields.clear()
-    is_kept = kept_forms.keep(request, path, fields)
-    if is_kept and request.user.is_authenticated:
+    if request.user.is_authenticated:
+        if not (fields and kept_forms.keep(request, path, fields)):
+            messages.warning(request, f"{_NOT_DONE} Try again.")
         return HttpResponseRedirect(page)
+    is_kept = kept_forms.keep(request, path, fields)
     promise = " Log in as the same person to get back what you typed." if is_kept and fields else ""
     messages.warning(request, _NOT_DONE + promise)
     return HttpResponseRedirect(steps.url_of("login", page))

@@ -50,7 +50,6 @@ class SignInSite(admin.AdminSite):
         def keeping_work(request: HttpRequest, *args: Any, **arguments: Any) -> Any:
             if self.has_permission(request):
                 response = guarded(request, *args, **arguments)
-                interrupted.restore(request, response)
                 kept_forms.give_key(request, response)
                 return response
             if request.method == "POST" and request.path != reverse("admin:logout"):
