@@ -31,7 +31,6 @@ from webhooks.contract import urls
 from webhooks.forms.editing import Editing
 from webhooks.forms.recovery import RecoveryForm
 from webhooks.health import pings
-from webhooks.history.selections import Selection
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Profile
 from webhooks.models.attempt import FAILED
 from webhooks.models.encrypted import unopened
@@ -143,17 +142,12 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         endpoint = self.get_object(request, unquote(id))
         _refuse_deleted(endpoint)
         form = RecoveryForm(endpoint, form_pages.posted(request))
-
-        def start(actor: audit.Actor) -> Done:
-            selection = Selection(endpoint.merchant_id, endpoint.id, **form.cleaned_data)
-            return Done(
-                "The recovery has started.", jobs.start(actor, jobs.Kind.RECOVERY, selection)
-            )
-
         return form_pages.ask(
             request,
             form,
-            start,
+            lambda actor: Done(
+                "The recovery has started.", jobs.recover(actor, endpoint, **form.cleaned_data)
+            ),
             endpoint,
             title="Recover missed events",
             question="This sends each event of the range that the endpoint subscribes to and has "
