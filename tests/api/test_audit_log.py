@@ -164,6 +164,7 @@ OTHERS = ["dead_letters.exported", "event.erased", "event_type.created", "jwt_ke
         ("Event type created", ["event_type.created"]),
         ("event", ["event.erased"]),
         ("export, jwt_key", ["dead_letters.exported", "jwt_key.rotated"]),
+        ("sign in", ["user.signed_in"]),
         ("key", []),
         ("play", []),
         ("%", []),
@@ -171,7 +172,7 @@ OTHERS = ["dead_letters.exported", "event.erased", "event_type.created", "jwt_ke
     ],
 )
 def test_an_action_is_found_whole_or_by_its_noun_or_verb(platform, typed, found):
-    for action in REPLAYS + OTHERS:
+    for action in (*REPLAYS, *OTHERS, "user.signed_in"):
         note(action, action)
 
     assert collect(platform, action=typed, actor="ann")[0] == found
@@ -226,6 +227,14 @@ def test_the_csv_has_the_matching_entries_as_text_and_is_itself_recorded(platfor
     assert platform.results("/audit", target="a")[0]["detail"] == hidden
     [exported] = platform.results("/audit", action="export")
     assert (exported["action"], exported["detail"]) == ("audit_log.exported", {"actor": "ann"})
+
+
+def test_it_never_gives_the_query_of_an_endpoints_url(platform, shop, receiver):
+    made = answer(shop.post("/endpoints", url=receiver.url("/a?code=opensesame")), 201)
+    answer(shop.patch(f"/endpoints/{made['id']}", url=receiver.url("/b?code=opensesame")))
+
+    for text in (platform.get("/audit").text, b"".join(platform.get("/audit/export")).decode()):
+        assert (receiver.url("/b") in text, "opensesame" in text) == (True, False)
 
 
 def test_each_committed_entry_is_one_log_line(merchant, caplog, django_capture_on_commit_callbacks):

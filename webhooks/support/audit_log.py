@@ -94,8 +94,11 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\s._:]+", text.lower())
 
 
-def _with_past_tenses(verb: str) -> list[str]:
-    return [verb, f"{verb}d", f"{verb}ed", f"{verb.removesuffix('y')}ied"]
+def _with_past_tenses(phrase: str) -> list[str]:
+    """Its first word is the verb, as in `sign_in`. A form that is no word finds nothing."""
+    verb, joiner, rest = phrase.partition("_")
+    forms = verb, f"{verb}d", f"{verb}ed", f"{verb.removesuffix('y')}ied"
+    return [form + joiner + rest for form in forms]
 
 
 def _actor(typed: str) -> Q:

@@ -243,6 +243,22 @@ BY_SCHEMA: dict[str, dict[str, Any]] = {
         "payloads": {"1": _PAYLOAD},
         "misses": [],
     },
+    "AuditPage": {
+        "results": [
+            {
+                "id": 4182,
+                "created_at": _TIME,
+                "actor_kind": "staff",
+                "actor": "support-1",
+                "action": "payload.read",
+                "merchant_id": "shop-1",
+                "target": _EVENT_ID,
+                "detail": {"via": "admin event", "events": [_EVENT_ID]},
+            }
+        ],
+        "cursor": "AAZPpykc3ggx1Qm0",
+        "next": None,
+    },
     "FeedPage": {
         "results": [
             {
