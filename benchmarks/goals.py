@@ -96,6 +96,18 @@ GOALS = (
         "catching-up",
         judges.catching_up,
     ),
+    Goal(
+        "The peak, with one endpoint that also gets every event",
+        f"for it and for the others: {_PEAK}",
+        "everything",
+        judges.takes_everything,
+    ),
+    Goal(
+        "The peak, while that endpoint hangs and then catches up",
+        "the others' p99 under 1 s; none missing or twice",
+        "everything-down",
+        judges.delays_nobody,
+    ),
     Goal("400/s to one endpoint that takes 1 s", "it keeps up", "busy-endpoint", judges.keeps_up),
     Goal(
         "One subject at an ordered endpoint", "100/s, and 50/s", "one-subject", judges.one_subject

@@ -225,6 +225,24 @@ def keeps_up(run: Figures) -> Finding:
     return text, sound and rate >= run["offered_per_second"] * 0.98
 
 
+def takes_everything(run: Figures) -> Finding:
+    (text, met), own = peak(run), run["consumer"]
+    p99 = own["latency_ms"]["p99"]
+    text = f"that endpoint: p99 {_ms(p99)}, {_ledger(own)}. The others: {text}"
+    return text, met and _exact(own) and not own["backlog_grew"] and _under(p99, 1000)
+
+
+def delays_nobody(run: Figures) -> Finding:
+    own = run["consumer"]
+    during, otherwise = (run[f"latency_{name}_ms"]["p99"] for name in ("inside", "outside"))
+    text = (
+        f"the others' p99 is {_ms(during)} during it and {_ms(otherwise)} otherwise; "
+        f"{_ledger(run)}. That endpoint: {_ledger(own)}, the last {own['last_after_seconds']} s "
+        "after the load"
+    )
+    return text, peak(run)[1] and _under(during, 1000) and _exact(own)
+
+
 def one_subject(run: Figures) -> Finding:
     alone, beside = run["alone_per_second"], run["beside_per_second"]
     text = f"{alone}/s alone, {beside}/s beside the peak; {run['out_of_order']} out of order"

@@ -14,8 +14,9 @@ SELECT order_id, event.id::text, delivery.status, split_part(url, '/', 5)::int
 FROM webhooks_event AS event
 JOIN webhooks_delivery AS delivery ON delivery.event_id = event.id
 JOIN webhooks_endpoint AS endpoint ON endpoint.id = delivery.endpoint_id
-WHERE event.order_id BETWEEN %s AND %s
+WHERE event.order_id BETWEEN %s AND %s AND endpoint.merchant_id = event.merchant_id
 """
+_PLATFORMS_ENDPOINTS = "SELECT id::text FROM webhooks_endpoint WHERE merchant_id = '/platform'"
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ def audit(site: Site, numbers: range, only: Iterable[int] | None = None) -> Ledg
 def wait_until_recorded(site: Site, except_for: Iterable[int] = (), timeout: float = 20) -> float:
     """Return the time by which nothing was pending, or at which waiting was given up."""
     ignored = [str(events.endpoint_id(number)) for number in except_for]
+    # A scenario that has an endpoint for every merchant's events waits for that one itself.
+    ignored += [id for (id,) in site.stack.query(_PLATFORMS_ENDPOINTS)]
     deadline = time.time() + timeout
     while time.time() < deadline and site.stack.query(
         """SELECT 1 FROM webhooks_delivery

@@ -19,6 +19,12 @@ ONE_SECOND = "echo_read_request_body; echo_sleep 1; echo ok;"
 # Twice an attempt's 5 s. These are left out of the log, since they are never delivered.
 _HANGING = "access_log off; echo_read_request_body; echo_sleep 10; echo late;"
 
+# On every port, two paths stand for the one server that gets all merchants' events.
+_EVERYTHING = (
+    f"location /everything/ {{ access_log everything.log arrival buffer=256k flush=50ms; {SLOW} }}"
+    f" location /hanging/ {{ {_HANGING} }}"
+)
+
 _ECHO_MODULE = Path("/usr/lib/nginx/modules/ngx_http_echo_module.so")
 _LINE_BYTES = len("1776429296.789 20000 6f1c2a9e-3b4d-4c5e-8f70-1a2b3c4d5e6f\n")
 
@@ -77,6 +83,14 @@ class Nginx(Throwaway):
             times[event_id, int(port) - self._ports.start].append(float(moment))
         return dict(times)
 
+    def arrivals_of_everything(self) -> dict[str, list[float]]:
+        """When each event reached the path `/everything/`, by its id."""
+        times = defaultdict(list)
+        for line in self._log.with_name("everything.log").read_text().split("\n")[:-1]:
+            moment, _, event_id = line.split()
+            times[event_id].append(float(moment))
+        return dict(times)
+
     def connections_opened(self) -> Counter[int]:
         """How many connections have carried a request, by the port's place in the block."""
         ports = self._log.with_name("connections.log").read_text().split("\n")[:-1]
@@ -108,4 +122,4 @@ class Nginx(Throwaway):
 
 def _server(ports: Iterable[int], answer: str) -> str:
     listen = "".join(f"listen {hosts.ADDRESS}:{port} ssl;\n" for port in ports)
-    return f"server {{\n{listen} location / {{ {answer} }} }}\n"
+    return f"server {{\n{listen} location / {{ {answer} }} {_EVERYTHING} }}\n"
