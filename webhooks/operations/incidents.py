@@ -12,6 +12,7 @@ from django.utils import timezone
 from webhooks.messaging import email_templates, notices
 from webhooks.models import Incident
 from webhooks.operations import alerts
+from webhooks.operations.findings import Alert, Findings
 
 # A condition that comes back within this time is the same incident.
 OVER_AFTER = timedelta(minutes=10)
@@ -28,7 +29,7 @@ def review() -> None:
 
 
 @transaction.atomic
-def _follow(alert: alerts.Alert, findings: alerts.Findings) -> None:
+def _follow(alert: Alert, findings: Findings) -> None:
     """Report what two reviews in a row have found, or one if the alert is `immediate`.
 
     One is usually not enough: after a restart or a database outage every heartbeat is stale.
@@ -48,20 +49,20 @@ def _follow(alert: alerts.Alert, findings: alerts.Findings) -> None:
     _open(alert, findings, now)
 
 
-def _open(alert: alerts.Alert, findings: alerts.Findings, now: datetime) -> None:
+def _open(alert: Alert, findings: Findings, now: datetime) -> None:
     Incident.objects.bulk_create(
         [Incident(alert=alert.name, subject=s, opened_at=now, seen_at=now) for s in findings],
         ignore_conflicts=True,
     )
 
 
-def _report(alert: alerts.Alert, first: Incident, details: list[str]) -> None:
+def _report(alert: Alert, first: Incident, details: list[str]) -> None:
     logger.warning("%s: %s", alert.name, alert.summary)
     message = email(alert, first.opened_at, details)
     notices.store(f"incident:{first.id}", None, str(message.subject), str(message.body))
 
 
-def email(alert: alerts.Alert, since: datetime, details: list[str]) -> EmailMessage:
+def email(alert: Alert, since: datetime, details: list[str]) -> EmailMessage:
     facts = {"alert": alert, "since": since, "details": details}
     subject = f"[Webhooks] {alert.summary}"
     written = email_templates.write("webhooks/email/incident.txt", subject, None, **facts)
