@@ -12,12 +12,14 @@ from django.utils import timezone
 
 from merchants import accounts, api_keys, audit
 from merchants.models import PLATFORM, ApiKey, AuditEntry, Merchant
+from merchants.models.merchant import MAX_ENDPOINT_LIMIT
 from webhooks.admin import display, fields, form_pages
 from webhooks.admin.actions import Action, Done, Page, actor_of
 from webhooks.admin.models import DeadLetter
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.contract.refusals import Conflict, Invalid
+from webhooks.endpoints import limits
 from webhooks.forms.editing import Editing
 from webhooks.history import lookups
 from webhooks.history.paging import Window
@@ -76,6 +78,10 @@ class NewLink(forms.Form):
     read_only = forms.BooleanField(label="They can only look", required=False)
 
 
+class EndpointLimit(Editing, forms.Form):
+    endpoint_limit = forms.IntegerField(help_text=f"From 1 to {MAX_ENDPOINT_LIMIT}.")
+
+
 def _exists(merchant: Merchant) -> bool:
     return not merchant.deleted_at and merchant.id != PLATFORM
 
@@ -98,7 +104,15 @@ class MerchantAdmin(RecordAdmin[Merchant]):
     filters = MerchantFilters
     list_display = ("__str__", "id", "email", "created_at")
     logged_as = "id"
-    fields = ("id", "email", "further_addresses", "parent", "created_at", "deleted_at")
+    fields = (
+        "id",
+        "email",
+        "further_addresses",
+        "endpoint_limit",
+        "parent",
+        "created_at",
+        "deleted_at",
+    )
     change_form_template = "desk/merchant.html"
 
     @Page("-/new/", ADMIT, "New merchant…")
@@ -156,6 +170,20 @@ class MerchantAdmin(RecordAdmin[Merchant]):
     def set_parent(self, actor: audit.Actor, merchant: Merchant, parent: str | None) -> Done:
         parenting.set_parent(actor, merchant, parent)
         return Done(f"Its parent is {parent}." if parent else "It has no parent.")
+
+    @Action(
+        "Set endpoint limit",
+        ADMIT,
+        when=lambda merchant: not merchant.deleted_at,
+        form=EndpointLimit,
+        initial=lambda merchant: {"endpoint_limit": merchant.endpoint_limit},
+        question="Each of its events can go to this many endpoints. Lowering it deletes none.",
+    )
+    def set_limit(self, actor: audit.Actor, merchant: Merchant, endpoint_limit: int) -> Done:
+        accounts.update(actor, merchant, endpoint_limit=limits.checked(endpoint_limit))
+        if merchant.deleted_at:
+            raise Conflict("This merchant has been deleted.")
+        return Done(f"Its endpoint limit is {merchant.endpoint_limit}.")
 
     @Page("<str:id>/export/", ERASE)
     def export(self, request: HttpRequest, id: str) -> HttpResponseBase:
