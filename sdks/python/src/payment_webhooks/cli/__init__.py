@@ -55,7 +55,8 @@ class _Commands(click.Group):
     ],
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")
-def pwh() -> None:
+@click.option("--merchant", metavar="ID", help="With a platform key, act for this merchant.")
+def pwh(merchant: str | None) -> None:
     """Build, check and run your Payment Webhooks receiver.
 
     \b

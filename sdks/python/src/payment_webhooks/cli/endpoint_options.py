@@ -1,6 +1,7 @@
 """The options that `endpoints add` and `endpoints update` share."""
 
 import re
+import sys
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, TypeVar, cast
@@ -26,6 +27,9 @@ _CLEARABLE = {
     "headers": "headers",
     "client-cert": "client_certificate",
     "trusted-root": "trusted_root",
+    "oauth": "oauth",
+    "profile": "profile",
+    "tls-1-2-until": "tls_1_2_until",
 }
 
 
@@ -88,6 +92,17 @@ def _pem(path: str) -> str:
         raise ValueError(f"{path} must be in PEM, which is text.") from None
 
 
+def secret(text: str) -> str:
+    """With "-" it is read from standard input, which keeps it out of the shell's history."""
+    if text != "-":
+        return text
+    if sys.stdin.isatty():
+        return str(click.prompt("Secret", hide_input=True, err=True))
+    if not (line := sys.stdin.readline().rstrip("\r\n")):
+        raise ValueError("is to be read from standard input, which has no line for it.")
+    return line
+
+
 filter_option = click.option(
     "--filter",
     "filters",
@@ -124,6 +139,22 @@ def settings(command: Command) -> Command:
         click.option("--trusted-root", type=_pem, metavar="FILE", help="A private root, in PEM."),
         click.option("--jwt/--no-jwt", default=None, help="Send a signed JWT as well."),
         click.option("--content-type", help="application/json or application/cloudevents+json"),
+        click.option("--ordered/--no-ordered", default=None, help="Keep each payment's order."),
+        click.option("--ed25519/--no-ed25519", default=None, help="Sign with a key pair as well."),
+        click.option("--enabled/--disabled", default=None, help="Disabled, it is sent nothing."),
+        click.option("--oauth-token-url", metavar="URL", help="Get an OAuth2 token here."),
+        click.option("--oauth-client-id", metavar="ID"),
+        click.option(
+            "--oauth-client-secret", type=secret, metavar="SECRET", help="- reads standard input."
+        ),
+        click.option("--oauth-scope"),
+        click.option("--oauth-audience"),
+        click.option("--oauth-resource", metavar="URI"),
+        click.option("--oauth-credentials-in", type=click.Choice(["header", "body"])),
+        click.option("--profile", metavar="NAME", help="A compatibility profile. Platform only."),
+        click.option(
+            "--tls-1-2-until", metavar="DATE", help="Its last day on TLS 1.2. Platform only."
+        ),
     ]
     for option in reversed(options):
         command = option(command)
@@ -141,5 +172,7 @@ def fields(typed: dict[str, Any]) -> Any:
         raise click.UsageError("--client-cert and --client-key go together.")
     if pair[0] is not None:
         given["client_certificate"] = {"certificate": pair[0], "private_key": pair[1]}
+    if of_oauth := [name for name in given if name.startswith("oauth_")]:
+        given["oauth"] = {name.removeprefix("oauth_"): given.pop(name) for name in of_oauth}
     # An option that is both cleared and given is replaced, as it would be anyway.
     return {_CLEARABLE[name]: None for name in given.pop("clear", ())} | given

@@ -7,7 +7,7 @@ import click
 from payment_webhooks.cli import endpoint_options, inputs, output
 from payment_webhooks.cli.history import Records
 from payment_webhooks.cli.output import json_option
-from payment_webhooks.client import types
+from payment_webhooks.client import PlatformClient, types
 
 _which = click.argument("endpoint", required=False)
 
@@ -42,6 +42,13 @@ def list_endpoints(as_json: bool) -> None:
     default=None,
     help="Also get your children's events. This cannot be changed later.",
 )
+@click.option("--mode", type=click.Choice(["live", "test"]), help="Default: live.")
+@click.option(
+    "--secret",
+    type=endpoint_options.secret,
+    metavar="SECRET",
+    help="One that you have already. - reads standard input.",
+)
 @endpoint_options.settings
 @json_option
 def add(url: str, as_json: bool, **typed: Any) -> None:
@@ -50,7 +57,8 @@ def add(url: str, as_json: bool, **typed: Any) -> None:
     if as_json:
         output.show_json(made)
         return
-    output.facts({name: dict(made)[name] for name in ("id", "url", "events", "secret")})
+    shown = ("id", "url", "events", "secret", "public_key")
+    output.facts({name: value for name in shown if (value := dict(made)[name])})
     output.note(
         f"Store the secret: it is not shown again. Then: pwh endpoints test {made['id'][:8]}"
     )
@@ -77,7 +85,12 @@ def update(endpoint: str | None, as_json: bool, **typed: Any) -> None:
     """
     if not (changes := endpoint_options.fields(typed)):
         raise click.UsageError("Say what to change, such as --url or --events.")
-    _update(endpoint, as_json, changes)
+    client = inputs.connect()
+    chosen = inputs.endpoint(client, endpoint)
+    # The API replaces all of the OAuth2 settings at once, and here each has its own option.
+    if changes.get("oauth") and "oauth" not in typed["clear"]:
+        changes["oauth"] = {**(chosen["oauth"] or {}), **changes["oauth"]}
+    _show(client.update_endpoint(chosen["id"], **changes), as_json)
 
 
 @endpoints.command()
@@ -186,6 +199,22 @@ def try_filters(
     output.note(f"{trial['passed']} of {trial['tried']} would be sent.")
 
 
+@endpoints.command("limit")
+@click.argument("most", type=int, required=False)
+@json_option
+def endpoint_limit(most: int | None, as_json: bool) -> None:
+    """Show or set how many a merchant can have. Platform only."""
+    if not (merchant_id := inputs.merchant_id()):
+        raise click.UsageError("This needs a platform key, and pwh --merchant ID.")
+    with PlatformClient() as platform:
+        if most is None:
+            merchant = platform.get_merchant(merchant_id)
+        else:
+            merchant = platform.update_merchant(merchant_id, endpoint_limit=most)
+    shown = {"id": merchant["id"], "endpoint_limit": merchant["endpoint_limit"]}
+    (output.show_json if as_json else output.facts)(shown)
+
+
 def _update(endpoint: str | None, as_json: bool, changes: types.EndpointChanges) -> None:
     client = inputs.connect()
     _show(client.update_endpoint(inputs.endpoint(client, endpoint)["id"], **changes), as_json)
@@ -199,7 +228,9 @@ def _show(endpoint: types.Endpoint, as_json: bool) -> None:
     shown = {**endpoint, "filters": filters, "trusted_root": endpoint["trusted_root"] and "set"}
     in_order = {"id": None, "url": None, "status": None, "events": None} | shown
     output.facts({name: value for name, value in in_order.items() if value not in (None, "", [])})
-    if endpoint["suspended_at"]:
+    if endpoint["suspended_for"] == "no_tls_1_3":
+        output.note("Its time on TLS 1.2 is over. It resumes by itself once it has TLS 1.3.")
+    elif endpoint["suspended_at"]:
         output.note(f"Once it works again, end its suspension: pwh verify {endpoint['id'][:8]}")
     elif endpoint["paused_since"]:
         output.note("It keeps failing, so it is paused. It resumes by itself once it answers 2xx.")

@@ -9,7 +9,7 @@ import click
 import requests
 
 from payment_webhooks.cli.output import Exit, Stop
-from payment_webhooks.client import MerchantClient, types
+from payment_webhooks.client import MerchantClient, PlatformClient, types
 
 _SPAN = re.compile(
     r"(\d{1,6}) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?)(?: ago)?"
@@ -19,7 +19,18 @@ TIME_HELP = "2h, 3d, 2026-04-17 or 2026-04-17T09:00Z; UTC unless it has an offse
 
 
 def connect() -> MerchantClient:
-    return click.get_current_context().with_resource(MerchantClient())
+    context = click.get_current_context()
+    if merchant := merchant_id():
+        return context.with_resource(PlatformClient()).for_merchant(merchant)
+    return context.with_resource(MerchantClient())
+
+
+def merchant_id() -> str | None:
+    """The merchant for which a platform key acts."""
+    typed: str | None = click.get_current_context().find_root().params["merchant"]
+    if typed is not None and not typed.strip():
+        raise Stop("The merchant's id is empty. Is its variable set?", Exit.USAGE)
+    return typed and typed.strip()
 
 
 def seconds(text: str) -> int:
