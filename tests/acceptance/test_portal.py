@@ -215,21 +215,24 @@ def test_no_page_shows_or_changes_another_merchants_records(stack, merchant, rec
     other = stack.platform.create_merchant()
     own, others = furnish(stack, merchant, receiver), furnish(stack, other, receiver)
     before = other.all("/endpoints"), other.deliveries()
-    # The same browser has just been the other merchant's.
-    enter(page, other)
+    # The same browser is signed in to the other merchant too, and more recently.
     enter(page, merchant)
+    home = page.url
+    enter(page, other)
+    page.goto(home)
     press(page, "Add an endpoint")
     form = {"csrfmiddlewaretoken": page.locator("[name=csrfmiddlewaretoken]").first.input_value()}
 
     for route in routes.GUARDED:
         for path in route.trespasses(own, others):
             if route.method == "get":
-                answer = page.goto(stack.url + path)
+                answer = page.goto(home + path.removeprefix("/portal/"))
             else:
-                answer = page.request.fetch(stack.url + path, method=route.method, form=form)
+                url = home + path.removeprefix("/portal/")
+                answer = page.request.fetch(url, method=route.method, form=form)
             assert answer.status == 404, route
         if route.method == "get":
-            page.goto(stack.url + route.path(own))
+            page.goto(home + route.path(own).removeprefix("/portal/"))
             marks = [*others.values(), other.id, other.id.replace("-", "_")]
             assert merchant.id in (content := page.content()), route
             assert not [mark for mark in marks if mark in content], route

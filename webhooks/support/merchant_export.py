@@ -25,7 +25,7 @@ _FIELDS = {
     "endpoint": "id url status mode description events versions filters rate_limit ordered "
     "children profile_id header_names oauth jwt content_type tls_1_2_until created_at deleted_at",
     "event": "id type test subject payment_id order_id idempotency_key accepted_at erased "
-    "withdrawn_at",
+    "external_id withdrawn_at",
     "delivery": "id event_id event_merchant_id endpoint_id version status trigger reason "
     "created_at settled_at",
     "attempt": "number outcome status_code error url started_at finished_at sent_headers "

@@ -18,12 +18,14 @@ def test_a_new_group_starts_from_the_earliest_record(produce, start_consumer, ac
 
 def test_a_record_keeps_its_digits_and_its_own_key(produce, start_consumer, accepted, merchant):
     data = '{"payment_id":"pay_1","amount":7,"currency":"EUR","rate":10.10}'
-    value = json.dumps(merchant.event(idempotency_key="own", data="DATA")).replace('"DATA"', data)
+    event = merchant.event(idempotency_key="own", external_id="msg_1", data="DATA")
+    value = json.dumps(event).replace('"DATA"', data)
     start_consumer()
 
     produce(value, value, 8, partition=0)
 
     assert accepted(2) == [7, 8]
+    assert len(merchant.all("/events", external_id="msg_1")) == 1
     assert data in merchant.request("GET", f"/events/{merchant.all('/events')[-1]['id']}").text
 
 

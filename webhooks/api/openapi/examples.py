@@ -237,6 +237,7 @@ BY_SCHEMA: dict[str, dict[str, Any]] = {
         "subject": None,
         "payment_id": "pay_1042",
         "order_id": "A-1042",
+        "external_id": None,
         "accepted_at": _TIME,
         "withdrawn_at": None,
         "payload": _PAYLOAD,

@@ -19,6 +19,7 @@ class EventFilter(Period):
     subject = Line(required=False)
     payment_id = Line(required=False)
     order_id = Line(required=False)
+    external_id = Line(required=False)
     lookup = Line(
         512, required=False, help_text="A type's own look-up field and a value: `refund_id:re_1`."
     )
@@ -54,6 +55,7 @@ class Event(Output):
     subject = serializers.CharField(allow_null=True)
     payment_id = serializers.CharField(allow_null=True)
     order_id = serializers.CharField(allow_null=True)
+    external_id = serializers.CharField(allow_null=True, help_text="Its id in an earlier system.")
     accepted_at = serializers.DateTimeField(help_text="What `since` and `until` compare with.")
     withdrawn_at = serializers.DateTimeField(
         allow_null=True, help_text="Set if the platform published it by mistake. Do not act on it."

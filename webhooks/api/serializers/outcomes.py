@@ -35,6 +35,7 @@ class EventSummary(Output):
     subject = serializers.CharField(allow_null=True)
     payment_id = serializers.CharField(allow_null=True)
     order_id = serializers.CharField(allow_null=True)
+    external_id = serializers.CharField(allow_null=True)
     accepted_at = serializers.DateTimeField(help_text="What `since` and `until` compare with.")
     delivered = serializers.BooleanField(help_text="Whether an endpoint has answered it with 2xx.")
     withdrawn_at = serializers.DateTimeField(allow_null=True)

@@ -57,6 +57,7 @@ def events() -> None:
 @click.option("--payment-id")
 @click.option("--order-id")
 @click.option("--subject")
+@click.option("--external-id", help="Its id in an earlier system.")
 @_period
 def list_events(limit: int, as_json: bool, **filters: Any) -> None:
     """List events, newest first."""

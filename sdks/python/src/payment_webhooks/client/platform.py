@@ -51,13 +51,14 @@ class PlatformClient(Transport):
         time: Time | None = None,
         id: Id | None = None,
         test: bool | None = None,
+        external_id: str | None = None,
     ) -> types.Receipt:
         """The client's retries never publish twice. Give a key to make your own as safe.
 
         The key names one occurrence, such as a capture or a failed attempt, and not the payment.
         """
         event = given(merchant=merchant, type=type, data=data, subject=subject, time=time)
-        event |= given(id=id, test=test)
+        event |= given(id=id, test=test, external_id=external_id)
         return self._call(
             "POST", "/events", event | given(versions=versions, idempotency_key=idempotency_key)
         )

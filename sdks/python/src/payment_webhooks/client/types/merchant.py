@@ -231,6 +231,7 @@ class Event(TypedDict):
     subject: str | None
     payment_id: str | None
     order_id: str | None
+    external_id: str | None
     accepted_at: str
     withdrawn_at: str | None
     payload: Payload | None

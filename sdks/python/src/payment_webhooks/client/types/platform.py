@@ -62,6 +62,7 @@ class EventSummary(TypedDict):
     subject: str | None
     payment_id: str | None
     order_id: str | None
+    external_id: str | None
     accepted_at: str
     delivered: bool
     withdrawn_at: str | None
@@ -139,6 +140,7 @@ class NewEvent(TypedDict):
     versions: NotRequired[Mapping[int, Data]]
     idempotency_key: NotRequired[str]
     subject: NotRequired[str]
+    external_id: NotRequired[str]
     time: NotRequired[Time]
     id: NotRequired[Id]
     test: NotRequired[bool]
