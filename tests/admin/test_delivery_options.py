@@ -53,7 +53,8 @@ def test_options_are_shown_without_their_secrets(
     publish()
     dispatch()
 
-    page, delivery = root.open(endpoint), root.open(Delivery.objects.get(status="DELIVERED"))
+    page = root.open(endpoint)
+    delivery = root.open(Delivery.objects.get(status="DELIVERED")).shown()
 
     for fact in ("cloudevents+json", "JWT Sent", "Custom headers X-Tenant", r"CN=\<b\>Payments"):
         assert fact in page

@@ -46,7 +46,8 @@ def test_an_event_says_which_version_each_endpoint_got(
     versions = {n: order("1") | {"note": f"only-in-{n}"} for n in (1, 2)}
     event = Event(id=publishing.publish(merchant.id, CAPTURED, versions=versions).id)
 
-    page, delivery = support.open(event), support.open(Delivery.objects.get(endpoint=new))
+    page = support.open(event).shown()
+    delivery = support.open(Delivery.objects.get(endpoint=new)).shown()
 
     for fact in (f"{old} Version 1", f"{new} Version 2", "only-in-1", "only-in-2"):
         assert fact in page

@@ -10,16 +10,13 @@ PERMISSION = "desk.view_payloads"
 
 _CREDENTIAL_HEADER = re.compile(r"cookie|authorization|token|secret|api-?key", re.IGNORECASE)
 
-answered = wording.answered
-
 
 def headers(by_name: dict[str, str]) -> str:
-    return block(
-        "\n".join(
-            f"{name}: {wording.HIDDEN if _CREDENTIAL_HEADER.search(name) else answered(value)}"
-            for name, value in by_name.items()
-        )
-    )
+    shown = {
+        name: wording.HIDDEN if _CREDENTIAL_HEADER.search(name) else wording.answered(value)
+        for name, value in by_name.items()
+    }
+    return block("\n".join(f"{name}: {value}" for name, value in shown.items()))
 
 
 def indented(raw: bytes | memoryview | str) -> str:

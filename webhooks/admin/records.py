@@ -164,7 +164,7 @@ class RecordAdmin(admin.ModelAdmin, Generic[Row]):  # type: ignore[type-arg]
         return page
 
     def _record_context(self, request: HttpRequest, record: Row, *, shown: bool) -> dict[str, Any]:
-        fields = (self.fields or ()) if shown else self.get_fields(request)
+        fields: Any = (self.fields or ()) if shown else self.get_fields(request)
         context = {
             "title": self.heading(record),
             "subtitle": None,

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 
 from merchants import audit
-from webhooks.admin import display, fields, payloads
+from webhooks.admin import display, fields
 from webhooks.admin.actions import Action, Done
 from webhooks.admin.exportable import ExportableAdmin
 from webhooks.admin.selections import selection_of
@@ -49,7 +49,7 @@ class DeliveryColumns:
             *(delivery.id, delivery.created_at, endpoint.merchant_id, endpoint.id, str(endpoint)),
             *(event.id, event.type, event.payment_id, event.order_id, delivery.attempt_count),
             last and last.status_code,
-            last and payloads.answered(last.readable_error or ""),
+            last and wording.answered(last.readable_error or ""),
         )
 
     def to(self, delivery: Delivery) -> str:

@@ -20,7 +20,6 @@ from webhooks.admin import (
     endpoint_options,
     fields,
     form_pages,
-    payloads,
 )
 from webhooks.admin.actions import Action, Done, Page
 from webhooks.admin.fields import Reason
@@ -195,7 +194,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         result = pings.verify(actor, endpoint)
         attempt, missed = result.attempt, result.missed
         if not attempt.ok:
-            error = payloads.answered(attempt.error or "")
+            error = wording.answered(attempt.error or "")
             return Done(f"The ping failed. {error}", level=messages.ERROR)
         said = [f"The endpoint answered {attempt.status_code} in {attempt.duration_ms} ms."]
         if was_suspended and not endpoint.suspended_at:

@@ -6,12 +6,12 @@ from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.utils.html import format_html
 
-from webhooks.admin import display, fields, payloads
+from webhooks.admin import display, fields
 from webhooks.admin.records import RecordAdmin
 from webhooks.admin.site import desk
 from webhooks.history import delivery_log
 from webhooks.models import Attempt, Event
-from webhooks.support import explanations
+from webhooks.support import explanations, wording
 
 
 class AttemptFilters(fields.Filters):
@@ -51,4 +51,4 @@ class FailedAttemptAdmin(RecordAdmin[Attempt]):
 
     def why(self, attempt: Attempt) -> str:
         outcome, error = explanations.of_outcome(attempt.outcome), attempt.readable_error or ""
-        return format_html('{}<small class="brief">{}</small>', outcome, payloads.answered(error))
+        return format_html('{}<small class="brief">{}</small>', outcome, wording.answered(error))

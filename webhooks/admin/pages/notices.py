@@ -71,4 +71,4 @@ class NoticeAdmin(RecordAdmin[Notice]):
         return wording.moment(notice.sent_at if notice.sent_to else None)
 
     def text(self, notice: Notice) -> str:
-        return payloads.block(payloads.answered(notice.body))
+        return payloads.block(wording.answered(notice.body))

@@ -20,7 +20,7 @@ for show in (
     display.url_of,
     display.delivery_badges,
     explanations.of_outcome,
-    payloads.answered,
+    wording.answered,
     payloads.headers,
     payloads.indented,
     wording.masked,
