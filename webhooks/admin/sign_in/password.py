@@ -1,7 +1,5 @@
 """The first page: a password, or the way to the identity provider."""
 
-from typing import cast
-
 from django.conf import settings
 from django.contrib.admin import AdminSite
 from django.contrib.admin.forms import AdminAuthenticationForm
@@ -54,7 +52,7 @@ def _check(site: AdminSite, request: HttpRequest) -> HttpResponse:
         if form.non_field_errors():
             record_failure(request, form.cleaned_data["username"])
         return _page(site, request, form)
-    user = cast(User, form.get_user())
+    user = form.get_user()
     if second_factor.is_asked_of(user):
         sessions.await_code(request, user)
         # Someone who has the password and stops at the code would otherwise leave no trace.
