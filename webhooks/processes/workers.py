@@ -51,7 +51,7 @@ class _Worker(Worker):
             signal.signal(each, signal.SIG_IGN)
         name = signal.Signals(number).name
         logger.info("Stopping on %s", name)
-        signals.worker_shutting_down.send(sender=self.hostname, sig=name, how="Warm", exitcode=0)
+        signals.worker_shutting_down.send(sender=self, sig=name, how="Warm", exitcode=0)
         raise WorkerShutdown(0)
 
 
