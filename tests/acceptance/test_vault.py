@@ -4,13 +4,14 @@ import os
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import standardwebhooks
 
 from testbed import Redis, Vault, wait_until
 from testbed.stack import CHECKOUT
-from tests.acceptance.deliveries import delivery_of, wait_for_count, wait_for_delivery
+from tests.acceptance.deliveries import wait_for_count, wait_for_delivery
 
 SET_UP, VARIABLES, _, ROTATE = re.findall(
     r"```sh\n(.*?)```", (CHECKOUT / "docs" / "keys.md").read_text(), re.S
@@ -91,9 +92,13 @@ def test_deliveries_wait_out_a_sealed_vault_and_operators_are_told(
 
     assert "Vault is sealed." in email.get_content()
     assert key_faults(stack) >= 1
-    assert (delivery_of(merchant, waiting)["attempts"], len(receiver.requests)) == ([], 1)
+    [delivery] = merchant.deliveries(event_id=waiting)
+    assert (delivery["attempt_count"], len(receiver.requests)) == (0, 1)
+    read = partial(merchant.request, "GET", f"/deliveries/{delivery['id']}")
+    assert read().status_code == 503
 
     vault.unseal()
+    wait_until(lambda: read().ok, interval=0.5)
     assert len(wait_for_delivery(merchant, waiting, status="DELIVERED")["attempts"]) == 1
     verify_all(receiver, endpoint)
     for private in (stack.environment["VAULT_SECRET_ID"], "hvs.", endpoint["secret"]):
