@@ -31,6 +31,16 @@ def test_when_it_hangs_everyone_else_still_gets_a_whole_share():
             assert fill(usage, [other], fresh=True).taken - before == SLOTS // 8
 
 
+def test_once_it_is_slow_it_leaves_room_for_other_slow_endpoints():
+    slow = for_children(PLATFORM)
+    slow.slow = True
+
+    usage = fill(Usage(), [slow], fresh=True)
+
+    assert usage.taken == SLOTS // 8
+    assert usage.allows(Charge.of(flow("acme", slow=True), fresh=True))
+
+
 def test_a_merchant_gains_nothing_by_having_more_of_them():
     usage = fill(Usage(), [for_children("market") for _ in range(20)], fresh=True)
 

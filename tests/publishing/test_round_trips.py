@@ -7,13 +7,15 @@ import pytest
 from django import db
 from django.db import connection
 
-from merchants import api_keys, audit
+from merchants import accounts, api_keys, audit
+from merchants.models import PLATFORM
 from testbed import payment
 from testbed.pooler import Pooler
 from testbed.relay import Relay
 from tests.races import committing, elsewhere
 from webhooks.models import Delivery, Event, EventKey
 from webhooks.publishing.submissions import Submission, commit
+from webhooks.support import parenting
 
 pytestmark = [pytest.mark.postgresql, committing, pytest.mark.usefixtures("endpoint")]
 
@@ -54,6 +56,20 @@ def test_a_group_takes_four_round_trips(wire, size):
 
     assert b"".join(wire).count(READY) == 4
     assert elsewhere(Delivery.objects.count).result() == 1 + 2 * size
+
+
+def test_parents_endpoints_add_no_round_trip(wire, merchant, make_merchant, make_endpoint):
+    parenting.set_parent(audit.SYSTEM, merchant, (market := make_merchant("market")).id)
+    for parent in market, accounts.find(PLATFORM):
+        make_endpoint(merchant=parent, children=True)
+    for _ in "12":
+        commit([Submission([event()])])
+    wire.clear()
+
+    commit([Submission([event()])])
+
+    assert b"".join(wire).count(READY) == 4
+    assert Delivery.objects.count() == 3 * 3
 
 
 def test_a_group_whose_last_statement_fails_leaves_nothing(wire):

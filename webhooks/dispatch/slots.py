@@ -69,10 +69,9 @@ class Usage:
         if self.taken >= SLOTS:
             return False
         # A holder gets an eighth of the slots. One that takes many merchants' events may need more,
-        # and gets it while half of the slots are free.
-        if self.holders[charge.holder] >= SLOTS // 8 and not (
-            charge.for_children and self.taken < SLOTS // 2
-        ):
+        # and gets it while half of the slots are free. A slow one would crowd out other slow ones.
+        may_take_more = charge.for_children and not charge.slow and self.taken < SLOTS // 2
+        if self.holders[charge.holder] >= SLOTS // 8 and not may_take_more:
             return False
         # Slow endpoints together get half.
         if charge.slow and self.slow >= SLOTS // 2:

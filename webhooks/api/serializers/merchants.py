@@ -29,7 +29,7 @@ class MerchantChange(Input):
         help_text=f"How many endpoints it can have. Default: {DEFAULT_ENDPOINT_LIMIT}. Lowering it "
         "deletes none.",
     )
-    parent = Line(
+    parent = Line(  # type: ignore[assignment]
         required=False,
         allow_null=True,
         help_text="The marketplace whose endpoints with `children` also get its events. Null "
@@ -45,14 +45,14 @@ class NewMerchant(MerchantChange):
 
 
 class MerchantFilter(Paging):
-    parent = Line(required=False, help_text="Only this merchant's children.")
+    parent = Line(required=False, help_text="Only this merchant's children.")  # type: ignore[assignment]
 
 
 class Merchant(Output):
     id = serializers.CharField()
     name = serializers.CharField()
     email = serializers.CharField()
-    parent = serializers.CharField(source="parent_id", allow_null=True)
+    parent = serializers.CharField(source="parent_id", allow_null=True)  # type: ignore[assignment]
     notice_addresses = serializers.ListField(
         child=serializers.CharField(), help_text="Further ones, which the merchant sets."
     )
