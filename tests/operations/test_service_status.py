@@ -1,4 +1,5 @@
 from datetime import timedelta
+from uuid import UUID
 
 from django.utils import timezone
 
@@ -49,16 +50,28 @@ def test_a_replay_clears_a_dead_letter_and_counts_once_if_it_dies(answering, pub
     first, _ = answering(410), answering(410)
     event = Event.objects.get(id=publish().id)
     dispatch()
-    assert service_status.unreplayed_dead_letters().value == 2
+    assert service_status.unreplayed_dead_letters() == 2
 
     replay.redeliver(audit.SYSTEM, event, first)
-    assert service_status.unreplayed_dead_letters().value == 1
+    assert service_status.unreplayed_dead_letters() == 1
 
     dispatch()
     assert (
-        service_status.unreplayed_dead_letters().value,
+        service_status.unreplayed_dead_letters(),
         service_status.dead_letters().value,
     ) == (2, 3)
+
+
+def test_unreplayed_dead_letters_are_counted_past_ten_thousand(answering, publish, dispatch):
+    answering(410)
+    publish()
+    dispatch()
+    row = Delivery.objects.values().get()
+    Delivery.objects.bulk_create(
+        Delivery(**row | {"id": UUID(int=n), "event_id": UUID(int=n)}) for n in range(10_001)
+    )
+
+    assert service_status.unreplayed_dead_letters() == 10_002
 
 
 def test_dead_letters_of_a_deleted_endpoint_wait_for_nobody(answering, publish, dispatch):
@@ -68,7 +81,7 @@ def test_dead_letters_of_a_deleted_endpoint_wait_for_nobody(answering, publish, 
 
     Endpoint.objects.update(deleted_at=timezone.now())
 
-    assert service_status.unreplayed_dead_letters().value == 0
+    assert service_status.unreplayed_dead_letters() == 0
 
 
 def test_an_endpoint_nears_suspension_and_then_is_suspended(answering, publish, dispatch, settings):

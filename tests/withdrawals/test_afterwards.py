@@ -119,7 +119,7 @@ def test_its_dead_letter_is_no_longer_one_to_replay(platform, dead_letter):
     [other] = platform.ids("/dead-letters")
 
     assert other != str(dead_letter.id)
-    assert service_status.unreplayed_dead_letters().value == 1
+    assert service_status.unreplayed_dead_letters() == 1
 
 
 def test_a_merchants_export_does_not_give_the_reason(platform, publish):

@@ -12,7 +12,9 @@ from django.utils import timezone
 from webhooks.admin.display import list_url
 from webhooks.admin.models import DeadLetter
 from webhooks.history import delivery_log
+from webhooks.history.dead_letters import count_unreplayed
 from webhooks.history.paging import Window
+from webhooks.history.selections import Selection
 from webhooks.inbound.models import Receipt
 from webhooks.models import Attempt, Delivery, Endpoint, Heartbeat, Notice, Outage, RejectedPublish
 from webhooks.models.attempt_count import period_of
@@ -138,7 +140,7 @@ def _tiles() -> list[Tile]:
         service_status.oldest_due_age(),
         service_status.held(),
     )
-    unreplayed = service_status.unreplayed_dead_letters()
+    unreplayed = count_unreplayed(Selection())
     suspended, rejected = service_status.suspended_endpoints(), service_status.rejected_publishes()
     paused = service_status.paused_endpoints()
     dead = service_status.dead_letters()

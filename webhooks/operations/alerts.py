@@ -91,7 +91,7 @@ def _nearing_suspension() -> Findings:
 
 
 def _dead_letters() -> Findings:
-    depth = service_status.unreplayed_dead_letters().value
+    depth = service_status.unreplayed_dead_letters()
     if depth < settings.WEBHOOKS_ALERT_DEAD_LETTERS:
         return {}
     return {"": f"Dead letters that nobody has replayed: {depth:,}."}

@@ -160,8 +160,8 @@ GAUGES = (
     ),
     Gauge(
         "dead_letters_unreplayed",
-        "Dead letters that have not been replayed, counted up to 10,000.",
-        lambda: service_status.unreplayed_dead_letters().value,
+        "Dead letters that have not been replayed.",
+        service_status.unreplayed_dead_letters,
     ),
     Gauge(
         "dead_letters_alert_threshold",

@@ -18,8 +18,6 @@ from webhooks import sql
 from webhooks.deliveries import heads, stops
 from webhooks.health import suspension
 from webhooks.health.failure_rule import NEARING_SUSPENSION, failed_events
-from webhooks.history.dead_letters import count_unreplayed
-from webhooks.history.selections import Selection
 from webhooks.models import (
     Attempt,
     Delivery,
@@ -79,9 +77,13 @@ def dead_letters(ceiling: int = CEILING) -> CappedCount:
     return _count(Delivery.objects.filter(status=Status.DEAD), ceiling, "id")
 
 
-def unreplayed_dead_letters() -> CappedCount:
-    """Those whose event has not been sent to their endpoint again."""
-    return count_unreplayed(Selection())
+def unreplayed_dead_letters() -> int:
+    """Those whose event has not been sent to their endpoint again.
+
+    It has no ceiling, since an alert's threshold above that would never be reached.
+    """
+    with sql.indexed_read():
+        return Delivery.objects.unreplayed().count()
 
 
 def oldest_due_age() -> timedelta:
