@@ -135,8 +135,8 @@ def test_recover_sends_only_what_the_endpoint_missed(support, attempted, endpoin
 @pytest.mark.parametrize(
     ("form", "cause"),
     [
-        ({"since": "2020-01-01"}, "From is more than 30 days ago"),
-        ({"since": "last week"}, "From must be a date or time"),
+        ({"since": "2020-01-01"}, "“From” is more than 30 days ago"),
+        ({"since": "last week"}, "“From” must be a date or time"),
         ({"type": "payment.captred"}, "not one of the available choices"),
     ],
 )

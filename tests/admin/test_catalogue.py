@@ -53,7 +53,7 @@ def test_a_version_goes_from_draft_to_live_and_its_forerunner_is_deprecated(
 
 @pytest.mark.parametrize(
     ("fields", "reason"),
-    [({}, "amount is removed"), ({"schema": "{type: object}"}, "Schema is not valid JSON")],
+    [({}, "amount is removed"), ({"schema": "{type: object}"}, "“Schema” is not valid JSON")],
 )
 def test_a_refused_edit_says_why_and_keeps_what_was_typed(operations, first, fields, reason):
     page = operations.post(form_url(first, "edit"), **SECOND | fields)

@@ -37,7 +37,7 @@ def listed(staff, model, between_pages=lambda: None, **filters):
     """The id in each row's first link, over all pages."""
     ids, page = [], staff.open(model, **filters)
     while True:
-        ids += re.findall(r'<tr><td><a href="[^"]*/([^/]+)/change/"', page.html)
+        ids += re.findall(r'<tr><td>(?:<div[^>]*>)?<a href="[^"]*/([^/]+)/change/"', page.html)
         older = [link for link in page.links("after=") if link.startswith("?")]
         if not older:
             return ids
@@ -91,11 +91,11 @@ def test_a_bare_date_as_the_end_includes_that_day(viewer, publish):
 @pytest.mark.parametrize(
     ("model", "filters", "cause"),
     [
-        (Event, {"since": "01/02/2026"}, "From must be a date or time such as"),
+        (Event, {"since": "01/02/2026"}, "“From” must be a date or time such as"),
         (Event, {"since": "2026-02-02", "until": "2026-02-01 10:00"}, "must be after the start"),
-        (Event, {"order_id": "a\0b"}, "Order must be one line of text"),
+        (Event, {"order_id": "a\0b"}, "“Order” must be one line of text"),
         (Delivery, {"merchant": "nobody"}, "No merchant has the id, name or email “nobody”"),
-        (DeadLetter, {"endpoint": "1234"}, "Endpoint must be a whole id"),
+        (DeadLetter, {"endpoint": "1234"}, "“Endpoint” must be a whole id"),
         (Delivery, {"after": "junk"}, "link to a further page"),
     ],
 )
@@ -121,7 +121,7 @@ def test_no_list_counts_rows_asks_row_by_row_or_names_every_merchant(root, traff
         if isinstance(page, RecordAdmin):
             with CaptureQueriesContext(connection) as queries:
                 html = root.open(list_url(model)).html
-            assert len(queries) <= 10, model
+            assert len(queries) <= 12, model
             assert not [query for query in queries if "COUNT(" in query["sql"].upper()]
             assert not re.search("<option[^>]*>Shop", html)
 

@@ -35,7 +35,7 @@ def test_operations_creates_a_merchant_its_key_and_a_portal_link(operations):
     )
     assert last_change() == ("operations", "portal.invited", "007")
     assert "Corner Shop" in Client().post("/portal/enter/", {"link": link}, follow=True).text
-    assert "Id is taken" in operations.open(NEW).submit(**typed)
+    assert "“Id” is taken" in operations.open(NEW).submit(**typed)
     assert "without slashes" in operations.open(NEW).submit(**typed | {"id": "a/b"})
     assert "in the past" in operations.press(merchant, "issue_key", expires_at="2020-01-01")
 

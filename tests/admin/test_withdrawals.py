@@ -71,8 +71,8 @@ def test_ids_are_read_as_they_are_pasted(operations, publish, pasted):
     ("typed", "error"),
     [
         ({"ids": "pay_1"}, "“pay_1” is not a whole event id"),
-        ({"since": "2020-01-01", "until": "2999-01-01"}, "Until cannot be in the future"),
-        ({}, "From is required"),
+        ({"since": "2020-01-01", "until": "2999-01-01"}, "“Until” cannot be in the future"),
+        ({}, "“From” is required"),
     ],
 )
 def test_a_mistake_is_named(operations, typed, error):

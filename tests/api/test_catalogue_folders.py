@@ -105,5 +105,5 @@ def test_once_an_endpoint_has_joined_its_sunset_can_be_put_off_but_not_brought_f
 
 
 def test_a_sunset_cannot_come_before_the_deprecation(db, tmp_path):
-    with pytest.raises(CommandError, match="is before deprecated_at"):
+    with pytest.raises(CommandError, match="is before the deprecation"):
         deprecate(tmp_path, 30, -31)

@@ -63,7 +63,7 @@ def test_conditions_decide_what_is_sent_however_a_list_is_typed(add, publish, ow
     ("typed", "at_fault", "reason"),
     [
         (("curency", "eq", "EUR"), "field", "The fields are amount, currency"),
-        (("", "eq", "EUR"), "field", "The field is required"),
+        (("", "eq", "EUR"), "field", "“Field” is required"),
         (("amount", "gt", "49.99"), "value", "minor units"),
         (("amount", "gt", "1,000"), "value", "must be a number"),
         (("order_id", "in", "a; b"), "value", "commas between values"),

@@ -7,6 +7,7 @@ from uuid import UUID
 from django import forms
 
 from merchants.models import Merchant
+from webhooks.contract.refusals import Invalid
 from webhooks.forms.fields import Line, Moment, RangeForm
 from webhooks.support import pasted_text, search
 
@@ -38,7 +39,7 @@ class Id(Line):
     def read(self, text: str) -> UUID:
         ids = pasted_text.ids(pasted_text.PastedText(text).terms)
         if len(ids) != 1:
-            raise forms.ValidationError(f"{self.label} must be a whole id, 32 letters and digits.")
+            raise Invalid("must be a whole id, 32 letters and digits.")
         return next(iter(ids))
 
 

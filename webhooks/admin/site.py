@@ -20,7 +20,7 @@ from webhooks.admin.sign_in import interrupted
 from webhooks.admin.sign_in.site import SignInSite
 from webhooks.brand import identity
 from webhooks.contract.refusals import Busy, NotFound, Refusal
-from webhooks.forms import resubmission
+from webhooks.forms import errors, resubmission
 from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.portal.views.entry import refuse_form as refuse_portal_form
 from webhooks.staff import kept_forms
@@ -59,7 +59,8 @@ class Desk(SignInSite):
                 return response.render() if isinstance(response, TemplateResponse) else response
             except tuple(_ERRORS) as error:
                 status, title, usual = next(v for k, v in _ERRORS.items() if isinstance(error, k))
-                reason = str(error) or usual
+                said = errors.standing_alone(error) if isinstance(error, Refusal) else str(error)
+                reason = said or usual
                 if status == 403:
                     access_log.record_refusal(actor_of(request), request, None, reason)
                 return self.refuse(request, status, title, reason)

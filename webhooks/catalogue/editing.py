@@ -54,7 +54,7 @@ def put(
         raise Conflict(f"{name} v{max(others)} is in the catalogue already.", "type")
     former = others.pop(number, None)
     if former is None and number < max(others, default=0):
-        raise Conflict(f"a new version of {name} must be above {max(others)}.", "version")
+        raise Conflict(f"A new version of {name} must be above {max(others)}.", "version")
 
     type_version = copy.copy(former) or EventType(name=name, version=number, live=False, revision=0)
     compiled = _compile(type_version, values["schema"])
@@ -65,7 +65,7 @@ def put(
     changed = audit.assign(type_version, values)
     # Plain `data` means the first version, so that has to be one which endpoints can get.
     if type_version.live and others and (first := min(others)) < number and not others[first].live:
-        raise Conflict(f"has to wait until {others[first]} is live.", "live")
+        raise Conflict(f"Make {others[first]} live first.", "live")
     if former and former.live:
         _check_change(former, type_version, replace=replace)
     if "deprecated_at" in changed:
@@ -185,7 +185,7 @@ def _compile(type_version: EventType, schema: dict[str, Any]) -> snapshot.Schema
 
 def _check_change(former: EventType, type_version: EventType, *, replace: bool) -> None:
     if not type_version.live:
-        raise Conflict("a live version cannot become a draft again. Deprecate it.", "live")
+        raise Conflict("A live version cannot become a draft again. Deprecate it.", "live")
     if former.publications.exists():
         _check_compatible(former, type_version, "Put it in a new version.")
     elif replace:

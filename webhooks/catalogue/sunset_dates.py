@@ -23,7 +23,7 @@ def check(type_version: EventType, former: EventType | None, others: list[EventT
     if sunset_at is None:
         return
     if deprecated_at is None or type_version.announced_at is None:
-        raise Invalid("is required beside sunset_at.", "deprecated_at")
+        raise Invalid("is required if there is a sunset.", "deprecated_at")
     # A deprecation that was announced elsewhere is only being recorded here, as when a new database
     # takes the catalogue. Then notice is owed only if an endpoint is on the version.
     long_ago = deprecated_at < timezone.now() - BACKDATING
@@ -32,7 +32,7 @@ def check(type_version: EventType, former: EventType | None, others: list[EventT
         told = max(deprecated_at, type_version.announced_at - BACKDATING)
         _check_notice(told, sunset_at, former.sunset_at if former else None)
     if sunset_at < deprecated_at:
-        raise Invalid("is before deprecated_at.", "sunset_at")
+        raise Invalid("is before the deprecation.", "sunset_at")
     if not any(other.live and other.sunset_at is None for other in others):
         raise Conflict(
             f"would leave endpoints no version of {type_version.name} to move to. "

@@ -165,7 +165,7 @@ def _read_one(given: object) -> Predicate:
 def _read_value(op: str, value: object) -> object:
     if op in WITHOUT_A_VALUE:
         if not typed_input.is_blank(value):
-            raise Invalid(f"must be left out, since {op} takes none.", "value")
+            raise Invalid("must be left out, since this comparison takes none.", "value")
         return None
     if op in WITH_A_LIST:
         if not isinstance(value, list) or not 1 <= len(value) <= MOST_VALUES:

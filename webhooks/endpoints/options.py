@@ -44,7 +44,7 @@ def mode(typed: object) -> str:
 def check_body(endpoint: Endpoint) -> None:
     if endpoint.children and endpoint.profile and endpoint.profile.style.body == "data":
         raise Invalid(
-            "sends `data` alone, which would not tell an endpoint with children whose event it is.",
+            "sends data alone, which would not tell an endpoint with children whose event it is.",
             "profile",
         )
 

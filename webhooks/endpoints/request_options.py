@@ -81,15 +81,16 @@ def check_headers(endpoint: Endpoint) -> None:
     """No two of its options may set the same header."""
     of_profile = endpoint.profile.style.header_names if endpoint.profile else []
     taken: dict[str, str] = {}
-    for option, names in (
-        ("profile", of_profile),
-        ("headers", endpoint.header_names),
-        ("jwt", ["Authorization"] if endpoint.jwt else []),
-        ("oauth", ["Authorization"] if endpoint.oauth else []),
+    for option, setter, names in (
+        ("profile", "the profile", of_profile),
+        ("headers", "a custom header", endpoint.header_names),
+        ("jwt", "the JWT", ["Authorization"] if endpoint.jwt else []),
+        ("oauth", "OAuth2", ["Authorization"] if endpoint.oauth else []),
     ):
         for name in names:
-            if (other := taken.setdefault(name.lower(), option)) != option:
-                raise Invalid(f"sets the {name} header, and so does {other}. Remove one.", option)
+            if (other := taken.setdefault(name.lower(), setter)) != setter:
+                reason = f"Both {other} and {setter} set the {name} header. Remove one."
+                raise Invalid(reason, option)
 
 
 def keep_secrets(endpoint: Endpoint, change: Change) -> None:

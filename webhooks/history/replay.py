@@ -119,9 +119,10 @@ def redelivery(
             each for each in candidates if each.takes(event) and parents.among([event], each)
         ]
     elif not parents.among([event], endpoint):
-        raise Conflict("does not get this merchant's events. It needs `children`.", "endpoint_id")
+        reason = "Only an endpoint that gets its merchant's children's events can have this one."
+        raise Conflict(reason, "endpoint_id")
     elif endpoint.for_tests != event.test:
-        reason = f"is a {endpoint.mode} endpoint, and gets only {endpoint.mode} events."
+        reason = f"It is a {endpoint.mode} endpoint, and gets only {endpoint.mode} events."
         raise Conflict(reason, "endpoint_id")
     else:
         targets = [endpoints.find(owner, endpoint.id, "endpoint_id")]
@@ -133,7 +134,7 @@ def redelivery(
                 queueing.Addressed(event.id, event.day, verdict.version, target.id, target.status)
             )
         elif endpoint:
-            reason = f"is on an older version of {event.type} than any that this event has."
+            reason = f"The endpoint is on an older version of {event.type} than this event has."
             raise Conflict(reason, "endpoint_id")
     return addressed
 

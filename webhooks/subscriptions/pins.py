@@ -50,6 +50,6 @@ def _checked(chosen: object, catalogue: Catalogue) -> dict[str, int]:
         if number not in catalogued.live:
             state = "is still a draft" if number in catalogued.drafts else "is past its sunset"
             live = ", ".join(map(str, catalogued.live))
-            raise Invalid(f"version {number} {state}. Choose from {live}.", field)
+            raise Invalid(f"Version {number} {state}. Choose from {live}.", field)
         pins[catalogued.name] = number
     return pins

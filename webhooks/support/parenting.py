@@ -70,7 +70,7 @@ def _check(merchant: Merchant, parent_id: str) -> None:
         raise Invalid("cannot be the merchant itself.", "parent")
     parent = Merchant.objects.existing().filter(id=parent_id).first()
     if parent is None:
-        raise Invalid(f"there is no merchant {parent_id!r}. Create it first.", "parent")
+        raise Invalid(f"There is no merchant {parent_id!r}. Create it first.", "parent")
     if parent.parent_id:
         reason = f"is itself a child of {parent.parent_id!r}, and parents go one level deep."
         raise Conflict(reason, "parent")

@@ -150,7 +150,7 @@ def _check(scope: Scope, expected: int | None) -> int:
 def _check_range(scope: Scope) -> None:
     if scope.since is None or scope.until is None:
         missing = "since" if scope.since is None else "until"
-        raise Invalid("is required, unless you give ids.", missing)
+        raise Invalid("is required, unless you give event ids.", missing)
     if scope.until > (now := timezone.now()):
         raise Invalid(
             f"cannot be in the future, and it is now {now:%Y-%m-%dT%H:%M:%SZ}. Only a stop holds "
@@ -165,7 +165,7 @@ def _check_range(scope: Scope) -> None:
 def _check_ids(scope: Scope, ids: list[UUID]) -> None:
     for name, value in asdict(scope).items():
         if name != "ids" and value is not None:
-            raise Invalid("cannot be given together with ids.", name)
+            raise Invalid("cannot be given together with event ids.", name)
     if not 0 < len(ids) <= MOST_IDS:
         raise Invalid(f"must list from 1 to {MOST_IDS:,} events, but has {len(ids):,}.", "ids")
     known = set(scope.events.values_list("id", flat=True))

@@ -60,7 +60,7 @@ def test_operations_sets_up_a_provider_from_pasted_text(operations, scheme):
         ({"name": "a\0b"}, "U+0000"),
         ({"tolerance_seconds": "5 min"}, "whole number"),
         ({"tolerance_seconds": 10**30}, "less than or equal to 3600"),
-        ({"event_id_path": "a..b"}, "Event id path must be a path"),
+        ({"event_id_path": "a..b"}, "“Event id path” must be a path"),
         ({"success_status": 204, "success_body": "ok"}, "must be empty with a 204"),
     ],
 )
@@ -110,7 +110,7 @@ def test_a_key_is_rotated_and_the_old_one_retired(operations, stripe):
 def test_a_refused_key_is_not_sent_back(operations, stripe, make_sender):
     url = under(make_sender(name="neighbour"), "keys/new")
     page = operations.post(url, secret=stripe.secret, key_id="again", overlap_hours=1)
-    assert "Key is already in use" in page
+    assert "“Key” is already in use" in page
     assert stripe.secret[6:] not in page.html
 
 

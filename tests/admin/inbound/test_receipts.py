@@ -76,7 +76,7 @@ def test_an_exception_needs_each_of_its_terms(operations, stripe):
 @pytest.mark.parametrize(
     ("typed", "cause"),
     [
-        ({"expires_at": "01/02/2031"}, "Expiry must be a date"),
+        ({"expires_at": "01/02/2031"}, "“Expiry” must be a date"),
         ({"expires_at": "2020-01-01"}, "must be in the future"),
         ({"event_type": "a.b, a.c"}, "must be one type"),
     ],

@@ -12,8 +12,8 @@ from webhooks.catalogue import Catalogue
 from webhooks.contract import field_paths, predicates
 from webhooks.contract.event_filters import EVERYTHING
 from webhooks.contract.refusals import Refusal
+from webhooks.forms import errors
 from webhooks.forms.editing import Editing
-from webhooks.forms.errors import sentence
 from webhooks.forms.fields import choice
 from webhooks.models import Endpoint, EventType
 from webhooks.portal.forms.base import WholeNumber
@@ -124,8 +124,9 @@ class EndpointForm(Editing, RequestOptions):
 
     def refuse(self, refusal: Refusal) -> None:
         if found := re.fullmatch(r"filters\[(\d+)\]\.(\w+)", refusal.field):
-            row, name = self.used_rows[int(found[1])], found[2]
-            row.add_error(name, sentence(f"The {str(row[name].label).lower()}", refusal.reason))
+            errors.add(self.used_rows[int(found[1])], Refusal(refusal.reason, found[2]))
+        elif (name := f"version-{refusal.field.removeprefix('versions.')}") in self.fields:
+            self.add_error(name, errors.sentence(self[name].label, refusal.reason))
         else:
             super().refuse(refusal)
 

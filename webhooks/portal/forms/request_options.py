@@ -82,8 +82,8 @@ class RequestOptions(Form):
 
     def refuse(self, refusal: Refusal) -> None:
         if refusal.field.startswith("client_certificate."):
-            part = refusal.field.partition(".")[2].replace("_", " ")
-            self.add_error("client_certificate", errors.sentence(f"The {part}", refusal.reason))
+            part = refusal.field.partition(".")[2].replace("_", " ").capitalize()
+            self.add_error("client_certificate", errors.sentence(part, refusal.reason))
             return
         name = {"oauth": "oauth.token_url"}.get(refusal.field, refusal.field)
         super().refuse(type(refusal)(refusal.reason, name.replace("oauth.", "oauth_")))

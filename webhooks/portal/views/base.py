@@ -13,8 +13,8 @@ from rest_framework.permissions import SAFE_METHODS
 from merchants import access_log, audit, rate_limits
 from webhooks import endpoints
 from webhooks.brand import identity
-from webhooks.contract.refusals import Conflict, Forbidden
-from webhooks.forms import resubmission
+from webhooks.contract.refusals import Conflict, Forbidden, Refusal
+from webhooks.forms import errors, resubmission
 from webhooks.http import problems
 from webhooks.models import Endpoint
 from webhooks.portal import addresses, cookies, framing, staff_visits, visits
@@ -83,7 +83,7 @@ class OpenPage(View):
             problem = problems.handle(error, {})
             if problem is None:
                 raise
-            return self._explain(problem)
+            return self._explain(error, problem)
 
     def _find_session(self) -> None:
         held = cookies.held(self.request)
@@ -128,9 +128,10 @@ class OpenPage(View):
     def redirect(self, name: str, *ids: object) -> HttpResponse:
         return redirect(self.url(name, *ids))
 
-    def _explain(self, problem: HttpResponse) -> HttpResponse:
+    def _explain(self, error: Exception, problem: HttpResponse) -> HttpResponse:
         title = _TITLES.get(problem.status_code, "That did not work")
-        reason = msgspec.json.decode(problem.content)["detail"]
+        detail = msgspec.json.decode(problem.content)["detail"]
+        reason = errors.standing_alone(error) if isinstance(error, Refusal) else detail
         kept = typed_into(self.request) if problem.status_code in _WORTH_SENDING_AGAIN else None
         response = self.show("refused", problem.status_code, title=title, reason=reason, kept=kept)
         if "Retry-After" in problem:
