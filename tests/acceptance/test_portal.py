@@ -211,6 +211,27 @@ def test_conditions_are_added_tried_and_removed_and_enter_saves(stack, merchant,
     assert (predicate["field"], predicate["op"], predicate["value"]) == ("amount", "gt", 1000)
 
 
+def test_a_retrying_deliverys_page_keeps_what_is_being_read(stack, merchant, receiver, page):
+    merchant.create_endpoint(receiver.url())
+    retry = threading.Event()
+    receiver.answer(Answer(500, body=b"out of stock"), Answer(gate=retry))
+    merchant.publish()
+    [delivery] = merchant.deliveries()
+    enter(page, merchant)
+    page.goto(f"{stack.url}/portal/deliveries/{delivery['id']}/")
+    first = page.locator("#attempt-1")
+    first.get_by_text("out of stock").select_text()
+
+    age = first.locator("time")
+    expect(age).not_to_have_text(age.inner_text())
+    retry.set()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Delivered")
+
+    expect(page.locator("#attempt-2")).to_be_visible()
+    expect(first.get_by_text("out of stock")).to_be_visible()
+    assert "out of stock" in page.evaluate("getSelection().toString()")
+
+
 def test_no_page_shows_or_changes_another_merchants_records(stack, merchant, receiver, page):
     other = stack.platform.create_merchant()
     own, others = furnish(stack, merchant, receiver), furnish(stack, other, receiver)
@@ -256,6 +277,9 @@ def test_every_page_fits_the_screen_and_passes_axe(stack, merchant, receiver, pa
             faults += accessibility.faults(page)
     page.goto(f"{stack.url}/portal/endpoints/new/")
     press(page, "Add the endpoint")
+    page.get_by_text("Advanced").click()
+    secret, id = (page.get_by_label(f"OAuth2 client {name}") for name in ("secret", "id"))
+    assert secret.bounding_box()["width"] == id.bounding_box()["width"]
 
     faults += accessibility.faults(page)
     assert not faults, "\n".join(faults)

@@ -165,7 +165,7 @@ def test_support_finds_a_lost_order_and_puts_it_right(page, stack, shop, receive
     page.get_by_role("region", name="Timeline").get_by_role("button", name="Show").click()
     expect(page.get_by_text(PRIVATE_RESPONSE)).to_be_visible()
     receiver.answer(200)
-    follow(page, receiver.url())
+    page.get_by_role("link", name=receiver.url()).first.click()
     press(page, "Ping and verify")
     sees(page, "We gave up on 3 events")
 
@@ -215,7 +215,7 @@ def test_operations_disables_an_endpoint_and_replays_a_rejected_publish(page, st
     sees(page, "Staff disabled the endpoint (“Not live yet”)")
     assert receiver.requests == []
 
-    follow(page, receiver.url())
+    page.get_by_role("link", name=receiver.url()).first.click()
     follow(page, "Enable…")
     press(page, "Enable")
 
@@ -306,6 +306,27 @@ def test_shown_pages_and_the_audit_log_beside_long_details_are_readable(
         assert min(cell.bounding_box()["width"] for cell in row.get_by_role("cell").all()) > 110
         assert row.bounding_box()["height"] < 120
     assert faults + accessibility.faults(page) == []
+
+
+def test_a_long_url_fits_a_phone(page, stack, shop):
+    endpoint = shop.create_endpoint(f"{shop.endpoint['url']}/{'long' * 100}?shop=eu")
+    log_in(page, stack, "operations")
+    faults = []
+
+    for path in ("change", "do/disable", "do/recover"):
+        page.goto(f"{stack.url}/admin/webhooks/endpoint/{endpoint['id']}/{path}/")
+        faults += accessibility.faults(page)
+
+    assert not faults, "\n".join(faults)
+
+
+def test_the_api_reference_follows_the_colour_scheme(page, stack):
+    page.emulate_media(color_scheme="dark")
+    page.goto(f"{stack.url}/docs")
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+    page.emulate_media(color_scheme="light")
+    expect(page.locator("html")).not_to_have_css("color-scheme", "dark")
 
 
 @pytest.mark.parametrize(

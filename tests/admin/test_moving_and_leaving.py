@@ -10,7 +10,7 @@ def test_a_profile_is_defined_and_shows_who_is_still_on_it(operations, support, 
     new = "/admin/webhooks/profile/-/new/"
     form = asdict(compatibility.Style("X-Sig", body="data")) | {"name": "legacy"}
     assert support.post(new, **form).status == 403
-    assert "Id header is required" in operations.post(new, **form)
+    assert "“Id header” is required" in operations.post(new, **form)
     operations.post(new, **form | {"id_header": "X-Id"})
     profile = Profile.objects.get(name="legacy")
 
@@ -27,7 +27,7 @@ def test_operations_exports_and_deletes_a_merchant(operations, support, merchant
     export = "/admin/merchants/merchant/acme/export/"
     assert support.post(export).status == support.press(merchant, "delete", id="acme").status == 403
     assert PRIVATE_DATA.encode() in b"".join(operations.client.post(export).streaming_content)
-    assert "is not this merchant's" in operations.press(merchant, "delete", id="other")
+    assert "type its id, which is acme" in operations.press(merchant, "delete", id="other")
 
     started = operations.press(merchant, "delete", id="acme")
     assert "cannot be stopped" in operations.press(BulkJob.objects.get(), "stop")

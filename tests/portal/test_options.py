@@ -23,6 +23,8 @@ def test_a_read_only_link_opens_a_session_that_changes_nothing(
     changes = AuditEntry.objects.count()
 
     posts = [route for route in routes.GUARDED if route.method == "post"]
+    # *Show* changes nothing.
+    posts = [route for route in posts if not route.name.startswith("show_")]
     assert {visitor.post(route.path(ids)).status for route in posts} == {403}
 
     assert "Read-only" in visitor.open("endpoint", endpoint)
@@ -51,7 +53,7 @@ def test_notices_go_to_every_address_that_the_merchant_sets(owner, shop, merchan
 def test_an_endpoint_is_added_with_its_options_and_keeps_its_client_secret(owner, receiver):
     client = {"oauth_token_url": receiver.url("/token"), "oauth_client_id": "payments"}
     form = {"url": receiver.url(), **ENDPOINT_FORM, **client, "ed25519": "on"}
-    assert "OAuth2 client secret is required" in owner.post("add", **form)
+    assert "“OAuth2 client secret” is required" in owner.post("add", **form)
 
     added = owner.post("add", **form, oauth_client_secret="their-secret", for_tests="on")
     endpoint = Endpoint.objects.get()
@@ -66,8 +68,8 @@ def test_an_endpoint_is_added_with_its_options_and_keeps_its_client_secret(owner
     assert (Endpoint.objects.get().oauth, endpoint.credentials.count()) == (None, 0)
 
 
-def test_test_events_are_listed_apart(owner, publish):
+def test_events_can_be_listed_by_mode(owner, publish):
     live, test = publish().id, publish(test=True).id
 
-    assert [str(id) in owner.open("events") for id in (live, test)] == [True, False]
+    assert [str(id) in owner.open("events", mode="live") for id in (live, test)] == [True, False]
     assert [str(id) in owner.open("events", mode="test") for id in (live, test)] == [False, True]

@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
 
+from merchants.models import Merchant
 from webhooks.contract import urls
 from webhooks.models import Delivery, Endpoint, Event, RejectedPublish
 from webhooks.support import wording
@@ -31,6 +32,10 @@ def link(record: Model, text: object = None) -> str:
 
 
 def name_of(record: Model) -> str:
+    if isinstance(record, Endpoint):
+        return wording.endpoint_name(record)
+    if isinstance(record, Merchant) and record.deleted_at:
+        return f"{record} · {record.id}"
     if isinstance(record, Event):
         reference = record.order_id or record.payment_id or record.subject
         return " · ".join(filter(None, (record.type, reference, "test" * record.test)))

@@ -20,7 +20,8 @@ Facts = list[tuple[str, object]]
 
 def of_events(endpoint: Endpoint) -> Facts:
     pinned = pins.of(endpoint).items()
-    versions = [row for row in EventType.objects.all() if (row.name, row.version) in pinned]
+    live = EventType.objects.filter(live=True)
+    versions = [row for row in live if (row.name, row.version) in pinned]
     filters = [
         f"{predicate} (for {predicate.type})" if predicate.type else predicate
         for predicate in content_filters.of(endpoint)

@@ -35,10 +35,12 @@ def run() -> None:
 
 
 def pinned_to(type_versions: list[EventType]) -> dict[EventType, dict[str, list[UUID]]]:
-    """The subscribed endpoints of each version that has any, by merchant."""
+    """The subscribed endpoints of each version that has any, by merchant. A draft has none."""
     catalogue = Catalogue()
     firsts = [
-        (type_version, catalogue.type(type_version.name).first) for type_version in type_versions
+        (type_version, catalogue.type(type_version.name).first)
+        for type_version in type_versions
+        if type_version.live
     ]
     found: dict[EventType, dict[str, list[UUID]]] = defaultdict(lambda: defaultdict(list))
     rows = (

@@ -211,6 +211,11 @@ class Delivery(models.Model):
         return same.filter(id__gt=self.id, day__in=days_of([self])).order_by("id").last()
 
     @property
+    def blocked(self) -> bool:
+        """Whether its dispatcher has found it `waiting_for` another. This costs no query."""
+        return self.status == self.Status.PENDING and self.priority == self.Priority.BLOCKED
+
+    @property
     def set_aside(self) -> bool:
         """Whether it is in a stop's queue. That stop may have been lifted since."""
         return self.status == self.Status.PENDING and self.priority > self.Priority.BLOCKED

@@ -55,5 +55,5 @@ def secrets(endpoint: Endpoint) -> Secrets:
 
 def versions(endpoint: Endpoint) -> list[EventType]:
     pinned = pins.of(endpoint)
-    kinds = EventType.objects.filter(name__in=pinned).defer("schema", "example")
+    kinds = EventType.objects.filter(name__in=pinned, live=True).defer("schema", "example")
     return [kind for kind in kinds if kind.version == pinned[kind.name]]

@@ -41,7 +41,9 @@ def deliveries(
 def events(
     merchant_id: str, window: Window, *, q: str, type: str | None, mode: str | None
 ) -> tuple[list[Event], CappedCount]:
-    equal: dict[str, Any] = {"test": mode == "test"} | ({"type": type} if type else {})
+    equal: dict[str, Any] = {"type": type} if type else {}
+    if mode:
+        equal["test"] = mode == Endpoint.Mode.TEST
     # A parent's deliveries of them are not the merchant's to see.
     own = Prefetch("deliveries", Delivery.objects.filter(endpoint__merchant=merchant_id))
     found = lookups.matching_events(merchant_id, **equal).prefetch_related(own)

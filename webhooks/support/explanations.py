@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 
 from webhooks.contract.outcomes import Outcome
+from webhooks.contract.refusals import Refusal
+from webhooks.history import replay
+from webhooks.keys.unavailable import KeyUnavailable
 from webhooks.models import Attempt, Delivery, Endpoint, Event, Stop
 from webhooks.models.event import MOST_DELIVERIES_SHOWN
 from webhooks.subscriptions import content_filters, parents, stored_events
@@ -49,11 +52,23 @@ _SINCE_THEN: dict[str, str] = {
 class Route:
     """An endpoint, with its deliveries of an event or why it has none."""
 
+    event: Event
     endpoint: Endpoint
     deliveries: list[Delivery]
     why_not_sent: str
-    # False once the event's merchant has left the endpoint's.
-    sendable: bool
+
+    @property
+    def can_redeliver(self) -> bool:
+        return can_redeliver(self.event, self.endpoint)
+
+
+def can_redeliver(event: Event, endpoint: Endpoint | None = None) -> bool:
+    """Whether to offer it. A copied endpoint would take the delivery, and hold it for good."""
+    try:
+        replay.redelivery(event, endpoint)
+    except (Refusal, KeyUnavailable):
+        return False
+    return not (endpoint and endpoint.copied)
 
 
 def of_outcome(outcome: str) -> str:
@@ -155,14 +170,13 @@ def routes(event: Event, reader: str | None = None) -> list[Route]:
     deliveries = list(newest[:MOST_DELIVERIES_SHOWN])
     found = []
     for endpoint in endpoints:
-        sendable = bool(parents.among([event], endpoint))
         own = [delivery for delivery in deliveries if delivery.endpoint_id == endpoint.id]
         for delivery in own:
             delivery.endpoint = endpoint
         if own:
-            found.append(Route(endpoint, own, "", sendable))
+            found.append(Route(event, endpoint, own, ""))
         elif not endpoint.deleted_at:
-            found.append(Route(endpoint, [], _why_not_sent(endpoint, event), sendable))
+            found.append(Route(event, endpoint, [], _why_not_sent(endpoint, event)))
     return sorted(found, key=lambda route: not route.deliveries)
 
 

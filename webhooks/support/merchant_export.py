@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from django.db.models import Model, QuerySet
 from django.http import StreamingHttpResponse
+from django.utils import timezone
+from django.utils.text import slugify
 
 from merchants import audit
 from merchants.models import AuditEntry, Merchant
@@ -42,7 +44,8 @@ def response(actor: audit.Actor, merchant: Merchant) -> StreamingHttpResponse:
     audit.record(actor, "merchant.exported", merchant.id, merchant.id)
     encode = msgspec.json.Encoder(decimal_format="number").encode
     lines = (encode(record) + b"\n" for record in _records(merchant))
-    headers = {"Content-Disposition": 'attachment; filename="merchant.jsonl"'}
+    name = f"merchant-{slugify(merchant.id)[:100]}-{timezone.now():%Y%m%d-%H%M%S}.jsonl"
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return StreamingHttpResponse(lines, content_type=MEDIA_TYPE, headers=headers)
 
 

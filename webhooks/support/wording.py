@@ -8,14 +8,18 @@ import msgspec
 from django.db.models import TextChoices
 from django.utils import timezone
 from django.utils.html import format_html
+from django.utils.text import Truncator
 
 from webhooks.models import Delivery, Endpoint
+from webhooks.models.encrypted import unopened
 from webhooks.reporting.capped_counts import CappedCount
 
 HIDDEN = "[hidden]"
 # Indenting deeply nested JSON can make it a thousand times longer.
 MOST_INDENTED = 1_000_000
 NOTHING = "\N{EN DASH}"
+# A URL can have 2,048 characters, and an endpoint's name has to fit into a row.
+LONGEST_URL_IN_A_NAME = 80
 _UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
 _TONES = {
     "good": ("ACTIVE", "DELIVERED", "FINISHED", "ANSWERED"),
@@ -33,11 +37,34 @@ def badge(text: object, tone: str = "") -> str:
     return format_html('<span class="badge {}">{}</span>', tone, text)
 
 
+def endpoint_name(endpoint: Endpoint) -> str:
+    """Such as `https://shop.example/hooks?… · test · 3f2a91bc`.
+
+    Two endpoints can have the same URL, or differ only in its query, which is a secret. The start
+    of the id tells those apart, and needs no key.
+    """
+    url = Truncator(str(endpoint)).chars(LONGEST_URL_IN_A_NAME)
+    parts = (
+        f"{url}?…" if "?" in unopened(endpoint, "url") else url or "Erased endpoint",
+        endpoint.for_tests and "test",
+        endpoint.children and "with children",
+        endpoint.deleted_at and url and "deleted",
+        short_id(endpoint),
+    )
+    return " · ".join(part for part in parts if part)
+
+
+def short_id(endpoint: Endpoint) -> str:
+    return str(endpoint.id)[:8]
+
+
 def status(record: Any) -> str:
     if isinstance(record, Endpoint) and record.paused_since:
         return badge("Paused", "warn")
     if isinstance(record, Delivery) and record.set_aside and record.held_by_platform:
         return badge("Held by platform", "warn")
+    if isinstance(record, Delivery) and record.blocked:
+        return badge("Waiting its turn", "busy")
     return badge(label_of(record.Status(record.status)), tone_of(record.status))
 
 

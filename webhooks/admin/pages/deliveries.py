@@ -85,7 +85,8 @@ def redelivery_preview(event: Event, endpoint: Endpoint | None = None) -> dict[s
     said = []
     for target in Endpoint.objects.filter(id__in=ids).order_by("created_at"):
         hold = _hold(event, target)
-        said.append(f"For {target} it will be {hold}." if hold else f"It will be sent to {target}.")
+        name = display.name_of(target)
+        said.append(f"For {name} it will be {hold}." if hold else f"It will be sent to {name}.")
     return {"summary": " ".join(said) or "No endpoint's types and filters let it through."}
 
 
@@ -171,11 +172,7 @@ class DeliveryAdmin(DeliveryColumns, ExportableAdmin[Delivery]):
     @Action(
         "Redeliver",
         "desk.resend",
-        when=lambda delivery: (
-            not (
-                delivery.endpoint.deleted_at or delivery.event.erased or delivery.event.withdrawn_at
-            )
-        ),
+        when=lambda delivery: explanations.can_redeliver(delivery.event, delivery.endpoint),
         question="Send this event to this endpoint again, whatever its types and filters are now, "
         "and whatever became of earlier deliveries? It keeps its id, so the merchant can tell "
         "that it is a repeat.",

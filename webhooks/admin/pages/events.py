@@ -75,7 +75,7 @@ class EventAdmin(ExportableAdmin[Event]):
         return events.prefetch_related("merchant", "deliveries")
 
     def heading(self, event: Event) -> str:
-        return f"{event.merchant}: {display.name_of(event)}"
+        return f"{display.name_of(event.merchant)}: {display.name_of(event)}"
 
     def about(self, request: HttpRequest, event: Event) -> dict[str, Any]:
         routes = explanations.routes(event)
@@ -91,7 +91,7 @@ class EventAdmin(ExportableAdmin[Event]):
     @Action(
         "Redeliver",
         "desk.resend",
-        when=lambda event: not (event.erased or event.withdrawn_at),
+        when=explanations.can_redeliver,
         question="Send this event again to each of its merchant's own endpoints whose filters it "
         "passes, including those that already have it? It keeps its id, so the merchant can tell "
         "that it is a repeat.",

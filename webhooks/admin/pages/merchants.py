@@ -38,14 +38,7 @@ class MerchantFilters(fields.Filters):
     parent = fields.MerchantId("Parent")
 
 
-class NewMerchant(forms.Form):
-    id = fields.Line(
-        "Id",
-        required=True,
-        limit=255,
-        validators=Merchant._meta.pk.validators,
-        help_text="The platform's own id for it, which its events will name. It cannot change.",
-    )
+class NameAndEmail(forms.Form):
     name = fields.Line("Name", required=True, limit=255)
     email = fields.Line(
         "Email",
@@ -53,6 +46,21 @@ class NewMerchant(forms.Form):
         limit=254,
         validators=[validate_email],
         help_text="Where notices about failing endpoints go.",
+    )
+
+
+class Correction(Editing, NameAndEmail):
+    pass
+
+
+class NewMerchant(NameAndEmail):
+    field_order = ("id",)
+    id = fields.Line(
+        "Id",
+        required=True,
+        limit=255,
+        validators=Merchant._meta.pk.validators,
+        help_text="The platform's own id for it, which its events will name. It cannot change.",
     )
     parent = fields.MerchantId("Parent", help_text="Only for a marketplace's seller.")
 
@@ -69,7 +77,7 @@ class NewKey(forms.Form):
     def clean_expires_at(self) -> datetime | None:
         time: datetime | None = self.cleaned_data["expires_at"]
         if time and time <= timezone.now():
-            raise forms.ValidationError("Expiry is in the past.")
+            raise forms.ValidationError("“Expiry” is in the past.")
         return time
 
 
@@ -128,6 +136,18 @@ class MerchantAdmin(RecordAdmin[Merchant]):
                 raise Conflict("is taken, perhaps by a deleted merchant.", "id") from None
 
         return form_pages.ask(request, form, create, Merchant, title="New merchant")
+
+    @Action(
+        "Change name or email",
+        ADMIT,
+        when=_exists,
+        form=Correction,
+        initial=lambda merchant: {"name": merchant.name, "email": merchant.email},
+        question="If the platform keeps these up to date through the API, change them there too.",
+    )
+    def correct(self, actor: audit.Actor, merchant: Merchant, name: str, email: str) -> Done:
+        accounts.update(actor, _existing(merchant), name=name, email=email)
+        return Done("It is saved.")
 
     @Action(
         "New API key",
@@ -203,14 +223,11 @@ class MerchantAdmin(RecordAdmin[Merchant]):
     )
     def delete(self, actor: audit.Actor, merchant: Merchant, id: str) -> Done:
         if id != merchant.id:
-            raise Invalid("is not this merchant's.", "id")
+            raise Invalid(f"To delete this merchant, type its id, which is {merchant.id}.", "id")
         return Done("The merchant is deleted.", leaving.delete(actor, merchant.id))
 
     def further_addresses(self, merchant: Merchant) -> str:
         return display.lines(merchant.notice_addresses)
-
-    def heading(self, merchant: Merchant) -> str:
-        return merchant.name
 
     def about(self, request: HttpRequest, merchant: Merchant) -> dict[str, Any]:
         lists: list[type[Model]] = [Event, Delivery, DeadLetter, Endpoint, AuditEntry]
@@ -222,6 +239,7 @@ class MerchantAdmin(RecordAdmin[Merchant]):
             .select_related("state")
             .order_by("created_at"),
             "events": lookups.events(merchant.id, Window(LATEST_EVENTS)),
+            "erasure": merchant.deleted_at and leaving.job_of(merchant.id),
             "children": merchant.children.count(),
             "children_url": display.list_url(Merchant, parent=merchant.id),
             "lists": {

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django import forms
 from django.http import QueryDict
+from django.utils.text import Truncator
 
 from webhooks.catalogue import Catalogue
 from webhooks.contract.refusals import Invalid
@@ -41,7 +42,7 @@ class DeliverySearch(Search):
         super().__init__(query)
         statuses = [(status, wording.label_of(status)) for status in Delivery.Status]
         owned = Endpoint.objects.filter(merchant_id=merchant_id).order_by("created_at")
-        names = [(each.id, f"{each} (deleted)" if each.deleted_at else each) for each in owned]
+        names = [(each.id, _with_description(each)) for each in owned]
         self.fields["status"] = choice([("", "Any"), *statuses], label="Status")
         self.fields["endpoint"] = choice(
             [("", "Any"), *names],
@@ -57,5 +58,10 @@ class EventSearch(Search):
         super().__init__(query)
         types = [(name, name) for name in Catalogue().names]
         self.fields["type"] = choice([("", "Any"), *types], label="Type")
-        self.fields["mode"] = choice([("", "Live"), ("test", "Test")], label="Mode")
+        self.fields["mode"] = choice([("", "Any"), *Endpoint.Mode.choices], label="Mode")
         self.order_fields(["q", "type", "mode"])
+
+
+def _with_description(endpoint: Endpoint) -> str:
+    name, description = wording.endpoint_name(endpoint), Truncator(endpoint.description).chars(40)
+    return f"{description}: {name}" if description else name

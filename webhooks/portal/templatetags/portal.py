@@ -21,6 +21,8 @@ MOST_COLOURED = 32_768
 register = template.Library()
 
 register.filter(wording.status)
+register.filter(wording.endpoint_name)
+register.filter(wording.short_id)
 register.filter(wording.moment)
 register.filter(wording.counted)
 register.filter(wording.percentage)

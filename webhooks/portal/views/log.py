@@ -11,7 +11,6 @@ from webhooks.history.paging import next_cursor
 from webhooks.portal import searching
 from webhooks.portal.forms.searches import DeliverySearch, EventSearch
 from webhooks.portal.views.base import Page
-from webhooks.subscriptions import parents
 from webhooks.support import explanations
 
 ROWS = 30
@@ -40,13 +39,14 @@ class OneDelivery(Page):
     def get(self, request: HttpRequest, delivery_id: UUID) -> HttpResponse:
         delivery = lookups.find_delivery(self.merchant_id, delivery_id)
         attempts = lookups.attempts_of(delivery)[::-1]
+        can_redeliver = explanations.can_redeliver(delivery.event, delivery.endpoint)
         return self.show(
             "delivery",
             delivery=delivery,
             event=delivery.event,
             endpoint=delivery.endpoint,
             attempts=attempts,
-            child_has_left=parents.has_left(delivery.event, self.merchant_id),
+            can_redeliver=can_redeliver and not self.visit.read_only,
             hold=explanations.of_hold(delivery.endpoint),
             imminent=delivery.due_at and delivery.due_at < timezone.now() + WATCHED,
             verdict=explanations.of_delivery(delivery, attempts[0] if attempts else None),

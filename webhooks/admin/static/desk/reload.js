@@ -1,2 +1,3 @@
-// Keeps a running job's page up to date, but never while someone is moving through it by keyboard.
-setInterval(() => document.querySelector(":focus-visible") || location.reload(), 2000);
+// Keeps a running job's page up to date, unless someone is selecting text or using the keyboard.
+const inUse = () => !getSelection().isCollapsed || document.querySelector(":focus-visible");
+setInterval(() => inUse() || location.reload(), 2000);

@@ -57,6 +57,22 @@ each("[data-remove-condition]", (button) => {
 addEventListener("click", (event) => each(".menu", (menu) => (menu.open &&= menu.contains(event.target))));
 addEventListener("keydown", (event) => event.key === "Escape" && each(".menu", (menu) => (menu.open = false)));
 
+// Replacing an element would close it, and lose its scroll position, its selection and the focus.
+// So times are changed in place, and a list that only grows just gets its new items.
+function update(part, next) {
+  part.className = next.className;
+  part.toggleAttribute("data-live", next.hasAttribute("data-live"));
+  part.querySelectorAll("time[datetime]").forEach((time) => {
+    const now = next.querySelector(`time[datetime="${time.dateTime}"]`);
+    if (now) time.textContent = now.textContent;
+  });
+  if (part.hasAttribute("data-only-grows")) {
+    part.prepend(...[...next.children].filter((item) => !document.getElementById(item.id)));
+  } else if (part.textContent !== next.textContent) {
+    part.replaceChildren(...next.childNodes);
+  }
+}
+
 // While a part of the page is live, it and the parts that follow it are kept up to date.
 async function follow() {
   while (document.querySelector("[data-live]")) {
@@ -66,13 +82,7 @@ async function follow() {
     if (!answer || answer.status >= 429) continue;
     if (!answer.ok) return location.reload();
     const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
-    each("[data-live], [data-follows]", (part) => {
-      const next = fresh.getElementById(part.id);
-      part.className = next.className;
-      part.toggleAttribute("data-live", next.hasAttribute("data-live"));
-      // Replacing what has not changed would take the keyboard's focus away.
-      if (part.textContent !== next.textContent) part.replaceChildren(...next.childNodes);
-    });
+    each("[data-live], [data-follows]", (part) => update(part, fresh.getElementById(part.id)));
   }
 }
 follow();
