@@ -40,8 +40,8 @@ def test_staff_see_where_an_event_went_at_every_parent(
 
     page = support.open(Event.objects.get())
 
-    assert "/market of its parent Shop market" in page
-    assert "/ledger of its parent The platform" in page
+    assert f"/market · with children · {theirs.id.hex[:8]} of its parent Shop market" in page
+    assert "of its parent The platform" in page
     assert "Its children's events" in support.open(theirs)
     listed = support.open(Endpoint, children="True")
     assert "/ledger" in listed

@@ -3,6 +3,7 @@
 from django.core import mail
 from django.test import Client
 
+from merchants import access_log
 from merchants.models import AuditEntry
 from tests.api.calls import answer, refusal
 from tests.portal import routes
@@ -20,7 +21,8 @@ def test_a_read_only_link_opens_a_session_that_changes_nothing(
     link = answer(platform.post("/merchants/acme/portal-links", read_only=True), 201)["url"]
     visitor = Visitor(Client())
     visitor.post(ENTER, link=link)
-    changes = AuditEntry.objects.count()
+    entries = AuditEntry.objects.exclude(action__in=access_log.ACTIONS)
+    changes = entries.count()
 
     posts = [route for route in routes.GUARDED if route.method == "post"]
     # *Show* changes nothing.
@@ -28,7 +30,7 @@ def test_a_read_only_link_opens_a_session_that_changes_nothing(
     assert {visitor.post(route.path(ids)).status for route in posts} == {403}
 
     assert "Read-only" in visitor.open("endpoint", endpoint)
-    assert (AuditEntry.objects.count(), receiver.requests) == (changes, [])
+    assert (entries.count(), receiver.requests) == (changes, [])
 
 
 def test_notices_go_to_every_address_that_the_merchant_sets(owner, shop, merchant):
