@@ -22,6 +22,7 @@ from django.db.models import (
 from django.utils import timezone
 
 from merchants import audit
+from merchants.models import PLATFORM
 from webhooks import endpoints, sql
 from webhooks.catalogue import Catalogue
 from webhooks.contract.refusals import Conflict, Invalid
@@ -99,7 +100,8 @@ def redeliver(
 
 def _owner(event: Event, endpoint: Endpoint | None, named: str | None) -> str:
     """A redelivery goes to one merchant's endpoints, so a child's never reaches a parent."""
-    return endpoint.merchant_id if endpoint else named or event.merchant_id
+    wanted = endpoint.merchant_id if endpoint else named
+    return wanted if wanted and wanted in (event.parent_id, PLATFORM) else event.merchant_id
 
 
 def redelivery(
@@ -111,6 +113,7 @@ def redelivery(
     """
     check_replayable(event)
     owner = _owner(event, endpoint, owner)
+    endpoint = endpoint and endpoints.find(owner, endpoint.id, "endpoint_id")
     if parents.has_left(event, owner):
         raise Conflict("This event's merchant is no longer a child, so it cannot be sent again.")
     if endpoint is None:
@@ -125,7 +128,7 @@ def redelivery(
         reason = f"It is a {endpoint.mode} endpoint, and gets only {endpoint.mode} events."
         raise Conflict(reason, "endpoint_id")
     else:
-        targets = [endpoints.find(owner, endpoint.id, "endpoint_id")]
+        targets = [endpoint]
     addressed = []
     for target in targets:
         [verdict] = stored_events.judge(target, [event])
@@ -170,6 +173,11 @@ def next_step(events: QuerySet[Event], after: tuple[datetime, UUID] | None) -> l
     if after:
         time, id = after
         events = events.filter(Q(accepted_at__gt=time) | Q(id__gt=id), accepted_at__gte=time)
+    # No index is in the order of both time and id, so PostgreSQL may sort all the rest of the
+    # range. Finding this step's last time first leaves it only the step to sort.
+    times = events.order_by("accepted_at").values_list("accepted_at", flat=True)
+    if last := times[STEP - 1 :].first():
+        events = events.filter(accepted_at__lte=last)
     brief = events.only("merchant", "type", "version", "accepted_at", "day", "test")
     return list(brief.order_by("accepted_at", "id")[:STEP])
 
