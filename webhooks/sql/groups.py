@@ -18,7 +18,7 @@ from concurrent.futures import Executor
 from typing import Generic, TypeVar
 
 # The longest that a group stays open after the previous commit has ended.
-GATHER_SECONDS = 0.005
+GATHER_SECONDS = 0.008
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
