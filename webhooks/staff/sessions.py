@@ -2,6 +2,9 @@
 
 They have a table of their own. Earlier releases open a session for a password alone, and keep it in
 Django's table, so none of theirs counts here, not even one that is opened during an upgrade.
+
+The table has only a hash of each cookie. Someone with a dump or a replica could otherwise take over
+a session, with no password or code, and have us decrypt the payloads for them.
 """
 
 from datetime import timedelta
@@ -12,10 +15,12 @@ from django.contrib import auth
 from django.contrib.auth.models import User
 from django.contrib.sessions.backends import db
 from django.db import transaction
+from django.dispatch import Signal
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
+from merchants import api_keys
 from webhooks.staff import sign_in_log
 from webhooks.staff.models import StaffSession
 
@@ -25,6 +30,11 @@ CODE_AWAITED = timedelta(minutes=15)
 PROVIDER_AWAITED = timedelta(hours=1)
 # The session's keys for the user whose code is awaited, and for the password that they had then.
 _AWAITED_USER, _AWAITED_PASSWORD = "awaited_user", "awaited_password_hash"
+# The length of Django's column for a session's key.
+_STORED_KEY_LENGTH = 40
+
+# Sent with `user` when their sessions are ended for them, but not when they log out.
+ended = Signal()
 
 
 class SessionStore(db.SessionStore):
@@ -35,7 +45,27 @@ class SessionStore(db.SessionStore):
     def create_model_instance(self, data: dict[str, Any]) -> Any:
         session: Any = super().create_model_instance(data)
         session.user_id = data.get(auth.SESSION_KEY) or data.get(_AWAITED_USER)
+        session.session_key = _stored(session.session_key)
         return session
+
+    def load(self) -> dict[str, Any]:
+        current = StaffSession.objects.filter(expire_date__gt=timezone.now())
+        if session := current.filter(session_key=_stored(self.session_key)).first():
+            return self.decode(session.session_data)
+        # As in Django's own stores, a key that opens nothing is never taken for a new session.
+        self._session_key = None
+        return {}
+
+    def exists(self, session_key: str | None) -> bool:
+        return super().exists(_stored(session_key))
+
+    def delete(self, session_key: str | None = None) -> None:
+        if key := session_key or self.session_key:
+            super().delete(_stored(key))
+
+
+def _stored(session_key: str | None) -> str:
+    return api_keys.digest(session_key or "")[:_STORED_KEY_LENGTH]
 
 
 def await_code(request: HttpRequest, user: User) -> None:
@@ -74,7 +104,8 @@ def begin(request: HttpRequest, user: User, backend: str, method: str) -> None:
 
 
 def end_all(user: User, *, except_key: str | None = None) -> None:
-    StaffSession.objects.filter(user=user).exclude(session_key=except_key or "").delete()
+    StaffSession.objects.filter(user=user).exclude(session_key=_stored(except_key)).delete()
+    ended.send(User, user=user)
 
 
 def end_if_deactivated(instance: User, **signal: Any) -> None:
