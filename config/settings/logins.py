@@ -84,6 +84,6 @@ AXES_LOCKOUT_PARAMETERS = ["username"]
 AXES_USERNAME_CALLABLE = "webhooks.admin.logins.name_to_lock"
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_LOCKOUT_TEMPLATE = "desk/locked_out.html"
+AXES_LOCKOUT_CALLABLE = "webhooks.admin.logins.locked_out"
 AXES_DISABLE_ACCESS_LOG = True
 AXES_VERBOSE = False

@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from tests.admin.pages import Staff
+from tests.staff.people import entries
 
 PASSWORD = "correct horse battery"
 
@@ -94,3 +95,22 @@ def test_a_known_browser_has_its_own_lock_which_operations_can_lift(operations):
     operations.press(AccessAttempt.objects.get(), "unlock")
 
     assert log_in("sam", browser=browser).path == "/admin/"
+
+
+def test_logins_that_are_turned_away_make_one_entry_a_minute_for_each_user():
+    flood()
+    for name in ["sam"] * 9 + ["kim"] * 9:
+        log_in(name, "guess")
+
+    failures = entries("sign_in_failed")
+    turned_away = [who for who, detail in failures if detail["reason"] == "turned away by a limit"]
+    assert turned_away == ["an unknown person", "sam", "kim"]
+
+
+@pytest.mark.parametrize("headers", [{}, {"X-Requested-With": "XMLHttpRequest"}])
+def test_the_lock_does_not_tell_which_names_exist(headers):
+    def locked(name):
+        *_, last = (log_in(name, "wrong", Client(headers=headers)) for _ in range(5))
+        return last.status, last.text
+
+    assert locked("sam") == locked("nobody")

@@ -5,6 +5,7 @@ import os
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from html import unescape
 
 import pyotp
@@ -13,6 +14,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from django.test import Client
 from django.urls import URLResolver, get_resolver
+from django.utils import timezone
 from django.utils.regex_helper import normalize
 
 from merchants.models import AuditEntry
@@ -196,7 +198,17 @@ def test_wrong_codes_are_throttled_across_logins(enrolled, clock):
     assert is_signed_in(page.submit(code=enrolled.recovery_codes[0]))
     assert give_password().submit(code=enrolled.wrong_code()).status == 200
     locked = ["locked_until" in detail for _, detail in entries("sign_in_failed")]
-    assert locked == [False] * 4 + [True, True, False]
+    assert locked == [False] * 4 + [True, False, True, False]
+
+
+def test_codes_that_are_sent_during_a_wait_make_one_entry_a_minute(enrolled):
+    Authenticator.objects.update(locked_until=timezone.now() + timedelta(hours=1))
+    page = give_password()
+
+    assert [page.submit(code=enrolled.wrong_code()).status for _ in range(3)] == [429] * 3
+
+    detail = {"method": second_factor.APP_CODE, "reason": "turned away by a limit"}
+    assert entries("sign_in_failed") == [("sam", detail)]
 
 
 def test_the_wait_is_an_hour_at_most(enrolled):

@@ -10,8 +10,10 @@ from django.db import connection
 from django.test import Client
 
 from merchants.models import AuditEntry
+from tests import dump
 from tests.admin.pages import Staff
 from tests.staff.people import (
+    CODE,
     LOGIN,
     PASSWORD,
     enrol,
@@ -105,7 +107,9 @@ def test_each_step_has_a_new_session_key(required, clock):
     halfway = page.response.client.cookies[django_settings.SESSION_COOKIE_NAME].value
 
     assert is_signed_in(page.submit(code=enrolled.app.now()))
-    assert not StaffSession.objects.filter(session_key=halfway).exists()
+    copy = Client()
+    copy.cookies[django_settings.SESSION_COOKIE_NAME] = halfway
+    assert Staff(copy).open(CODE).path == LOGIN
 
 
 @pytest.mark.parametrize(
@@ -167,3 +171,34 @@ def test_the_last_superuser_cannot_rename_an_emergency_account(root, settings):
 
     assert "WEBHOOKS_EMERGENCY_ACCOUNTS" in page
     assert is_signed_in(root)
+
+
+def test_a_dump_opens_no_session():
+    page = give_password()
+    name = django_settings.SESSION_COOKIE_NAME
+    thief = Client()
+    thief.cookies[name] = StaffSession.objects.get().session_key
+
+    assert not is_signed_in(Staff(thief))
+    assert dump.readable(page.response.client.cookies[name].value) == set()
+    assert is_signed_in(page)
+
+
+def test_logging_out_ends_the_session_for_a_copy_of_its_cookie():
+    staff, copy = staff_of(give_password()), Client()
+    name = django_settings.SESSION_COOKIE_NAME
+    copy.cookies[name] = staff.client.cookies[name].value
+    assert is_signed_in(Staff(copy))
+
+    staff.post("/admin/logout/")
+
+    assert not is_signed_in(Staff(copy))
+
+
+def test_a_password_in_the_wrong_box_is_kept_nowhere_and_is_locked_like_a_name(caplog):
+    statuses = [give_password(PASSWORD, "sam").status for _ in range(6)]
+
+    assert statuses == [give_password("sam", "a guess").status for _ in range(6)]
+    assert statuses[-1] == 429
+    assert dump.readable(PASSWORD) == set()
+    assert PASSWORD not in caplog.text

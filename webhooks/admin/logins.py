@@ -14,11 +14,14 @@ from django.contrib.auth.forms import UsernameField
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.template.response import TemplateResponse
 from django.urls import reverse
+from django.utils.crypto import salted_hmac
 
 from merchants import rate_limits
 from merchants.rate_limits import Limit, RateLimited
+from webhooks.staff import accounts, sign_in_log
 
 FOR_ALL_NAMES = Limit("logins", 10, 60, "logins a minute")
 # The lock counts a wrong password only once it is checked, so it misses those that come at once.
@@ -31,18 +34,15 @@ BROWSER_COOKIE_AGE = timedelta(days=365)
 def throttled(request: HttpRequest, log_in: Callable[[], HttpResponse]) -> HttpResponse:
     """Answer a posted login form. Past the limit for all names, only staff's are checked."""
     name = _typed_name(request)
-    counters = rate_limits.counters(settings.REDIS_URL)
     refusal = None
     try:
-        counters.spend("all", FOR_ALL_NAMES)
+        rate_limits.counters(settings.REDIS_URL).spend("all", FOR_ALL_NAMES)
     except RateLimited as limited:
         refusal = TemplateResponse(request, "desk/too_many_logins.html", status=429)
         refusal["Retry-After"] = limited.retry_after
-        if not User.objects.filter(username=name, is_staff=True, is_active=True).exists():
-            return refusal
-        try:
-            counters.spend(name_to_lock(request, {"username": name}), FOR_EACH_STAFF_NAME)
-        except RateLimited:
+        user = User.objects.filter(username=name).first()
+        if not (user and _may_try_during_a_flood(request, user)):
+            sign_in_log.turned_away(user, "password")
             return refusal
     response = log_in()
     if response.status_code != 302:
@@ -56,10 +56,33 @@ def name_to_lock(request: HttpRequest, credentials: Mapping[str, str] | None) ->
 
     A browser in which this user has logged in before is counted apart, so that someone who knows
     the name cannot lock its owner out. The browser's id is random, so nobody can type it as a name.
+
+    django-axes stores it, and a name that is no user's may be a password in the wrong box. So such
+    a name is counted under a keyed hash. It is still locked, or the lock would tell who exists.
     """
     name = (credentials or {}).get("username") or _typed_name(request)
+    if not User.objects.filter(username=name).exists():
+        digest = salted_hmac(__name__, name, algorithm="sha256").hexdigest()
+        return f"{sign_in_log.STRANGER} ({digest[:16]})"
     browser = request.get_signed_cookie(BROWSER_COOKIE, None, name, BROWSER_COOKIE_AGE)
     return f"{name} (browser {browser})" if browser else name
+
+
+def locked_out(request: HttpRequest, *from_axes: object) -> HttpResponse:
+    """django-axes's own answer to a script quotes `name_to_lock`, which tells who exists."""
+    context = {"lasts": settings.AXES_COOLOFF_TIME}
+    return render(request, "desk/locked_out.html", context, status=429)
+
+
+def _may_try_during_a_flood(request: HttpRequest, user: User) -> bool:
+    if not accounts.is_enabled(user):
+        return False
+    try:
+        name = name_to_lock(request, {"username": user.username})
+        rate_limits.counters(settings.REDIS_URL).spend(name, FOR_EACH_STAFF_NAME)
+    except RateLimited:
+        return False
+    return True
 
 
 def _remember_browser(response: HttpResponse, name: str) -> None:

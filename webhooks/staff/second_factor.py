@@ -122,18 +122,17 @@ def check(user: User, typed: str) -> str:
         _lock(user)
         if (authenticator := _confirmed(user).filter(id=authenticator.id).first()) is None:
             raise Conflict(_WAS_RESET)
-        _refuse_while_locked(authenticator)
-        if is_recovery_code:
-            used, _ = authenticator.recovery_codes.filter(digest=api_keys.digest(code)).delete()
-            right = bool(used)
+        if wait := _minutes_to_wait(authenticator):
+            sign_in_log.turned_away(user, kind)
         else:
-            right = step > authenticator.last_step
-            authenticator.last_step = max(step, authenticator.last_step)
-        _count(authenticator, kind, right=right)
-    if not right:
-        _refuse_while_locked(authenticator)
-        raise Invalid("That code is wrong, or has been used already.", "code")
-    return kind
+            right = _use(authenticator, code, step, kind)
+            _count(authenticator, kind, right=right)
+            if right:
+                return kind
+            wait = _minutes_to_wait(authenticator)
+    if wait:
+        raise Busy(f"Too many wrong codes. None is checked for the next {wait} min.")
+    raise Invalid("That code is wrong, or has been used already.", "code")
 
 
 @sensitive_variables()
@@ -179,11 +178,20 @@ def _step_of(code: str, secret: str) -> int:
         return 0
 
 
-def _refuse_while_locked(authenticator: Authenticator) -> None:
+def _minutes_to_wait(authenticator: Authenticator) -> int:
     now = timezone.now()
-    if authenticator.locked_until and authenticator.locked_until > now:
-        minutes = math.ceil((authenticator.locked_until - now) / timedelta(minutes=1))
-        raise Busy(f"Too many wrong codes. None is checked for the next {minutes} min.")
+    return max(0, math.ceil(((authenticator.locked_until or now) - now) / timedelta(minutes=1)))
+
+
+@sensitive_variables()
+def _use(authenticator: Authenticator, code: str, step: int, kind: str) -> bool:
+    """Returns whether the code is right, and had not been used."""
+    if kind == RECOVERY_CODE:
+        used, _ = authenticator.recovery_codes.filter(digest=api_keys.digest(code)).delete()
+        return bool(used)
+    is_new = step > authenticator.last_step
+    authenticator.last_step = max(step, authenticator.last_step)
+    return is_new
 
 
 def _count(authenticator: Authenticator, kind: str, *, right: bool) -> None:

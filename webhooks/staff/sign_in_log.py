@@ -1,6 +1,7 @@
 """The audit log's entries for sign-ins and failed sign-ins."""
 
 import logging
+from contextlib import suppress
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -11,6 +12,8 @@ from merchants.rate_limits import Limit, RateLimited
 # The audit log is kept for ever, and anyone can fail to sign in. Past this limit, a failure that
 # names no user is only a log line.
 STRANGERS_RECORDED = Limit("failed-sign-ins", 20, 60, "failed sign-ins a minute")
+# Of the attempts that a limit turns away, one a minute is recorded for each user.
+TURNED_AWAY_RECORDED = Limit("turned-away-sign-ins", 1, 60, "entry a minute")
 # It has a space, which no user's name has.
 STRANGER = "an unknown person"
 
@@ -34,6 +37,14 @@ def failed(user: User | None, method: str, reason: str, **detail: object) -> Non
     audit.record(
         audit.Actor.staff(name), action, name, None, method=method, reason=reason, **detail
     )
+
+
+def turned_away(user: User | None, method: str) -> None:
+    """For a password or a code that was not checked, because too many had come before it."""
+    caller = user.username if user else STRANGER
+    with suppress(RateLimited):
+        rate_limits.counters(settings.REDIS_URL).spend(caller, TURNED_AWAY_RECORDED)
+        failed(user, method, "turned away by a limit")
 
 
 def record(user: User, action: str, **detail: object) -> None:
