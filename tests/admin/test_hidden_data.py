@@ -77,9 +77,9 @@ def test_a_server_that_repeats_the_query_does_not_give_it_away(
     delivery = attempted(Answer(301, moved, f'<a href="/hook/?{RIGHT}">Moved</a>'.encode()))
 
     pages = [support.open(record).shown() for record in (delivery, delivery.event)]
-    pages.append(support.press(endpoint, "verify"))
+    verified = support.press(endpoint, "verify")
     pinged = AuditEntry.objects.get(action="endpoint.pinged")
-    without_location = [support.open(each) for each in (endpoint, AuditEntry, pinged)]
+    without_location = [verified, *map(support.open, (endpoint, AuditEntry, pinged))]
     type(delivery).objects.update(status="DEAD", due_at=None, settled_at=delivery.created_at)
     export = b"".join(support.client.get(f"{list_url(DeadLetter)}export/")).decode()
 

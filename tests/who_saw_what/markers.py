@@ -6,6 +6,8 @@ from merchants.models import AuditEntry
 PAYLOAD = "marker-payload"
 ANSWER = "marker-answer"
 ANSWER_HEADER = "marker-header"
+LOCATION = "marker-location"
+QUERY = "marker-query"
 REJECTED = "marker-rejected"
 PROVIDERS = "marker-provider"
 # Every request has this header, so its name stands for the request.

@@ -3,6 +3,8 @@
 import pytest
 from django.db import transaction
 
+from merchants import accounts
+from merchants.models import PLATFORM
 from tests.api import test_isolation
 from tests.api.calls import answer
 from tests.api.test_isolation import CALLS, MERCHANT_CALLS, call
@@ -69,3 +71,17 @@ def test_a_stored_answer_that_is_given_again_is_recorded_again(platform, marked,
 
     assert again["Idempotent-Replayed"] == "true"
     assert [entry.target for entry in entries] == [str(endpoint.id)] * 2
+
+
+def test_a_read_through_the_platforms_own_account_is_recorded_for_the_events_merchant(
+    platform, merchant, make_endpoint, receiver, publish
+):
+    make_endpoint(receiver.url(), accounts.find(PLATFORM), children=True)
+    event, acting = publish(), platform.acting_for(PLATFORM)
+    [delivery_id] = acting.ids("/deliveries")
+
+    with recorded() as entries:
+        answer(acting.get(f"/events/{event.id}"))
+        answer(acting.get(f"/deliveries/{delivery_id}"))
+
+    assert [entry.merchant_id for entry in entries] == [merchant.id] * 2

@@ -12,12 +12,21 @@ from tests.portal.visitor import ENDPOINT_FORM, Visitor
 from tests.who_saw_what import markers
 from tests.who_saw_what.markers import markers_in, recorded
 from webhooks.portal import visits
+from webhooks.support import parenting
 
 
 def visitor_by(link):
     visitor = Visitor(Client())
     visitor.client.cookies["portal_session"] = visits.enter(link.url).session
     return visitor
+
+
+@pytest.fixture
+def staffs_visit(operations, merchant):
+    def enter(to=merchant, **options):
+        return visitor_by(visits.invite(audit.Actor.staff("operations"), to, user="Bo", **options))
+
+    return enter
 
 
 @pytest.fixture
@@ -41,13 +50,13 @@ def walk(marked, endpoint, receiver):
     return walk
 
 
-def test_every_page_that_gives_staff_a_marker_took_a_press_and_is_recorded(walk, merchant):
+def test_every_page_that_gives_staff_a_marker_took_a_press_and_is_recorded(walk, staffs_visit):
     reads = set()
-    for route, found, entries in walk(visitor_by(visits.invite(steps.STAFF, merchant, user="Bo"))):
+    for route, found, entries in walk(staffs_visit()):
         if found:
             assert (route.method, len(entries)) == ("post", 1), route
         for entry in entries:
-            assert entry.actor.startswith(f"{steps.STAFF.name} (portal visit ")
+            assert entry.actor.startswith("operations (portal visit ")
             reads.add(route.name)
 
     assert reads == {"show_event", "show_delivery", "test", "verify", "add", "edit"}
@@ -61,8 +70,8 @@ def test_the_merchants_own_visit_needs_no_press_and_makes_no_entry(walk, merchan
     assert [route for route, _, entries in pages if entries] == []
 
 
-def test_a_read_only_visit_can_show_and_its_reloads_add_nothing(marked, merchant, endpoint):
-    visitor = visitor_by(visits.invite(steps.STAFF, merchant, user="Bo", read_only=True))
+def test_a_read_only_visit_can_show_and_its_reloads_add_nothing(marked, staffs_visit, endpoint):
+    visitor = staffs_visit(read_only=True)
 
     with recorded() as entries:
         before = visitor.open("delivery", marked.delivery)
@@ -75,3 +84,15 @@ def test_a_read_only_visit_can_show_and_its_reloads_add_nothing(marked, merchant
     assert [entry.target for entry in entries] == [str(marked.delivery.id)]
     assert visitor.post("disable", endpoint).status == 403
     assert AuditEntry.objects.latest("id").action == "access.refused"
+
+
+def test_a_childs_event_that_is_shown_to_its_parent_is_recorded_for_the_child(
+    staffs_visit, make_merchant, merchant, publish
+):
+    parenting.set_parent(audit.SYSTEM, merchant, (market := make_merchant("market")).id)
+    event = publish()
+
+    with recorded() as entries:
+        staffs_visit(market).post("show_event", event)
+
+    assert [entry.merchant_id for entry in entries] == [merchant.id]

@@ -10,7 +10,6 @@ from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
 
 from merchants.models import Merchant
-from webhooks.contract import urls
 from webhooks.models import Delivery, Endpoint, Event, RejectedPublish
 from webhooks.support import wording
 
@@ -73,8 +72,3 @@ def delivery_badges(event: Event) -> str:
         (url_of(delivery), wording.status(delivery)) for delivery in event.latest_to_each_endpoint
     )
     return format_html_join(" ", '<a href="{}">{}</a>', badges) or wording.badge("Not sent")
-
-
-def address(url: str) -> str:
-    """Some receivers take a credential in the query, so staff do not see it."""
-    return urls.without_query(url) + ("?[hidden]" if "?" in url else "")

@@ -72,7 +72,7 @@ def tls_badge(endpoint: Endpoint) -> str:
 def _if_used(endpoint: Endpoint) -> Facts:
     client = unopened(endpoint, "oauth") or {}
     facts: Facts = [
-        ("OAuth2", client and f"{client['client_id']} at {display.address(client['token_url'])}"),
+        ("OAuth2", client and f"{client['client_id']} at {wording.address(client['token_url'])}"),
         *((f"OAuth2 {name}", client.get(name)) for name in ("scope", "audience", "resource")),
         ("Public key", endpoint.public_key),
         ("Compatibility profile", endpoint.profile and display.link(endpoint.profile)),

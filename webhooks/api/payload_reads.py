@@ -60,5 +60,6 @@ def record(
         answer = msgspec.json.decode(answer)
     if shown := OPERATIONS[operation](answer, path):
         target, events = shown
-        merchant_id = merchant_id or answer["merchant_id"]
-        access_log.record_read(actor, target, merchant_id, operation, events)
+        # A parent, and the platform's own account, can read one event of another merchant's.
+        owner = answer.get("event_merchant_id") or answer.get("merchant_id") or merchant_id
+        access_log.record_read(actor, target, owner, operation, events)

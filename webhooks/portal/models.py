@@ -1,5 +1,6 @@
 import uuid
 
+from django.contrib.auth.models import User
 from django.db import models
 
 from merchants.models import ApiKey, Merchant
@@ -13,6 +14,16 @@ class Visit(models.Model):
     key = models.ForeignKey(
         ApiKey, models.CASCADE, null=True, related_name="+", help_text="What asked for the link."
     )
+    # No constraint: the last release's `web` knows nothing of it, and could not delete a user.
+    made_by = models.ForeignKey(
+        User,
+        models.CASCADE,
+        null=True,
+        related_name="+",
+        db_constraint=False,
+        db_index=False,
+        help_text="The member of staff who made the link in admin.",
+    )
     user = models.CharField(max_length=255, blank=True)
     read_only = models.BooleanField(default=False, db_default=False)
     return_url = models.TextField(blank=True, default="", db_default="")
@@ -21,7 +32,7 @@ class Visit(models.Model):
     session_digest = models.CharField(max_length=64, null=True, unique=True)
     expires_at = models.DateTimeField(db_index=True)
 
-    # Whether it has neither expired nor lost its key. `visits.opened_with` sets this.
+    # Whether it has neither expired nor lost its key or maker. `visits.opened_with` sets this.
     is_open: bool
 
     def __str__(self) -> str:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.urls import reverse
@@ -25,6 +26,7 @@ from webhooks.contract import urls
 from webhooks.contract.refusals import Invalid, NotFound
 from webhooks.portal import framing
 from webhooks.portal.models import Visit
+from webhooks.staff import backends
 
 LINK_MINUTES = 15
 SESSION_LIFE = timedelta(hours=4)
@@ -34,6 +36,8 @@ SECOND_TAP = timedelta(minutes=2)
 REPLACED_SESSION_LIFE = timedelta(seconds=30)
 # A visit that has expired is kept this long, so that its pages can still show the way back.
 REMEMBERED_FOR = timedelta(days=1)
+# Staff need this to make a link, which works only for as long as they have it.
+STAFF_PERMISSION = "desk.admit_merchants"
 
 _TOKEN = re.compile(r"whpl_[0-9a-f]{64}")
 
@@ -60,14 +64,16 @@ def invite(
     read_only: bool = False,
     return_url: str | None = None,
 ) -> Link:
-    """The link and its session end when `key` is revoked or expires."""
+    """The link and its session end with `key`, or with the access of the staff who made it."""
     return_url = framing.check_return_url(return_url) if return_url else ""
     now = timezone.now()
     Visit.objects.filter(expires_at__lte=now - REMEMBERED_FOR).delete()
     token = f"whpl_{secrets.token_hex(32)}"
+    is_staff = actor.kind == audit.Kind.STAFF
     visit = Visit.objects.create(
         merchant=merchant,
         key=key,
+        made_by=User.objects.get(username=actor.name) if is_staff else None,
         user=user,
         read_only=read_only,
         return_url=return_url,
@@ -150,6 +156,12 @@ def end_those_before(actor: audit.Actor, time: datetime) -> int:
     return count
 
 
+def end_those_made_by(user: User, **signal: object) -> None:
+    """They could have opened those links themselves, so these end along with their sessions."""
+    now = timezone.now()
+    Visit.objects.filter(made_by=user, expires_at__gt=now).update(expires_at=now)
+
+
 def actor_of(visit: Visit) -> audit.Actor:
     return audit.Actor(audit.Kind.MERCHANT, str(visit))
 
@@ -160,4 +172,7 @@ def _current() -> QuerySet[Visit]:
     ended = ApiKey.objects.filter(merchant=None).exclude(
         id__in=ApiKey.objects.valid().filter(merchant=None)
     )
-    return Visit.objects.filter(expires_at__gt=timezone.now()).exclude(key__in=ended)
+    allowed = User.objects.with_perm(STAFF_PERMISSION, backend=backends.PASSWORD)
+    by_no_former_staff = Q(made_by=None) | Q(made_by__in=allowed.filter(is_staff=True))
+    unexpired = Visit.objects.filter(expires_at__gt=timezone.now())
+    return unexpired.filter(by_no_former_staff).exclude(key__in=ended)

@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.text import Truncator
 
+from webhooks.contract import urls
 from webhooks.models import Delivery, Endpoint
 from webhooks.models.encrypted import unopened
 from webhooks.reporting.capped_counts import CappedCount
@@ -121,6 +122,11 @@ def indented(text: str) -> str | None:
     except (msgspec.DecodeError, RecursionError):
         return None
     return longer if len(longer) <= MOST_INDENTED else text
+
+
+def address(url: str) -> str:
+    """Some receivers take a credential in the query, so staff do not see it."""
+    return urls.without_query(url) + (f"?{HIDDEN}" if "?" in url else "")
 
 
 def answered(text: str) -> str:

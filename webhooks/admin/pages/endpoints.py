@@ -194,7 +194,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
         result = pings.verify(actor, endpoint)
         attempt, missed = result.attempt, result.missed
         if not attempt.ok:
-            error = wording.answered(attempt.error or "")
+            error = wording.answered(attempt.readable_error or "")
             return Done(f"The ping failed. {error}", level=messages.ERROR)
         said = [f"The endpoint answered {attempt.status_code} in {attempt.duration_ms} ms."]
         if was_suspended and not endpoint.suspended_at:
@@ -279,7 +279,7 @@ class EndpointAdmin(RecordAdmin[Endpoint]):
 
     @admin.display(description="URL")
     def address(self, endpoint: Endpoint) -> str:
-        return display.address(unopened(endpoint, "url"))
+        return wording.address(unopened(endpoint, "url"))
 
     @admin.display(description="Status")
     def standing(self, endpoint: Endpoint) -> str:

@@ -167,7 +167,7 @@ class MerchantAdmin(RecordAdmin[Merchant]):
 
     @Action(
         "Portal link",
-        ADMIT,
+        visits.STAFF_PERMISSION,
         when=_exists,
         form=NewLink,
         question="Whoever opens it can do what the merchant's key can, so be sure who is asking.",

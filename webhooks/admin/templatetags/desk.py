@@ -8,7 +8,7 @@ register = template.Library()
 for show in (
     audit_log.action_of,
     changes.detail_of,
-    display.address,
+    wording.address,
     display.link,
     wording.moment,
     display.name_of,

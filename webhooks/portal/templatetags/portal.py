@@ -13,6 +13,7 @@ from pygments.lexers import get_lexer_by_name
 
 from webhooks.health import endpoint_notices
 from webhooks.portal import addresses
+from webhooks.portal.models import Visit
 from webhooks.support import explanations, wording
 
 # Colouring takes time, and adds little to a long text.
@@ -76,6 +77,12 @@ def body(raw: str) -> str:
 def headers(by_name: Mapping[str, str]) -> str:
     fields = (map(wording.masked, field) for field in by_name.items())
     return _block(format_html_join("\n", '<span class="nt">{}</span>: {}', fields))
+
+
+@register.filter
+def shown_to(url: str, visit: Visit) -> str:
+    """An endpoint's URL. If staff made the visit's link, its query is hidden as it is in admin."""
+    return wording.address(url) if visit.made_by_id else url
 
 
 @register.filter
