@@ -25,3 +25,12 @@ def test_the_code_map_names_real_files():
 
     assert paths
     assert [path for path in paths if not (CHECKOUT / "webhooks" / path).exists()] == []
+
+
+def test_the_security_page_names_real_tests():
+    page = (CHECKOUT / "docs" / "security.md").read_text()
+    named = re.findall(r"\[`(test_\w+)`\]\(([^)]+)\)", page)
+
+    assert len(named) == page.count("`test_") > 0
+    for name, path in named:
+        assert f"\ndef {name}(" in (CHECKOUT / "docs" / path).read_text(), f"{path}: {name}"
