@@ -1,5 +1,4 @@
 from django.db import models
-from django.db.migrations import AddIndex
 
 from webhooks.migrations._operations import AddColumn, OnlineMigration
 
@@ -17,6 +16,4 @@ class Migration(OnlineMigration):
                 help_text="Its place in the API's order, or 0 until it has one.",
             ),
         ),
-        # Only writers of the audit log wait for this, and neither publishing nor sending is one.
-        AddIndex("auditentry", models.Index(fields=["position", "id"], name="audit_feed")),
     ]

@@ -18,6 +18,8 @@ class Migration(OnlineMigration):
         ("webhooks", "0037_replayed"),
     ]
 
+    also_alters = ["webhooks_endpoint"]
+
     operations = [
         migrations.SeparateDatabaseAndState(
             database_operations=[
