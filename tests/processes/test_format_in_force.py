@@ -1,8 +1,11 @@
 import pytest
+from django_celery_beat.models import PeriodicTask
 
 from webhooks import formats
 from webhooks.contract.refusals import Conflict
 from webhooks.models import DataFormat
+from webhooks.operations import beat_jobs
+from webhooks.processes import upgrading
 
 CLIENT = {"token_url": "https://auth.example/token", "client_id": "us", "client_secret": "hush"}
 PLAIN = {"oauth": CLIENT, "filters": [{"field": "metadata.shop", "op": "present"}]}
@@ -27,3 +30,15 @@ def test_what_old_processes_would_misread_waits_for_the_upgrade(make_endpoint, f
     assert refusal.value.field == field
     formats.raise_to_newest()
     make_endpoint(**NEW[field])
+
+
+def test_a_new_recurring_job_starts_with_the_end_of_the_upgrade_and_is_not_missed_before(db):
+    DataFormat.objects.create(number=2)
+    PeriodicTask.objects.all().delete()
+    new_job = PeriodicTask.objects.filter(task="webhooks.repair_times")
+
+    beat_jobs.install()
+    assert (new_job.exists(), beat_jobs.stopped()) == (False, {})
+
+    upgrading.finish()
+    assert (new_job.exists(), beat_jobs.stopped()) == (True, {})

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from django_celery_beat.models import IntervalSchedule, PeriodicTask
 
+from webhooks import formats
+
 # A job that runs over this many times less often than it was installed to counts as stopped.
 MOST_SLOWDOWN = 10
 
@@ -14,6 +16,8 @@ class Job(NamedTuple):
     seconds: int
     # What goes wrong while it does not run, to follow "It is paused, so".
     without_it: str
+    # The first format whose workers have the task.
+    since_format: int = 1
 
 
 JOBS = (
@@ -49,6 +53,7 @@ JOBS = (
         "webhooks.repair_times",
         10,
         "what was stored while a clock ran ahead waits until that time comes again",
+        since_format=3,
     ),
     Job(
         "Count accepted events",
@@ -93,6 +98,7 @@ JOBS = (
         10,
         "nobody is warned before an endpoint's time on TLS 1.2 ends, and its deliveries are not "
         "released once it has TLS 1.3",
+        since_format=3,
     ),
     Job(
         "Forward inbound events",
@@ -118,7 +124,7 @@ def every(seconds: int) -> IntervalSchedule:
 
 def install() -> None:
     """Add the jobs that are missing. What an operator has changed in admin stays."""
-    for job in JOBS:
+    for job in _in_force():
         PeriodicTask.objects.get_or_create(
             name=job.name,
             defaults={
@@ -135,9 +141,15 @@ def stopped() -> dict[str, str]:
     rows = {row.name: row for row in PeriodicTask.objects.select_related("interval")}
     return {
         job.task: f"The job “{job.name}” {state}, so {job.without_it}."
-        for job in JOBS
+        for job in _in_force()
         if (state := _why_stopped(job, rows.get(job.name)))
     }
+
+
+def _in_force() -> list[Job]:
+    """A new job waits for the end of an upgrade, since the last release's workers lack it."""
+    number = formats.in_force()
+    return [job for job in JOBS if job.since_format <= number]
 
 
 def _why_stopped(job: Job, row: PeriodicTask | None) -> str:

@@ -15,6 +15,7 @@ from webhooks import formats
 from webhooks.endpoints import profiles
 from webhooks.keys import key_pairs, ring
 from webhooks.keys.unavailable import KeyUnavailable
+from webhooks.operations import beat_jobs
 
 # How long to wait for the database or the key service, or for `release` to migrate.
 RETRY_SECONDS = 1
@@ -36,6 +37,7 @@ def finish() -> bool:
         key_pairs.ensure()
         if raised:
             profiles.install()
+            beat_jobs.install()
     return raised
 
 
