@@ -37,19 +37,22 @@ def database(lab: Lab, deliveries: int, endpoints: int = PORTS) -> str:
 
 
 def add(lab: Lab, url: str, count: int, start: datetime, end: datetime, **shape: int) -> None:
-    say(f"storing {count:,} deliveries of history")
     lab.make_partitions(url, start, end)
+    fill(url, lab.numbers(count), start, end, first_port=lab.first_port, **shape, **lab.samples)
+
+
+def fill(url: str, numbers: range, start: datetime, end: datetime, **shape: object) -> None:
+    """The days' partitions must exist."""
+    say(f"storing {len(numbers):,} deliveries of history")
     insert = partial(
         rows.insert,
         url + _LOADER,
-        numbers=lab.numbers(count),
+        numbers=numbers,
         start=start,
         end=end,
         state="HISTORY",
-        first_port=lab.first_port,
         ports=PORTS,
         **shape,
-        **lab.samples,
     )
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(insert, ["events", "attempts", "deliveries"]))

@@ -33,6 +33,24 @@ def say(message: str) -> None:
     print(f"[{minutes:2}:{seconds:02}] {message}", flush=True)
 
 
+def make_partitions(stack: Stack, start: datetime, end: datetime) -> None:
+    days = f"map(datetime.date.fromordinal, range({start.toordinal()}, {end.toordinal() + 1}))"
+    stack.manage(
+        "shell", "-c", f"import datetime, webhooks.history.partitions as p; p.make({days})"
+    )
+
+
+def run_seed(checkout: Path, environment: dict[str, str], first_port: int, numbers: range) -> str:
+    """Run that checkout's own `benchmarks.seed`, and return what it prints."""
+    arguments = map(str, [first_port, numbers.start, numbers.stop])
+    return subprocess.check_output(
+        [sys.executable, "-m", "benchmarks.seed", *arguments],
+        cwd=checkout,
+        env=environment | {"DJANGO_SETTINGS_MODULE": "config.settings"},
+        text=True,
+    )
+
+
 @dataclass
 class Site:
     """The service on one database, with its merchants' servers. Nothing runs until `start`."""
@@ -98,20 +116,12 @@ class Lab(Throwaway):
             stack.release()
 
     def make_partitions(self, database: str, start: datetime, end: datetime) -> None:
-        days = f"map(datetime.date.fromordinal, range({start.toordinal()}, {end.toordinal() + 1}))"
-        script = f"import datetime, webhooks.history.partitions as p; p.make({days})"
         with Stack(self._environment(database), self.checkout) as stack:
-            stack.manage("shell", "-c", script)
+            make_partitions(stack, start, end)
 
     def register(self, database: str, numbers: range) -> str:
         """Each checkout registers endpoints with its own models. They get their names here."""
-        arguments = map(str, [self.first_port, numbers.start, numbers.stop])
-        output = subprocess.check_output(
-            [sys.executable, "-m", "benchmarks.seed", *arguments],
-            cwd=self.checkout,
-            env=self._environment(database) | {"DJANGO_SETTINGS_MODULE": "config.settings"},
-            text=True,
-        )
+        output = run_seed(self.checkout, self._environment(database), self.first_port, numbers)
         self.hosts.add(numbers)
         query(
             database,

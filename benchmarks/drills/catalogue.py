@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from benchmarks.drills import faults, losing_keys, restoring
+from benchmarks.drills import faults, losing_keys, restoring, upgrading
 from benchmarks.drills.site import Extra, Site
 from testbed import Postgres, free_port
 
@@ -40,9 +40,24 @@ class Drill:
     # How soon after the return a new event must have arrived by each route.
     resume_seconds: float = RESUME_SECONDS
 
+    @property
+    def is_upgrade(self) -> bool:
+        """Its outage lasts only as long as its steps, and it makes further promises."""
+        return self.extra == "last release"
+
 
 # Longest first, which packs best when they run side by side.
 DRILLS = [
+    Drill(
+        "upgrade",
+        prepare=upgrading.note_the_history,
+        strike=faults.stop_dispatcher,
+        meanwhile=upgrading.release_and_replace,
+        restore=upgrading.start_dispatcher,
+        afterwards=upgrading.read_everything,
+        sending_goes_on=False,
+        extra="last release",
+    ),
     Drill(
         "add-and-remove-dispatchers",
         strike=lambda site: None,

@@ -15,6 +15,7 @@ class Evidence:
     restored_at: float
     delivered_before: set[str]  # recorded as delivered, just before the fault
     stored: set[str]  # the events in the database at the end
+    committed_at: dict[str, float]  # by payment, in an upgrade
     delivered: set[str]  # recorded as delivered, at the end
     rows_without_a_key: int
     failed_attempts: int

@@ -10,6 +10,8 @@ from testbed.postgres import query
 
 # How long a process may take to exit after SIGTERM.
 STOP_SECONDS = 10
+# How long a web process runs on after it leaves the proxy, for calls that had already chosen it.
+DRAIN_SECONDS = 1
 
 
 def stop(process: Process) -> None:
@@ -65,14 +67,15 @@ def wait_for_sentinel(site: Site) -> None:
 
 
 def replace_each_process(site: Site, port: object) -> None:
-    """Start a new one, and then stop the old. The load follows `stack.url`, as a proxy would."""
+    """Start a new one, and then stop the old."""
     stack = site.stack
     for name in ("web", "dispatcher", "worker", "beat"):
         old = stack[name]
         stack.add(name, PORT=str(port))
         if name == "web":
             stack.url = f"http://127.0.0.1:{port}"
-            time.sleep(1)  # for the calls that had already chosen the old one
+            site.webs[:] = [stack.url]
+            time.sleep(DRAIN_SECONDS)
         stop(old)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 import threading
 import time
 from collections.abc import Callable
@@ -30,8 +31,10 @@ class Offer:
 
     route: Route
     payment_ids: list[str]
+    due: float  # `began` is later if every thread of the load was waiting for an answer
     began: float
     ended: float = 0
+    web: str = ""  # the URL that was called
     status: int | None = None  # the API's; None if it gave no answer
     accepted_ids: list[str] = field(default_factory=list)
     enqueued: bool = False
@@ -95,13 +98,13 @@ class Load(Throwaway):
             size = next(sizes)
             for route, pool in pools.items():
                 events = [self._event() for _ in range(size)]
-                self._calls.append(pool.submit(self._offer, route, events))
+                self._calls.append(pool.submit(self._offer, route, events, time.time()))
 
     def _event(self) -> dict[str, Any]:
         return next(self._merchants).event(data=payment(metadata={"note": "x" * 700}))
 
-    def _offer(self, route: Route, events: list[dict[str, Any]]) -> None:
-        offer = Offer(route, [event["data"]["payment_id"] for event in events], time.time())
+    def _offer(self, route: Route, events: list[dict[str, Any]], due: float) -> None:
+        offer = Offer(route, [event["data"]["payment_id"] for event in events], due, time.time())
         self._routes[route](offer, events)
         offer.ended = time.time()
         self.ledger.append(offer)
@@ -110,9 +113,9 @@ class Load(Throwaway):
         single = len(events) == 1
         path, body = ("/events", events[0]) if single else ("/events/batch", {"events": events})
         # Not `requests`, which costs more than the service takes to deliver the event.
-        stack = self._site.stack
-        headers = {"Authorization": f"Bearer {stack.platform.key}"}
-        with closing(HTTPConnection(stack.url.removeprefix("http://"), timeout=30)) as connection:
+        offer.web = random.choice(self._site.webs.copy())
+        headers = {"Authorization": f"Bearer {self._site.stack.platform.key}"}
+        with closing(HTTPConnection(offer.web.removeprefix("http://"), timeout=30)) as connection:
             try:
                 connection.request("POST", f"/v1/platform{path}", json.dumps(body), headers)
                 response = connection.getresponse()

@@ -14,8 +14,9 @@ PRUNED = 10
 _KEYS = "SELECT key_id FROM webhooks_payloadkey"
 _NAMED = """
 SELECT encode(substring(stored FROM 5 FOR 6), 'hex') FROM (
-    SELECT body FROM webhooks_event
-    UNION ALL SELECT first_success FROM webhooks_delivery WHERE first_success IS NOT NULL
+    SELECT body FROM webhooks_event WHERE {own} AND accepted_at > to_timestamp(%s)
+    UNION ALL SELECT first_success FROM webhooks_delivery
+    WHERE {own} AND created_at > to_timestamp(%s) AND first_success IS NOT NULL
 ) AS encrypted (stored)
 """
 _MAKE_OLD = """
@@ -30,15 +31,19 @@ UPDATE webhooks_delivery SET day = '1970-01-01' WHERE event_id IN (SELECT id FRO
 """
 _PRUNE = "from webhooks import tasks; tasks.prune_events(); tasks.tidy()"
 _READ_ALL = """
+import json
 from webhooks.history.lookups import attempts_of
-assert all(each.body and attempts_of(each) for each in Delivery.objects.filter(status="DELIVERED"))
+delivered = Delivery.objects.filter(status="DELIVERED", endpoint__merchant__in={merchants})
+for each in delivered.prefetch_related("event", "endpoint").iterator(500):
+    assert attempts_of(each)[-1].status_code == 200
+    print(each.event_id, json.loads(each.body)["data"]["payment_id"])
 """
 
 
-def rows_without_a_key(site: Site) -> int:
+def rows_without_a_key(site: Site, since: float = 0) -> int:
     """A row that is not encrypted names no stored key either, and counts too."""
     # The keys are read second, so that a row which is written meanwhile cannot count.
-    named = site.stack.query(_NAMED)
+    named = site.stack.query(_NAMED.format(own=site.own_rows), [since, since])
     stored = set(site.stack.query(_KEYS))
     return sum(key not in stored for key in named)
 
@@ -74,9 +79,11 @@ def promote_standby(site: Site) -> None:
     site.extra.promote()
 
 
-def read_everything(site: Site) -> None:
-    """In a new process, which has no key in its memory."""
-    site.stack.manage("shell", "-c", _READ_ALL)
+def read_everything(site: Site) -> dict[str, str]:
+    """Return each delivered event's payment. A new process reads, with no key in its memory."""
+    merchants = [merchant.id for merchant in site.merchants]
+    output = site.stack.manage("shell", "-v0", "-c", _READ_ALL.format(merchants=merchants))
+    return dict(line.split() for line in output.splitlines())
 
 
 def _require(holds: bool, otherwise: str) -> None:

@@ -15,7 +15,13 @@ def table(verdicts: list[Verdict]) -> str:
     rows = [_row(verdict) for verdict in verdicts]
     lines = [list(rows[0]), *(list(row.values()) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return text + "".join(
+        f"\n\nIn the upgrade, a call waited {each.call} s at most and a task {each.task} s. "
+        f"Sending paused for {each.pause} s."
+        for verdict in verdicts
+        if (each := verdict.upgrade)
+    )
 
 
 def _row(verdict: Verdict) -> dict[str, str]:

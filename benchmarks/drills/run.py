@@ -16,6 +16,11 @@ from testbed import Client, MissingProgramError, wait_until
 # Longer than the promise, so that a miss is reported with its size.
 PATIENCE = RESUME_SECONDS + 15
 
+_COMMITS = """
+SELECT payment_id, date_part('epoch', pg_xact_commit_timestamp(xmin))
+FROM webhooks_event WHERE {own}
+"""
+
 
 def run_and_tell(name: str, form: Form) -> Verdict | None:
     try:
@@ -58,7 +63,8 @@ def _observe(drill: Drill, site: Site) -> Evidence:
         struck_at = time.time()
         drill.meanwhile(site)
         readiness = _readiness(site) if drill.publishing else None
-        time.sleep(max(struck_at + max(form.outage_seconds, drill.least_outage) - time.time(), 0))
+        outage = 0 if drill.is_upgrade else max(form.outage_seconds, drill.least_outage)
+        time.sleep(max(struck_at + outage - time.time(), 0))
         restoring_at = time.time()
         drill.restore(site)
         restored_at = time.time()
@@ -73,7 +79,8 @@ def _observe(drill: Drill, site: Site) -> Evidence:
 
     drill.afterwards(site)
 
-    stack = site.stack
+    stack, own = site.stack, site.own_rows
+    encrypted_since = restored_at if drill.is_upgrade else 0
     running = {process.name for process in stack.processes if process.running}
     return Evidence(
         ledger=load.ledger,
@@ -81,12 +88,13 @@ def _observe(drill: Drill, site: Site) -> Evidence:
         restoring_at=restoring_at,
         restored_at=restored_at,
         delivered_before=delivered_before,
-        stored={row[0] for row in stack.query("SELECT id::text FROM webhooks_event")},
+        stored={id for (id,) in stack.query(f"SELECT id::text FROM webhooks_event WHERE {own}")},
+        committed_at=dict(stack.query(_COMMITS.format(own=own))) if drill.is_upgrade else {},
         delivered=site.event_ids("DELIVERED"),
         arrivals=arrivals(),
-        rows_without_a_key=losing_keys.rows_without_a_key(site),
+        rows_without_a_key=losing_keys.rows_without_a_key(site, encrypted_since),
         failed_attempts=stack.query(
-            "SELECT count(*) FROM webhooks_attempt WHERE outcome <> 'delivered'"
+            f"SELECT count(*) FROM webhooks_attempt WHERE outcome <> 'delivered' AND {own}"
         )[0][0],
         inactive_endpoints=sum(
             endpoint["status"] != "ACTIVE"

@@ -4,9 +4,14 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
+from benchmarks.drills import past
 from benchmarks.drills.receiver import Receiver
+from benchmarks.lab import POSTGRES_SETTINGS
 from testbed import (
     Authority,
     Kafka,
@@ -20,6 +25,8 @@ from testbed import (
     production_environment,
     wait_until,
 )
+from testbed.releases import LAST_RELEASE, check_out
+from testbed.stack import CHECKOUT
 
 
 @dataclass(frozen=True)
@@ -31,13 +38,28 @@ class Form:
     steady_seconds: float  # of load before the fault, and again after sending has resumed
     outage_seconds: float
     side_by_side: int
+    history: int  # deliveries that the last release has stored before an upgrade
 
 
 FULL = Form(
-    "full", singles=240, batch=10, endpoints=50, steady_seconds=5, outage_seconds=40, side_by_side=1
+    "full",
+    singles=240,
+    batch=10,
+    endpoints=50,
+    steady_seconds=5,
+    outage_seconds=40,
+    side_by_side=1,
+    history=5_000_000,
 )
 SHORT = Form(
-    "short", singles=15, batch=5, endpoints=4, steady_seconds=2, outage_seconds=6, side_by_side=2
+    "short",
+    singles=15,
+    batch=5,
+    endpoints=4,
+    steady_seconds=2,
+    outage_seconds=6,
+    side_by_side=2,
+    history=10_000,
 )
 
 
@@ -51,6 +73,7 @@ Extra = Literal[
     "sentinel",
     "cluster behind",
     "cluster ahead",
+    "last release",
     None,
 ]
 
@@ -64,10 +87,19 @@ class Site:
     receiver: Receiver
     merchants: list[Merchant]
     extra: Any
+    first_day: date
+    # The web processes that take turns at the load, as behind a proxy.
+    webs: list[str]
+
+    @property
+    def own_rows(self) -> str:
+        """An SQL condition that leaves out the days of history from before the drill."""
+        return f"(day >= '{self.first_day}' OR day = '1970-01-01')"
 
     def event_ids(self, delivery_status: str) -> set[str]:
         rows = self.stack.query(
-            "SELECT event_id::text FROM webhooks_delivery WHERE status = %s", [delivery_status]
+            f"SELECT event_id::text FROM webhooks_delivery WHERE status = %s AND {self.own_rows}",
+            [delivery_status],
         )
         return {event_id for (event_id,) in rows}
 
@@ -75,20 +107,30 @@ class Site:
 @contextmanager
 def open_site(form: Form, kind: Extra) -> Iterator[Site]:
     with ExitStack() as parts:
-        postgres, redis = parts.enter_context(Postgres()), parts.enter_context(Redis())
+        today, checkout, settings = datetime.now(UTC).date(), CHECKOUT, {}
+        if kind == "last release":
+            checkout = check_out(LAST_RELEASE, Path(parts.enter_context(TemporaryDirectory())))
+            settings = POSTGRES_SETTINGS
+        # The commits' times tell how long each task waited.
+        postgres = parts.enter_context(Postgres(settings | {"track_commit_timestamp": "on"}))
+        redis = parts.enter_context(Redis())
         ca = parts.enter_context(Authority())
         receiver = parts.enter_context(Receiver(ca))
         environment = production_environment(postgres.create_database(), redis.url(), ca)
         extra = _add(kind, environment, parts.enter_context, postgres, redis, ca)
-        stack = parts.enter_context(Stack(environment))
-        stack.start()
+        stack = parts.enter_context(Stack(environment, checkout))
+        stack.release()
+        if kind == "last release":
+            midnight = datetime.combine(today, time(), UTC)
+            extra = past.store(stack, form.history, form.endpoints, midnight, receiver.url("/past"))
+        stack.start(release=False)
         if kind in stack.commands:
             stack.add(kind)
         # One endpoint each, so that an event is exactly one request.
         merchants = [stack.platform.create_merchant() for _ in range(form.endpoints)]
         for merchant in merchants:
             merchant.create_endpoint(receiver.url(f"/{merchant.id}"))
-        yield Site(form, postgres, redis, stack, receiver, merchants, extra)
+        yield Site(form, postgres, redis, stack, receiver, merchants, extra, today, [stack.url])
 
 
 def _add(
@@ -126,7 +168,7 @@ def _add(
         case "cluster behind" | "cluster ahead":
             server = start(Postgres())
             (postgres if kind == "cluster behind" else server).skip_transaction_ids()
-        case None:
+        case "last release" | None:
             server = None
     environment["DATABASE_URL"] = re.sub("(?<=@)[^/]+", address, environment["DATABASE_URL"])
     return server

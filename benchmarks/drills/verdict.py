@@ -1,8 +1,10 @@
 """The promises, held against the evidence."""
 
 import json
+import math
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
 from benchmarks.drills.catalogue import RESUME_SECONDS, Drill
 from benchmarks.drills.evidence import Evidence
@@ -13,6 +15,20 @@ PUBLISH_SECONDS = 2
 NOTICE_SECONDS = 15
 # Warnings and errors of one process in a whole drill.
 MOST_LOG_LINES = 12
+# In an upgrade, the longest that a call may wait for its answer, or a task for its commit.
+UPGRADE_WAIT_SECONDS = 5
+# In an upgrade, the longest that nothing may be sent.
+UPGRADE_PAUSE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class UpgradeFigures:
+    """The longest of each over the whole drill, in seconds."""
+
+    call: float
+    task: float
+    pause: float
+    side_by_side: float  # for which the old and the new web both took calls
 
 
 @dataclass(frozen=True)
@@ -31,6 +47,7 @@ class Verdict:
     failed_attempts: int
     answers_during_outage: dict[str, int]
     slowest_answer_seconds: float
+    upgrade: UpgradeFigures | None
     broken: list[str]
 
 
@@ -52,6 +69,39 @@ def _level(line: str) -> str | None:
         return json.loads(line)["level"]
     except (ValueError, TypeError):
         return None
+
+
+def _upgrade_figures(seen: Evidence) -> UpgradeFigures:
+    calls = [offer for offer in seen.ledger if offer.route == "api"]
+    old = [call.began for call in calls if call.web == calls[0].web]
+    new = [call.began for call in calls if call.web != calls[0].web]
+    task_waits = (
+        seen.committed_at.get(payment_id, math.inf) - offer.due
+        for offer in seen.ledger
+        if offer.route == "task"
+        for payment_id in offer.payment_ids
+    )
+    return UpgradeFigures(
+        call=round(max(call.ended - call.due for call in calls), 2),
+        task=round(max(task_waits), 2),
+        pause=round(max(b.at - a.at for a, b in pairwise(seen.arrivals)), 1),
+        side_by_side=round(max(old) - min(new), 1),
+    )
+
+
+def _upgrade_promises(figures: UpgradeFigures, levels: list[list[str | None]]) -> dict[str, bool]:
+    return {
+        f"no call or task waits over {UPGRADE_WAIT_SECONDS} s": (
+            max(figures.call, figures.task) <= UPGRADE_WAIT_SECONDS
+        ),
+        f"sending pauses for under {UPGRADE_PAUSE_SECONDS} s": (
+            figures.pause < UPGRADE_PAUSE_SECONDS
+        ),
+        "the old and the new web take calls side by side": figures.side_by_side > 0,
+        "no process of either release logs an error": not any(
+            {"ERROR", "CRITICAL"} & set(each) for each in levels
+        ),
+    }
 
 
 def judge(drill: Drill, seen: Evidence) -> Verdict:
@@ -152,6 +202,9 @@ def judge(drill: Drill, seen: Evidence) -> Verdict:
             len(each) - each.count("INFO") <= MOST_LOG_LINES for each in levels
         ),
     }
+    upgrade = _upgrade_figures(seen) if drill.is_upgrade else None
+    if upgrade:
+        promises |= _upgrade_promises(upgrade, levels)
     return Verdict(
         drill=drill.name,
         outage_seconds=round(seen.restored_at - seen.struck_at, 1),
@@ -165,5 +218,6 @@ def judge(drill: Drill, seen: Evidence) -> Verdict:
         failed_attempts=seen.failed_attempts,
         answers_during_outage={str(status or "none"): n for status, n in answers.items()},
         slowest_answer_seconds=round(slowest, 2),
+        upgrade=upgrade,
         broken=[promise for promise, kept in promises.items() if not kept],
     )

@@ -7,9 +7,9 @@ import pytest
 
 from testbed import Redis, Stack, find_program, production_environment, wait_until
 from testbed.api import Merchant
+from testbed.releases import FORMAT_1, check_out
 from testbed.stack import CHECKOUT
 from tests.acceptance.test_restoring import run_from_guide
-from tests.acceptance.test_upgrading import FORMAT_1, check_out
 
 GUIDE = (CHECKOUT / "docs" / "staging.md").read_text()
 PRODUCTION, STAGING = "https://webhooks.example.com", "https://staging.example.com"

@@ -3,7 +3,7 @@
 from uuid import uuid4
 
 from testbed import Stack, payment, production_environment
-from tests.acceptance.test_upgrading import FORMAT_2, check_out
+from testbed.releases import FORMAT_2, check_out
 
 
 def test_each_release_knows_the_others_ids_and_keys(postgres, redis_server, ca, tmp_path):

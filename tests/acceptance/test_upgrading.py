@@ -1,8 +1,5 @@
-"""A database that the first release's own code filled opens whole, after `release` alone."""
+"""A database that an earlier release's own code filled opens whole, after `release` alone."""
 
-import io
-import subprocess
-import tarfile
 from types import SimpleNamespace
 
 import pytest
@@ -10,13 +7,11 @@ from celery import Celery
 
 from testbed import Answer, Receiver, Redis, Stack, payment, production_environment, wait_until
 from testbed.api import Merchant
-from testbed.programs import MissingProgramError
-from testbed.stack import CHECKOUT
+from testbed.releases import FORMAT_1, FORMAT_2, check_out, without_additions
 from tests.acceptance.deliveries import wait_for_count, wait_for_delivery
 from tests.captures import BOTH, second
 from tests.steps import signed_with
 
-FORMAT_1, FORMAT_2 = "2932a91", "c5afdd5"
 JOBS_OF_FORMAT_2 = [
     *("reconcile", "suspend_unhealthy", "send_notices", "announce", "tally_acceptances"),
     *("prune_events", "run_sunsets", "tidy", "run_bulk_jobs", "inbound.relay", "inbound.prune"),
@@ -32,20 +27,14 @@ for endpoint in Endpoint.objects.filter(description__startswith="staff"):
 """
 
 
-def check_out(commit, folder):
-    archive = subprocess.run(
-        ["git", "archive", commit], cwd=CHECKOUT, capture_output=True, check=False
-    )
-    if archive.returncode:
-        raise MissingProgramError(f"The commit {commit} is missing. Run: git fetch --unshallow")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder)
-    return folder
+@pytest.fixture(scope="module", params=[FORMAT_1, FORMAT_2], ids=["format-1", "format-2"])
+def release(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
-def released_code(tmp_path_factory):
-    return check_out(FORMAT_1, tmp_path_factory.mktemp("released"))
+def released_code(release, tmp_path_factory):
+    return check_out(release, tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture(scope="module", params=["postgresql", "sqlite"])
@@ -122,14 +111,6 @@ def read(merchant):
     }
 
 
-def without_additions(new, old):
-    if isinstance(old, dict):
-        return {name: without_additions(new[name], value) for name, value in old.items()}
-    if isinstance(old, list):
-        return [without_additions(*pair) for pair in zip(new, old, strict=True)]
-    return new
-
-
 def test_events_deliveries_and_attempts_read_as_before(upgraded):
     old = upgraded.before.answers
 
@@ -180,16 +161,17 @@ def test_new_events_are_delivered_beside_the_old(upgraded):
     assert wait_for_delivery(merchant, merchant.publish(), status="DELIVERED", attempts=2)
 
 
-def test_a_version_accepts_what_it_did(upgraded):
+def test_a_version_accepts_what_it_did(upgraded, release):
     def status(type):
         event = upgraded.merchant.event(type=type, data={"at": "yesterday"})
         return upgraded.stack.platform.request("POST", "/events", json=event).status_code
 
-    body = second(schema=DATED, example={"at": "yesterday"}, description="Reworded.")
+    example = {"at": "yesterday"} if release == FORMAT_1 else {}
+    body = second(schema=DATED, example=example, description="Reworded.")
     upgraded.stack.platform.call("PUT", "/event-types/a.b/versions/1", json=body)
 
-    # Draft 7 has always had its formats checked.
-    assert (status("a.b"), status("a.seven")) == (202, 400)
+    # Format 1 checked a schema's formats only under draft 7.
+    assert (status("a.b"), status("a.seven")) == (202 if release == FORMAT_1 else 400, 400)
 
 
 def test_a_merchants_disable_that_staff_overwrote_is_found(upgraded):

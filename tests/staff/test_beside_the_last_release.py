@@ -5,7 +5,7 @@ import re
 import requests
 
 from testbed import Stack
-from tests.acceptance.test_upgrading import FORMAT_2, check_out
+from testbed.releases import FORMAT_2, check_out
 from tests.staff.people import CODE, LOGIN, PASSWORD
 
 HIRE = f"""
