@@ -4,7 +4,7 @@ from merchants.models import Merchant
 from tests.admin.conftest import _quick_passwords, log_in, operations, support
 from tests.marketplaces.conftest import arrived
 from tests.portal.visitor import Visitor
-from webhooks.models import Endpoint, Event
+from webhooks.models import Delivery, Endpoint, Event
 
 __all__ = ["_quick_passwords", "log_in", "operations", "support"]
 
@@ -42,6 +42,7 @@ def test_staff_see_where_an_event_went_at_every_parent(
 
     assert f"/market · with children · {theirs.id.hex[:8]} of its parent Shop market" in page
     assert "of its parent The platform" in page
+    assert support.open(Delivery).text.count("· of acme") == 2
     assert "Its children's events" in support.open(theirs)
     listed = support.open(Endpoint, children="True")
     assert "/ledger" in listed

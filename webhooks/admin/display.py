@@ -41,7 +41,12 @@ def name_of(record: Model) -> str:
     if isinstance(record, RejectedPublish):
         reference = record.order_id or record.payment_id or record.subject
         return wording.masked(" · ".join(filter(None, (record.type, reference)))) or str(record)
-    return name_of(record.event) if isinstance(record, Delivery) else str(record)
+    if isinstance(record, Delivery):
+        # At a parent's endpoint, the row would otherwise name only the parent.
+        whose = record.event.merchant_id
+        own = whose == record.endpoint.merchant_id
+        return name_of(record.event) if own else f"{name_of(record.event)} · of {whose}"
+    return str(record)
 
 
 def receiver(endpoint: Endpoint) -> str:

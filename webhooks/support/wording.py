@@ -44,9 +44,10 @@ def endpoint_name(endpoint: Endpoint) -> str:
     Two endpoints can have the same URL, or differ only in its query, which is a secret. The start
     of the id tells those apart, and needs no key.
     """
-    url = Truncator(str(endpoint)).chars(LONGEST_URL_IN_A_NAME)
+    query = "?…" if "?" in unopened(endpoint, "url") else ""
+    url = Truncator(f"{endpoint}{query}").chars(LONGEST_URL_IN_A_NAME)
     parts = (
-        f"{url}?…" if "?" in unopened(endpoint, "url") else url or "Erased endpoint",
+        url or "Erased endpoint",
         endpoint.for_tests and "test",
         endpoint.children and "with children",
         endpoint.deleted_at and url and "deleted",

@@ -37,7 +37,7 @@ class FailedAttemptAdmin(RecordAdmin[Attempt]):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Attempt]:
         attempts = delivery_log.failed_attempts().defer("response_headers", "response_body")
         events = Prefetch("delivery__event", Event.objects.defer("body"))
-        return attempts.prefetch_related(events, "endpoint__merchant")
+        return attempts.prefetch_related(events, "delivery__endpoint", "endpoint__merchant")
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **options: Any) -> Any:
         return redirect(display.list_url(Attempt))
