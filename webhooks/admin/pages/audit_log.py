@@ -77,7 +77,7 @@ class AuditEntryAdmin(ExportableAdmin[AuditEntry]):
 
     def who(self, entry: AuditEntry) -> str:
         return format_html(
-            '<div class="column">{}<small>{}</small></div>',
+            '<div class="column">{} <small>{}</small></div>',
             entry.actor,
             entry.get_actor_kind_display(),
         )
