@@ -4,7 +4,7 @@
 
   <groupId>paymentwebhooks</groupId>
   <artifactId>payment-webhooks-sdk</artifactId>
-  <version>1.0.0</version>
+  <version>1.1.0</version>
   <description>Verify Payment Webhooks deliveries with the JDK alone.</description>
 
   <properties>

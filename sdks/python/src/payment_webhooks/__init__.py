@@ -14,7 +14,7 @@ from payment_webhooks.errors import (
     VerificationError,
 )
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 __all__ = [
     "BodyNotRawError",
     "Event",
