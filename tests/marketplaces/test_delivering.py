@@ -21,6 +21,7 @@ from webhooks.health import pings
 from webhooks.models import Delivery, Endpoint
 from webhooks.operations import announcements
 from webhooks.support import jobs, merchant_recovery
+from webhooks.transport.authorizing import AuthorizingSender
 
 
 def today():
@@ -49,6 +50,22 @@ def test_each_endpoint_gets_exactly_its_events(
     assert arrived(receiver, "/own") == [(None, "pay_3")]
     assert arrived(receiver, "/operations") == []
     assert receipt.deliveries == 3
+
+
+def test_a_parents_endpoint_gives_way_while_the_sender_is_behind(
+    ledger, endpoint, receiver, publish, dispatch, monkeypatch
+):
+    def waiting(sender):
+        return 0 if len(receiver.received("/webhooks")) == 3 else 10_000
+
+    monkeypatch.setattr(AuthorizingSender, "waiting", property(waiting))
+    dispatch()
+    for _ in range(3):
+        publish()
+
+    dispatch()
+
+    assert [request.path for request in receiver.requests] == ["/webhooks"] * 3 + ["/ledger"] * 3
 
 
 def test_a_batch_of_many_merchants_reaches_each_parent_once(ledger, market, for_children):

@@ -29,6 +29,9 @@ from webhooks.transport.exchange import Exchange, Request, Target
 
 # More than the slots, so that no request waits for one.
 CONNECTIONS = SLOTS + 256
+# While more requests than this wait for the sender's thread, endpoints with `children` add none.
+# One can double a dispatcher's work, and the merchants' own requests would queue behind that.
+SENDER_IS_BEHIND = 128
 
 
 class Sending:
@@ -100,10 +103,11 @@ class Sending:
         """Those that are due at an endpoint with room, with their merchants taking turns."""
         now, chosen = datetime.now(UTC), list[tuple[int, int, Queued]]()
         at_endpoint, of_merchant = Counter[sql.Id](), Counter[str]()
+        behind = self.sender.waiting > SENDER_IS_BEHIND
         for row in rows:
             flow = self._endpoints.flows[row.endpoint_id]
             room = flow.room(now.timestamp(), fresh=fresh) - at_endpoint[row.endpoint_id]
-            if room <= 0 or row.due_at > now:
+            if room <= 0 or row.due_at > now or (behind and flow.limits.children):
                 self._endpoints.mark(row)
                 continue
             at_endpoint[row.endpoint_id] += 1
