@@ -10,6 +10,7 @@ from tests.admin.pages import order
 from webhooks import endpoints, publishing
 from webhooks.catalogue import editing
 from webhooks.models import Delivery, Event, EventType
+from webhooks.support.wording import endpoint_name
 
 CAPTURED = "payment.captured"
 ONE_ORDER = {"field": "order_id", "op": "in", "value": ["7", "<b>"]}
@@ -49,8 +50,10 @@ def test_an_event_says_which_version_each_endpoint_got(
     page = support.open(event).shown()
     delivery = support.open(Delivery.objects.get(endpoint=new)).shown()
 
-    for fact in (f"{old} Version 1", f"{new} Version 2", "only-in-1", "only-in-2"):
+    for fact in (f"{endpoint_name(old)} Version 1", f"{endpoint_name(new)} Version 2"):
         assert fact in page
+    assert "only-in-1" in page
+    assert "only-in-2" in page
     assert "only-in-2" in delivery
     assert "only-in-1" not in delivery
     assert "only-in" not in viewer.open(event)

@@ -13,6 +13,7 @@ from webhooks.admin.site import desk
 from webhooks.models import Attempt, Delivery, Event, Heartbeat
 from webhooks.reporting import heartbeats
 from webhooks.support import jobs
+from webhooks.support.wording import endpoint_name
 
 
 def total_of(page):
@@ -132,7 +133,7 @@ def test_what_is_queued_for_a_suspended_endpoint_is_said_to_be_held(support, eig
 
     job = support.open(job.path)
     assert f"It is {held}" in one
-    assert f"7 for {endpoint} are {held}" in job
+    assert f"7 for {endpoint_name(endpoint)} are {held}" in job
     assert url_of(endpoint) in set(one.links()) & set(job.links())
     assert "Held, for the reason below: 1" in support.press(first.event, "redeliver")
 

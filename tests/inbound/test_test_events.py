@@ -13,7 +13,7 @@ from tests.inbound.conftest import STAFF, add_rule, allow_late, messages_on
 from tests.inbound.senders import payment_intent
 from webhooks.inbound import relay, review
 from webhooks.inbound.models import Receipt
-from webhooks.models import Event
+from webhooks.models import DataFormat, Event
 
 TEST = {"livemode": False}
 
@@ -71,6 +71,7 @@ def test_a_forwarded_test_is_marked_and_has_a_key_of_its_own(sandbox, broker):
 
 @pytest.mark.django_db(transaction=True)
 def test_a_test_that_was_in_review_before_the_upgrade_is_still_a_test(sandbox):
+    DataFormat.objects.create(number=2)  # An earlier release did not encrypt the bodies.
     allow_late(sandbox)
     for mark in (TEST, {}):
         sandbox.sign(payment_intent() | mark, age=900).send()
