@@ -15,6 +15,7 @@ from benchmarks.lab import POSTGRES_SETTINGS
 from testbed import (
     Authority,
     Kafka,
+    Mailbox,
     Merchant,
     Outbox,
     Postgres,
@@ -168,7 +169,11 @@ def _add(
         case "cluster behind" | "cluster ahead":
             server = start(Postgres())
             (postgres if kind == "cluster behind" else server).skip_transaction_ids()
-        case "last release" | None:
+        case "last release":
+            # The history causes emails, which would otherwise be printed into the logs.
+            server = start(Mailbox())
+            environment["EMAIL_URL"] = server.url
+        case None:
             server = None
     environment["DATABASE_URL"] = re.sub("(?<=@)[^/]+", address, environment["DATABASE_URL"])
     return server
