@@ -190,8 +190,9 @@ def test_a_backlog_goes_out_at_the_rate_limit(rate):
     for now in (NOW + tick / 40 for tick in range(800)):
         for _ in range(scheduler.choose(Usage(), now, 256).total()):
             limited.start(now, fresh=False)
-            limited.finish(ended())
             sent += 1
+        for _ in range(limited.open):
+            limited.finish(ended())
         scheduler.review(limited, now)
 
     assert 20 * rate - 1 <= sent <= 20.1 * rate + 1
@@ -224,6 +225,20 @@ def test_the_cap_still_doubles_when_room_is_taken_up_a_little_late():
             one.start(NOW, fresh=True)
 
     assert one.cap == 128
+
+
+def test_the_cap_comes_down_after_a_burst_so_that_a_hang_opens_few_connections():
+    one = flow(cap=800, rate_limit=10_000)
+    for _ in range(800):
+        one.start(NOW, fresh=True)
+    for _ in range(600):
+        one.finish(ended())
+
+    for _ in range(5000):
+        one.finish(ended())
+        one.start(NOW, fresh=True)
+
+    assert (one.open, one.cap) == (200, 400)
 
 
 def test_the_cap_does_not_grow_unused():

@@ -56,10 +56,12 @@ class Flow:
     marks: dict[int, Place] = field(default_factory=dict)
     # How many requests have started since its oldest work last had a turn.
     passed_over: int = 0
-    # The cap on its open requests doubles each round trip, up to twice the most that it has had.
+    # The cap on its open requests doubles each round trip, up to twice the most it lately had.
     cap: int = FIRST_CAP
     open: int = 0
     most_open: int = 0
+    # How many requests have started since it last had that many open.
+    since_most_open: int = 0
     slow: bool = False
     answered: bool = False
     started_at: float = 0.0
@@ -109,7 +111,11 @@ class Flow:
     def start(self, now: float, *, fresh: bool) -> None:
         self.next_send_at = pacing.after(self._own_clock(now), self.limits.rate_limit, now, 1)
         self.open, self.probe_was_stopped = self.open + 1, False
-        self.most_open, self.started_at = max(self.most_open, self.open), now
+        self.started_at, self.since_most_open = now, self.since_most_open + 1
+        # An endpoint that begins to hang fills its cap with new connections, which keeps the sender
+        # busy. So an old burst is forgotten by halves, and does not keep the cap high.
+        if self.open >= self.most_open or self.since_most_open > 2 * self.most_open:
+            self.most_open, self.since_most_open = max(self.most_open // 2, self.open), 0
         self.passed_over += fresh and bool(self.marks)
 
     def finish(self, exchange: Exchange) -> None:
@@ -119,8 +125,8 @@ class Flow:
         self.slow = exchange.seconds >= SLOW_SECONDS
         self.answered = exchange.status_code is not None
         if exchange.outcome is Outcome.DELIVERED:
-            largest = max(self.limits.rate_limit * SLOW_SECONDS, FIRST_CAP)
-            self.cap = min(self.cap + (self.cap < 2 * self.most_open), largest)
+            largest = min(2 * self.most_open, self.limits.rate_limit * SLOW_SECONDS)
+            self.cap = min(self.cap + (self.cap < largest), max(largest, FIRST_CAP))
             return
         if exchange.outcome is Outcome.TIMEOUT or exchange.status_code in (429, 503):
             self.cap = max(self.cap // 2, SMALLEST_CAP)
