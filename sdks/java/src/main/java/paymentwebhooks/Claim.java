@@ -45,7 +45,7 @@ record Claim(
     }
 
     boolean dataAlone = !joined(headers, ENVELOPE).isEmpty();
-    byte[] envelope = dataAlone ? readEnvelope(headers) : new byte[0];
+    final byte[] envelope = dataAlone ? readEnvelope(headers) : new byte[0];
     String name = dataAlone ? ENVELOPE_SIGNATURE : SIGNATURE;
 
     List<String> parts = Arrays.stream(value(headers, name).split(",")).map(Claim::trim).toList();
