@@ -17,8 +17,8 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Generic, TypeVar
 
-# The longest that a group stays open after the previous commit has ended. At the peak, twice as long
-# takes about 6% less CPU, and adds a quarter to the median.
+# The longest that a group stays open after the previous commit has ended. At the peak, twice as
+# long takes about 6% less CPU, and adds a quarter to the median.
 GATHER_SECONDS = 0.005
 
 Item = TypeVar("Item")
