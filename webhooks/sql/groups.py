@@ -17,9 +17,9 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Generic, TypeVar
 
-# The longest that a group stays open after the previous commit has ended. At the peak, twice as
-# long takes about 6% less CPU, and adds a quarter to the median.
-GATHER_SECONDS = 0.005
+# The longest that a group stays open after the previous commit has ended. At the peak, 5 ms takes
+# about 5% more CPU. Where that fills the cores, events arrive later and not sooner.
+GATHER_SECONDS = 0.008
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
