@@ -173,10 +173,12 @@ def _judge(deliveries: DeliveryQuerySet, most: int) -> list[_Verdict]:
     with sql.indexed_read():
         rows = list(judged.order_by("id").values_list(*columns)[:most])
     targets = Endpoint.objects.in_bulk({endpoint_id for _, _, endpoint_id, *_ in rows})
+    event_like = cache(Event)
 
     @cache
     def by_type(endpoint_id: UUID, type: str, test: bool) -> Skip | None:
-        return None if targets[endpoint_id].takes(Event(type=type, test=test)) else Skip.UNWANTED
+        wanted = targets[endpoint_id].takes(event_like(type=type, test=test))
+        return None if wanted else Skip.UNWANTED
 
     verdicts = [
         _Verdict(id, event, targets[to], Skip[skip] if skip else by_type(to, *kind), stopped)

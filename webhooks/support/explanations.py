@@ -153,8 +153,8 @@ def of_hold(endpoint: Endpoint, *, stopped: bool | None = None) -> str:
     Pass `stopped` if it is known whether a stop covers the events in question.
     """
     if endpoint.status == Endpoint.Status.ACTIVE:
-        stops = Stop.objects.in_force().at(endpoint.merchant_id).filter(type=None)
         if stopped is None:
+            stops = Stop.objects.in_force().at(endpoint.merchant_id).filter(type=None)
             # A stop on a parent does not cover its children's events.
             stopped = (stops.filter(merchant=None) if endpoint.children else stops).exists()
         return "held by the platform for now" if stopped else ""
