@@ -76,7 +76,7 @@ def test_the_reference_page_loads_only_files_that_we_serve(client):
     page = client.get("/docs")
 
     files = re.findall(r'(?:src|stylesheet" href)="([^"]+)"', page.text)
-    assert len(files) == 3
+    assert len(files) == 4
     for file in files:
         assert file.startswith("/static/")
         assert client.head(file).status_code == 200
