@@ -56,9 +56,10 @@ class Flow:
     marks: dict[int, Place] = field(default_factory=dict)
     # How many requests have started since its oldest work last had a turn.
     passed_over: int = 0
-    # The cap on its open requests doubles each round trip, up to twice the most it lately had.
+    # The cap on its open requests doubles each round trip, up to twice `most_open`.
     cap: int = FIRST_CAP
     open: int = 0
+    # The most requests that it has recently had open at once.
     most_open: int = 0
     # How many requests have started since it last had that many open.
     since_most_open: int = 0
@@ -113,7 +114,7 @@ class Flow:
         self.open, self.probe_was_stopped = self.open + 1, False
         self.started_at, self.since_most_open = now, self.since_most_open + 1
         # An endpoint that begins to hang fills its cap with new connections, which keeps the sender
-        # busy. So an old burst is forgotten by halves, and does not keep the cap high.
+        # busy. So `most_open` is halved when it has not been reached for a while.
         if self.open >= self.most_open or self.since_most_open > 2 * self.most_open:
             self.most_open, self.since_most_open = max(self.most_open // 2, self.open), 0
         self.passed_over += fresh and bool(self.marks)

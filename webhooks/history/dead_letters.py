@@ -173,11 +173,12 @@ def _judge(deliveries: DeliveryQuerySet, most: int) -> list[_Verdict]:
     with sql.indexed_read():
         rows = list(judged.order_by("id").values_list(*columns)[:most])
     targets = Endpoint.objects.in_bulk({endpoint_id for _, _, endpoint_id, *_ in rows})
-    event_like = cache(Event)
+    # Making a model is slow, so one unsaved event stands for all those of its type and mode.
+    unsaved_event = cache(Event)
 
     @cache
     def by_type(endpoint_id: UUID, type: str, test: bool) -> Skip | None:
-        wanted = targets[endpoint_id].takes(event_like(type=type, test=test))
+        wanted = targets[endpoint_id].takes(unsaved_event(type=type, test=test))
         return None if wanted else Skip.UNWANTED
 
     verdicts = [

@@ -17,8 +17,8 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Generic, TypeVar
 
-# The longest that a group stays open after the previous commit has ended. At the peak, 5 ms takes
-# about 5% more CPU. Where that fills the cores, events arrive later and not sooner.
+# The longest that a group stays open after the previous commit has ended. A shorter wait means more
+# commits, and so more CPU. On a machine that is short of CPU, that makes events arrive later.
 GATHER_SECONDS = 0.008
 
 Item = TypeVar("Item")
