@@ -45,6 +45,7 @@ def test_it_matches_that_key_and_no_nested_one_however_it_is_typed(make_endpoint
         ('a["[]"]["[*]"]["*"]', ("a", "[]", "[*]", "*")),
         (r'a["say \"]\""]', ("a", 'say "]"')),
         ("a.b[c].o'd", ("a", "b[c]", "o'd")),
+        ('a["b[0]"]', ("a", "b[0]")),
     ],
 )
 def test_the_steps_of_a_path(typed, path):
@@ -55,6 +56,8 @@ def test_the_steps_of_a_path(typed, path):
     "typed",
     [
         "a[b.c]",
+        "a.b[0]",
+        "a[ -1 ].b",
         'a."b.c"',
         'a.b["c.d',
         'a.b["c"',

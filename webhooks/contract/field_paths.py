@@ -23,6 +23,8 @@ _TYPED_BRACKETS = re.compile(
 _PLAIN = re.compile(r"[\w$@-]+")
 # What is left of quotes or brackets that were meant to hold a key together.
 _STRAY = re.compile(r"""(^|[.\[])\s*["'\u2018\u201c]|\[[^\]]*(\.|$)""")
+# A position in a list. Taken as part of a key's name, it would quietly match no event.
+_POSITION = re.compile(r"\[\s*-?\d+\s*\]")
 
 
 def spell(path: Path) -> str:
@@ -48,7 +50,14 @@ def tidy(typed: object, field: str) -> str:
     """A path as someone typed it, with its brackets in the one spelling that is stored."""
     tidied = _TYPED_BRACKETS.sub(_tidy_brackets, typed_input.line(typed, field))
     spelt = typed_input.line(tidied, field)
-    if _STRAY.search(_BRACKETS.sub("", spelt)):
+    unquoted = _BRACKETS.sub("", spelt)
+    if _POSITION.search(unquoted):
+        raise Invalid(
+            "cannot pick an item by its position. Write items[] for any item, or quote a key "
+            'that has such a name, as in metadata["a[0]"].',
+            field,
+        )
+    if _STRAY.search(unquoted):
         raise Invalid('has a stray quote or bracket. Quote a key as in metadata["a.b"].', field)
     return spelt
 
