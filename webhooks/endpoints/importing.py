@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from django.db import transaction
+from django.utils.crypto import salted_hmac
 from django.views.decorators.debug import sensitive_variables
 
 from merchants import audit
@@ -160,13 +161,14 @@ class _Checker:
     @sensitive_variables()
     def _find(self, place: Place, listing: Listing) -> Endpoint | None:
         """Raises `Conflict` if it exists, but not as the file has it."""
-        here = self._stored[_id_of(place)]
-        if not here and _id_of(place) in self._deleted:
-            return self._deleted[_id_of(place)]
+        here = self._imported_at(place)
+        deleted = [self._deleted[id] for id in _ids_of(place) if id in self._deleted]
+        if deleted and not here:
+            return deleted[0]
         # An endpoint at this URL in the other mode is the same one, unless the file lists both.
         others = (place._replace(mode=mode) for mode in Endpoint.Mode.values)
         unlisted = [other for other in others if other not in self._listed]
-        nearby = here or [each for other in unlisted for each in self._stored[_id_of(other)]]
+        nearby = here or [each for other in unlisted for each in self._imported_at(other)]
         matching = [endpoint for endpoint, secrets in nearby if listing.given["secret"] in secrets]
         if not matching:
             if here:
@@ -178,6 +180,9 @@ class _Checker:
         if differences := compared[closest]:
             raise Conflict(f"It exists, and was left as it is, although {'; '.join(differences)}.")
         return closest
+
+    def _imported_at(self, place: Place) -> list[tuple[Endpoint, set[str]]]:
+        return [each for id in _ids_of(place) for each in self._stored[id]]
 
     @sensitive_variables()
     def _differences(self, endpoint: Endpoint, listing: Listing) -> Iterator[str]:
@@ -221,7 +226,22 @@ def _not_covered(patterns: list[str], by: list[str]) -> str:
 
 
 def _id_of(place: Place) -> uuid.UUID:
-    """The same on every run. Changing it would import again each endpoint that has since moved."""
+    """The same on every run. Changing it would import again each endpoint that has since moved.
+
+    A query is a secret, and someone with a dump could check guesses at it against a plain hash.
+    """
+    if "?" not in place.url:
+        return _hash_of(place)
+    keyed = salted_hmac("imported endpoints", place.url, algorithm="sha256").hexdigest()
+    return _hash_of(place._replace(url=keyed))
+
+
+def _ids_of(place: Place) -> list[uuid.UUID]:
+    """Format 2 gave every endpoint the plain hash."""
+    return [_id_of(place), _hash_of(place)] if "?" in place.url else [_id_of(place)]
+
+
+def _hash_of(place: Place) -> uuid.UUID:
     suffix = "" if place.mode == Endpoint.Mode.LIVE else f"\t{place.mode}"
     digest = uuid.uuid5(uuid.NAMESPACE_URL, f"{place.url} {place.merchant_id}{suffix}")
     return uuid.UUID(bytes=digest.bytes, version=4)
