@@ -51,12 +51,16 @@ def test_a_sound_production_set_up_passes(check):
     assert result.returncode == 0, result.stderr
 
 
+def test_a_redis_that_cannot_be_reached_is_not_reported_as_checked(check):
+    assert "Redis cannot be reached, so its settings were not checked" in check(SOUND).stderr
+
+
 def test_one_development_setting_is_enough_to_fail(check):
     result = check(SOUND | {"WEBHOOKS_ALLOW_HTTP": "true"})
 
     assert result.returncode == 1
     assert "HINT: Unset WEBHOOKS_ALLOW_HTTP." in result.stderr
-    assert "identified 1 issue" in result.stderr
+    assert result.stderr.count("(webhooks.W") == 1
 
 
 def test_each_development_setting_has_a_hint_that_names_it(check):

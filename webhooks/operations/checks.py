@@ -185,7 +185,9 @@ def broker(**options: Any) -> list[checks.CheckMessage]:
         hint = "See that it has maxmemory-policy noeviction and appendonly yes."
         return [checks.Info(unseen, hint=hint, id="webhooks.I201")]
     except redis.RedisError:
-        return []  # It may not have been started yet.
+        # This is no failure, since it may not have been started yet.
+        unseen = "Redis cannot be reached, so its settings were not checked."
+        return [checks.Info(unseen, hint="Check again once it is running.", id="webhooks.I202")]
     return [
         checks.Warning(problem, hint=hint, id=f"webhooks.{id}")
         for id, problem, hint in _redis_faults(configuration)
