@@ -3,5 +3,4 @@
 from config.settings.environment import number, read
 
 WEBHOOKS_STALL_SECONDS = read("WEBHOOKS_STALL_SECONDS", number(1), "60")
-# No more than the number of dead letters that are examined.
 WEBHOOKS_ALERT_DEAD_LETTERS = read("WEBHOOKS_ALERT_DEAD_LETTERS", number(1), "1000")

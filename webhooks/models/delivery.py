@@ -66,8 +66,8 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
 class Delivery(models.Model):
     """One event on its way to one endpoint.
 
-    Pending and held rows are the queue. PostgreSQL keeps them in a small partition of their own,
-    and moves each into its day's partition when it settles.
+    Pending and held rows are the queue. PostgreSQL keeps them in a partition of their own, and
+    moves each into its day's partition when it settles.
     """
 
     class Status(models.TextChoices):
