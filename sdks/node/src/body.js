@@ -17,7 +17,7 @@ function rawBytes(body) {
     throw new VerificationError(
       "body_not_raw",
       "The body was already parsed, or not yet read. Pass the raw bytes: in Express, put " +
-        'express.raw({ type: "application/json" }) on this route, ahead of any express.json().',
+        'express.raw({ type: "*/*" }) on this route, ahead of any express.json().',
     );
   }
   if (bytes.length === 0) {
