@@ -20,8 +20,9 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_code_map_names_real_files():
-    paths = re.findall(r"`(\w+/[\w/]+\.py)`", (CHECKOUT / "docs" / "code-map.md").read_text())
+@pytest.mark.parametrize("page", ["code-map.md", "glossary.md"])
+def test_the_code_map_and_the_glossary_name_real_files(page):
+    paths = re.findall(r"`(\w+/[\w/]+\.py)`", (CHECKOUT / "docs" / page).read_text())
 
     assert paths
     assert [path for path in paths if not (CHECKOUT / "webhooks" / path).exists()] == []
