@@ -1,6 +1,7 @@
 """Everything that we hold about a merchant, as JSON Lines. It has no secret and no key."""
 
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 import msgspec
 from django.db.models import Model, QuerySet
@@ -8,7 +9,7 @@ from django.http import StreamingHttpResponse
 from django.utils import timezone
 from django.utils.text import slugify
 
-from merchants import audit
+from merchants import access_log, audit
 from merchants.models import AuditEntry, Merchant
 from webhooks.history import lookups
 from webhooks.history.paging import Window
@@ -20,6 +21,8 @@ MEDIA_TYPE = "application/x-ndjson"
 # An event can be 256 KiB.
 EVENTS_AT_ONCE = 50
 ROWS_AT_ONCE = 500
+
+Row = TypeVar("Row", bound=Model)
 
 _FIELDS = {
     "merchant": "id name email parent_id notice_addresses endpoint_limit created_at",
@@ -56,10 +59,10 @@ def _records(merchant: Merchant) -> Iterator[dict[str, object]]:
         "endpoint": merchant.endpoints.all(),
         "notice": merchant.notices.all(),
         "rejected_publish": RejectedPublish.objects.filter(merchant=merchant.id).defer("message"),
-        "audit_entry": AuditEntry.objects.filter(merchant=merchant),
     }
     for kind, rows in kinds.items():
         yield from (_record(kind, row) for row in _in_steps(rows))
+    yield from map(_of_audit_entry, _in_steps(AuditEntry.objects.filter(merchant=merchant)))
     window = Window(EVENTS_AT_ONCE)
     while events := lookups.events(merchant.id, window):
         yield from _of_events(lookups.with_bodies(events), merchant)
@@ -67,6 +70,18 @@ def _records(merchant: Merchant) -> Iterator[dict[str, object]]:
     yield from _of_childrens_events(merchant)
     # A download that was cut off lacks this line.
     yield {"kind": "end"}
+
+
+def _of_audit_entry(entry: AuditEntry) -> dict[str, object]:
+    """An entry can be about a child and yet name its parent's delivery or endpoint."""
+    record = _record("audit_entry", entry)
+    if entry.action == access_log.PAYLOAD_READ:
+        # A payload can be read through a parent's delivery. The detail still lists the events.
+        return record | {"target": ""}
+    if entry.action.endswith(".exported"):
+        # The detail is the list's filters, which can hold anyone's ids.
+        return record | {"detail": {}}
+    return record
 
 
 def _of_events(events: list[Event], merchant: Merchant) -> Iterator[dict[str, object]]:
@@ -102,7 +117,7 @@ def _record(kind: str, row: Model) -> dict[str, object]:
     return {"kind": kind} | {name: getattr(row, name) for name in _FIELDS[kind].split()}
 
 
-def _in_steps(rows: QuerySet[Model]) -> Iterable[Model]:
+def _in_steps(rows: QuerySet[Row]) -> Iterable[Row]:
     ordered = rest = rows.order_by("pk")
     while step := list(rest[:ROWS_AT_ONCE]):
         yield from step
