@@ -1,6 +1,8 @@
 """The records that entries of the audit log name."""
 
 import re
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from django.contrib.auth.models import Group, User
@@ -71,7 +73,7 @@ def records_of(entries: list[AuditEntry]) -> dict[AuditEntry, Model]:
             for address in addresses.values()
             if address.model is model
         )
-        rows = model._default_manager.filter(Q(*conditions, _connector=Q.OR))
+        rows = model._default_manager.filter(reduce(or_, conditions))
         for row in rows.values("pk", *fields):
             values = tuple(str(row[name]) for name in fields)
             found[_Address(model, fields, values)] = model(pk=row["pk"])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
+from django.apps import apps
 from django.contrib import auth
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
@@ -122,7 +123,8 @@ class Desk(SignInSite):
 
     def _menu(self, request: HttpRequest) -> dict[str, list[dict[str, Any]]]:
         menu: dict[str, list[dict[str, Any]]] = {section: [] for section in SECTIONS}
-        for model, page in self._registry.items():
+        for model in filter(self.is_registered, apps.get_models()):
+            page = self.get_model_admin(model)
             if page.has_view_permission(request):
                 url = display.list_url(model)
                 menu[getattr(page, "section", SECTIONS[-1])].append(
@@ -134,7 +136,9 @@ class Desk(SignInSite):
                     }
                 )
         return {
-            section: sorted(entries, key=lambda entry: entry["menu_order"])
+            section: sorted(
+                entries, key=lambda entry: (entry["menu_order"], entry["title"].lower())
+            )
             for section, entries in menu.items()
             if entries
         }

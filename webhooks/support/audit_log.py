@@ -3,6 +3,8 @@
 import json
 import re
 from datetime import datetime
+from functools import reduce
+from operator import or_
 from typing import Any
 from uuid import UUID
 
@@ -44,7 +46,7 @@ def matching(
     """Every filter takes a whole value, in either case, and never a part of one."""
     wanted = Selection(since=since, until=until).within("created_at")
     if action:
-        wanted &= Q(*map(_action, action.split(",")), _connector=Q.OR)
+        wanted &= reduce(or_, map(_action, action.split(",")))
     if actor:
         wanted &= _actor(actor)
     if actor_kind:

@@ -3,6 +3,8 @@
 import json
 from contextlib import suppress
 from decimal import Decimal
+from functools import reduce
+from operator import or_
 from uuid import UUID
 
 import msgspec
@@ -24,7 +26,7 @@ STEP = 50
 
 def about(references: set[str]) -> QuerySet[RejectedPublish]:
     """Those that wait for a person and have one of these orders, payments or subjects."""
-    named = Q(*(in_any_case(name, references) for name in REFERENCES), _connector=Q.OR)
+    named = reduce(or_, (Q(in_any_case(name, references)) for name in REFERENCES))
     return RejectedPublish.objects.waiting().filter(named).order_by("-created_at")
 
 

@@ -156,6 +156,11 @@ class Endpoint(RequestOptions):
     )
     created_at = serializers.DateTimeField()
 
+    def get_fields(self) -> dict[str, Any]:
+        """The request options come last, so that an endpoint starts with its id and URL."""
+        options = RequestOptions().get_fields()
+        return dict(sorted(super().get_fields().items(), key=lambda field: field[0] in options))
+
     @cached_property
     def _catalogue(self) -> Callable[[str, bool], Catalogue]:
         return cache(Catalogue)

@@ -85,11 +85,6 @@ class RequestOptions(Output):
     oauth = OAuthClient(allow_null=True)
     content_type = serializers.ChoiceField(message.MEDIA_TYPES)
 
-    def get_fields(self) -> dict[str, Any]:
-        """These come last, so that an endpoint starts with its id and URL."""
-        own = RequestOptions._declared_fields
-        return dict(sorted(super().get_fields().items(), key=lambda field: field[0] in own))
-
     @extend_schema_field(ClientCertificate(allow_null=True))
     def get_client_certificate(self, endpoint: models.Endpoint) -> dict[str, Any] | None:
         if not endpoint.client_certificate:
