@@ -21,6 +21,8 @@ from webhooks.models import Endpoint, EventType
 MAX_NAME = 80
 MAX_DESCRIPTION = 1000
 MOST_LOOKUP_FIELDS = 5
+# The fields that schedule the end of a version.
+DATES = ("deprecated_at", "sunset_at")
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*(\.[A-Za-z0-9_-]+)*")
 _BREAKS_NAMED = 10
@@ -71,7 +73,7 @@ def put(
     if "deprecated_at" in changed:
         announced = type_version.announced_at or timezone.now()
         type_version.announced_at = announced if type_version.deprecated_at else None
-    if changed.keys() & {"deprecated_at", "sunset_at"}:
+    if changed.keys() & DATES:
         sunset_dates.check(type_version, former, list(others.values()))
     if changed:
         type_version.revision += 1

@@ -163,10 +163,10 @@ class Catalogue:
     def has_match(self, pattern: str) -> bool:
         return any(event_filters.matches([pattern], name) for name in self.names)
 
-    def check_pattern(self, pattern: str, field: str = "events") -> None:
+    def check_pattern(self, pattern: str) -> None:
         """Refuse a subscription that matches nothing, since it is almost always a typing slip."""
         if not self.has_match(pattern):
-            raise self._unknown(pattern, field)
+            raise self._unknown(pattern, "events")
 
     def _rows(self, names: set[str]) -> list[_Row]:
         stored = [*map(_Name, names)] if self._has_merchants_types else []

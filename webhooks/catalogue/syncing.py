@@ -17,8 +17,7 @@ from webhooks.contract import payloads, typed_input
 from webhooks.contract.refusals import Invalid, Refusal
 from webhooks.models import EventType
 
-_DATES = ("deprecated_at", "sunset_at")
-_COMPARED = ("description", "live", "lookup_fields", *_DATES, "schema", "example")
+_COMPARED = ("description", "live", "lookup_fields", *editing.DATES, "schema", "example")
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
@@ -128,7 +127,7 @@ def _apply(actor: audit.Actor, file: _File, *, replace: bool, dated: bool) -> li
     name, number = values.pop("type").strip(), values.pop("version")
     dates: dict[str, Any] = {
         key: None if value is None else typed_input.moment(value, key)
-        for key in _DATES
+        for key in editing.DATES
         if (value := values.pop(key)) is not msgspec.UNSET and dated
     }
     if dated and not dates:

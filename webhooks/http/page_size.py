@@ -8,10 +8,10 @@ MAX_BYTES = 8 * 1024 * 1024
 ROW_BYTES = 4096
 
 
-def rows_that_fit(sizes: Iterable[int], room: int = MAX_BYTES) -> int:
+def rows_that_fit(sizes: Iterable[int]) -> int:
     """How many rows to show from the start, given the bytes of each one's large fields.
 
     The first row is always shown, so that a reader always moves on.
     """
     totals = accumulate(size + ROW_BYTES for size in sizes)
-    return sum(total <= room or index == 0 for index, total in enumerate(totals))
+    return sum(total <= MAX_BYTES or index == 0 for index, total in enumerate(totals))

@@ -63,9 +63,6 @@ class VersionForm(Editing, forms.Form):
         return re.findall(r"[^\s,;]+", self.cleaned_data["lookup_fields"] or "")
 
 
-_DATES = ("deprecated_at", "sunset_at")
-
-
 def _delete(actor: audit.Actor, type_version: EventType) -> None:
     editing.delete(actor, type_version.name, type_version.version)
 
@@ -115,7 +112,7 @@ class EventTypeAdmin(RecordAdmin[EventType]):
 
     @Page("new/", PERMISSION, "New type…")
     def new_type(self, request: HttpRequest) -> HttpResponse:
-        form = VersionForm(request, ("replace", *_DATES))
+        form = VersionForm(request, ("replace", *editing.DATES))
         advice = "Once an event has been published in it, it cannot be replaced or deleted."
         return self._ask(request, form, "New event type", advice, None, 1)
 
@@ -127,7 +124,7 @@ class EventTypeAdmin(RecordAdmin[EventType]):
         number = EventType.objects.filter(name=type_version.name).latest("version").version + 1
         form = VersionForm(
             request,
-            ("type", "draft", "replace", *_DATES),
+            ("type", "draft", "replace", *editing.DATES),
             version=number,
             **_as_typed(type_version),
         )
@@ -141,7 +138,7 @@ class EventTypeAdmin(RecordAdmin[EventType]):
     def edit(self, request: HttpRequest, id: str) -> HttpResponse:
         editing.lock()
         type_version = self.get_object(request, unquote(id))
-        without = ["type", "draft", *([] if type_version.live else _DATES)]
+        without = ["type", "draft", *([] if type_version.live else editing.DATES)]
         if not type_version.live or type_version.publications.exists():
             without.append("replace")
         form = VersionForm(request, tuple(without), **_as_typed(type_version))
@@ -222,7 +219,9 @@ def _url(name: str, *arguments: object) -> str:
 def _as_typed(type_version: EventType) -> dict[str, object]:
     entry = listing.alone(type_version)
     dates = {
-        name: at.replace(tzinfo=None) for name in _DATES if (at := getattr(type_version, name))
+        name: at.replace(tzinfo=None)
+        for name in editing.DATES
+        if (at := getattr(type_version, name))
     }
     return {
         "description": type_version.description,

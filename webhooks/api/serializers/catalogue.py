@@ -5,11 +5,10 @@ from rest_framework import serializers
 
 from webhooks import models
 from webhooks.api.serializers.base import Input, JsonObject, Line, Moment, Output
-from webhooks.catalogue.editing import MAX_DESCRIPTION, MOST_LOOKUP_FIELDS
+from webhooks.catalogue.editing import DATES, MAX_DESCRIPTION, MOST_LOOKUP_FIELDS
 
 STATUSES = models.EventType.Status.values
 _SCHEMA = "The JSON Schema of `data`."
-_DATES = ("deprecated_at", "sunset_at")
 
 
 class _Document(JsonObject):
@@ -44,7 +43,7 @@ class NewVersion(Input):
 
     @classmethod
     def read(cls, given: Mapping[str, Any], noun: str, *, partial: bool = False) -> dict[str, Any]:
-        cleared = {name: None for name in _DATES if name in given and given[name] is None}
+        cleared = {name: None for name in DATES if name in given and given[name] is None}
         return super().read(given, noun) | cleared
 
 
