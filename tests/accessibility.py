@@ -30,6 +30,7 @@ _OFF_SCREEN = """() => [...document.querySelectorAll("main :is(.badge, .press, .
 
 def faults(page):
     """In each view, ending on the phone. With SCREENSHOTS set to a folder, it also saves each."""
+    page.wait_for_load_state()
     page.evaluate(_AXE)
     found = []
     for view, (size, scheme) in VIEWS.items():

@@ -9,12 +9,15 @@ from testbed import find_program
 
 # Playwright matches a pattern by itself, but would ask Python about every request for a function.
 _NOT_LOOPBACK = re.compile(r"^(?!http://127\.0\.0\.1:)")
+# How long each step and each expectation may take. Playwright gives an expectation only 5 s.
+PATIENCE_MS = 60_000
 
 
 @pytest.fixture(scope="module")
 def browser():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=PATIENCE_MS)
     # The same engine as `chromium`, without the windows and services that take a third of its CPU.
     chromium = find_program("chromium-headless-shell", "chromium-headless-shell")
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
@@ -40,6 +43,7 @@ def page(browser):
             faults.append(f"{response.status} for {response.url}")
 
     with browser.new_context(viewport={"width": 1360, "height": 860}) as context:
+        context.set_default_timeout(PATIENCE_MS)
         context.route(_NOT_LOOPBACK, keep_to_loopback)
         context.on("response", note_missing_asset)
         context.on("weberror", lambda error: faults.append(str(error.error)))

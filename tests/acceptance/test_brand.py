@@ -15,12 +15,25 @@ from playwright.sync_api import expect
 
 from testbed import Redis, wait_until
 from tests import accessibility
+from tests.browser import PATIENCE_MS
 from tests.portal.visitor import ENTER
 
 NAME, AGENT, SOURCE = "Café Pay", "CafePay-Hooks/1.0", "https://pay.example/events"
 OUR_NAMES = ("payment webhooks", "payment-webhooks", "payment_webhooks", "paymentplatform")
 LOGO = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24">
 <circle cx="12" cy="12" r="11" fill="#ffd400"/><circle cx="12" cy="12" r="5"/></svg>"""
+# A button says what it has done for only two seconds.
+KEEP_NEXT_LABEL = """(button) => {
+    const keep = () => (button.dataset.nextLabel ??= button.textContent);
+    new MutationObserver(keep).observe(button, { childList: true });
+}"""
+# A tab that is waiting for a page takes no commands, so another tab tells it when to tap. It waits
+# for the form's guard against double clicks to end.
+TAP_WHEN_TOLD = """() => {
+    const button = document.querySelector("button");
+    const tap = () => (button.form.ariaBusy ? setTimeout(tap, 50) : button.click());
+    new BroadcastChannel("taps").onmessage = tap;
+}"""
 
 
 class Dashboard(BaseHTTPRequestHandler):
@@ -66,8 +79,8 @@ def stack(open_stack, dashboard, mail_server, tmp_path_factory):
 
 @pytest.fixture
 def tab(browser):
-    expect.set_options(timeout=30_000)
     with browser.new_context(viewport={"width": 1200, "height": 860}) as context:
+        context.set_default_timeout(PATIENCE_MS)
         yield context.new_page()
 
 
@@ -96,6 +109,7 @@ def expire(stack, merchant):
 
 
 def press(where, name):
+    """In a frame, this returns while the old page is still there."""
     button = where.get_by_role("button", name=name, exact=True)
     button.or_(where.get_by_role("link", name=name, exact=True)).click()
 
@@ -156,12 +170,13 @@ def test_the_portal_works_in_a_frame_with_third_party_cookies_blocked(
     frame = open_framed(tab, dashboard, link_for(merchant, return_url=f"{dashboard}/back"))
 
     press(frame, "Add an endpoint")
+    frame.get_by_label("Endpoint URL").fill(receiver.url())
     plain = "document.cookie = 'plain=1; Secure; SameSite=None'; document.cookie"
     assert "plain" not in tab.frames[1].evaluate(plain)
-    frame.get_by_label("Endpoint URL").fill(receiver.url())
     press(frame, "Add the endpoint")
+    frame.get_by_role("button", name="Copy", exact=True).evaluate(KEEP_NEXT_LABEL)
     press(frame, "Copy")
-    expect(frame.get_by_role("button", name="Selected")).to_be_visible()
+    expect(frame.locator("[data-next-label]")).to_have_attribute("data-next-label", "Selected")
     with tab.expect_popup() as popup:
         press(frame, "Verify each request's signature")
     expect(popup.value.get_by_role("heading", name="Verify signatures")).to_be_visible()
@@ -191,6 +206,7 @@ def test_the_portal_works_in_a_frame_with_third_party_cookies_blocked(
             )
         assert forged.value.status == 403
     press(frame, "Sign out")
+    expect(frame.get_by_role("heading", name="You are signed out")).to_be_visible()
     press(frame, f"Back to {NAME}")
     expect(tab).to_have_url(f"{dashboard}/back")
     assert not [each for each in tab.context.cookies() if each["name"].startswith("portal")]
@@ -245,24 +261,21 @@ def test_two_taps_on_a_slow_line_and_two_merchants_in_two_tabs(stack, merchant, 
     tab.goto(link_for(merchant))
     second.goto(link_for(other))
     devtools = tab.context.new_cdp_session(tab)
-    # The service answers the first tap, and the answer never arrives.
-    devtools.send("Fetch.enable", {"patterns": [{"urlPattern": f"*{ENTER}"}]})
     taps = []
+    devtools.on("Fetch.requestPaused", lambda paused: taps.append(paused))  # noqa: PLW0108
+    devtools.send("Fetch.enable", {"patterns": [{"urlPattern": f"*{ENTER}"}]})
+    tab.evaluate(TAP_WHEN_TOLD)
 
-    def lose_the_first_answer(paused):
-        taps.append(paused["request"]["postData"])
-        if len(taps) == 1:
-            tab.request.post(stack.url + ENTER, data=taps[0], headers=paused["request"]["headers"])
-            tab.context.clear_cookies()
-        else:
-            devtools.send("Fetch.continueRequest", {"requestId": paused["requestId"]})
+    def tap():
+        second.evaluate("new BroadcastChannel('taps').postMessage('now')")
+        wait_until(lambda: second.title() and taps)
+        return taps.pop()
 
-    devtools.on("Fetch.requestPaused", lose_the_first_answer)
-    tab.evaluate(
-        "() => { const tap = () => document.querySelector('button').click(); "
-        "setTimeout(tap); setTimeout(tap, 2500); }"
-    )
-    wait_until(lambda: second.title() and len(taps) == 2)
+    # The service answers the first tap, and the answer never arrives.
+    lost = tap()["request"]
+    tab.request.post(stack.url + ENTER, data=lost["postData"], headers=lost["headers"])
+    tab.context.clear_cookies()
+    devtools.send("Fetch.continueRequest", {"requestId": tap()["requestId"]})
     expect(tab.get_by_role("banner")).to_contain_text(merchant.id)
     press(second, "Open the portal")
     expect(second.get_by_role("banner")).to_contain_text(other.id)

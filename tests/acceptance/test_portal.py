@@ -8,14 +8,18 @@ from playwright.sync_api import expect
 
 from testbed import Answer, payment, wait_until
 from tests import accessibility
-from tests.acceptance.deliveries import POLL_SECONDS, wait_for_count
+from tests.acceptance.deliveries import POLL_SECONDS, wait_for_count, wait_for_delivery
 from tests.portal import routes
 from tests.steps import signed_with
+
+END_THE_WAIT = """
+UPDATE webhooks_delivery SET due_at = now() WHERE endpoint_id = %s;
+UPDATE webhooks_endpointstate SET next_send_at = 0 WHERE endpoint_id = %s
+"""
 
 
 @pytest.fixture(autouse=True)
 def policy_is_kept(page):
-    expect.set_options(timeout=60_000)
     messages = []
     page.on("console", lambda message: messages.append(message.text))
     yield
@@ -164,18 +168,20 @@ def test_a_link_is_opened_by_keyboard_and_its_token_is_sent_in_one_body_only(sta
 def test_an_older_tab_signs_out_and_a_stopped_form_can_be_sent_again(merchant, receiver, page):
     endpoint = merchant.create_endpoint(receiver.url())
     enter(page, merchant)
-    newer, slow = page.context.new_page(), threading.Event()
+    newer, answers = page.context.new_page(), []
     enter(newer, merchant)
     press(newer, endpoint["url"])
     press(newer, "Send a test")
-    receiver.answer(Answer(gate=slow), 200)
 
+    # The answer is held back in the browser, where it can wait for as long as the test takes.
     devtools = page.context.new_cdp_session(newer)
+    devtools.on("Fetch.requestPaused", lambda answer: answers.append(answer))  # noqa: PLW0108
+    devtools.send("Fetch.enable", {"patterns": [{"requestStage": "Response"}]})
     newer.get_by_role("button", name="Send", exact=True).click(no_wait_after=True)
     # The browser lets a request through only while the test is in one of its calls.
-    wait_until(lambda: page.title() and receiver.requests)
+    wait_until(lambda: page.title() and answers)
     devtools.send("Page.stopLoading")
-    slow.set()
+    devtools.send("Fetch.disable")
     expect(newer.locator("[aria-busy]")).to_have_count(0)
     press(newer, "Send")
     expect(newer.get_by_role("status")).to_contain_text("Delivered")
@@ -213,10 +219,11 @@ def test_conditions_are_added_tried_and_removed_and_enter_saves(stack, merchant,
 
 def test_a_retrying_deliverys_page_keeps_what_is_being_read(stack, merchant, receiver, page):
     merchant.create_endpoint(receiver.url())
-    retry = threading.Event()
-    receiver.answer(Answer(500, body=b"out of stock"), Answer(gate=retry))
-    merchant.publish()
-    [delivery] = merchant.deliveries()
+    receiver.answer(Answer(500, {"Retry-After": "3600"}, b"out of stock"), 200)
+    delivery = wait_for_delivery(merchant, merchant.publish(), attempts=1)
+    # The page follows only a retry that is nearly due. So it is made due, behind a stop.
+    stop = stack.platform.post("/stops", reason="The page is not open yet", merchant=merchant.id)
+    stack.query(END_THE_WAIT, [delivery["endpoint_id"]] * 2)
     enter(page, merchant)
     page.goto(f"{stack.url}/portal/deliveries/{delivery['id']}/")
     first = page.locator("#attempt-1")
@@ -224,7 +231,7 @@ def test_a_retrying_deliverys_page_keeps_what_is_being_read(stack, merchant, rec
 
     age = first.locator("time")
     expect(age).not_to_have_text(age.inner_text())
-    retry.set()
+    stack.platform.call("DELETE", f"/stops/{stop['id']}")
     expect(page.get_by_role("heading", level=1)).to_contain_text("Delivered")
 
     expect(page.locator("#attempt-2")).to_be_visible()

@@ -15,11 +15,11 @@ from playwright.sync_api import expect
 
 from testbed import Answer, Mailbox, Redis, Stack, payment, production_environment, wait_until
 from tests import accessibility
+from tests.admin.browsing import follow, press, search, sees
 from tests.admin.pages import PRIVATE_DATA, PRIVATE_RESPONSE
 from tests.migrated import WITH_A_KEY
 
 PASSWORD = "correct horse battery"
-PATIENCE_MS = 60_000
 HIRE = f"""
 from django.contrib.auth.models import Group, User
 for group in Group.objects.all():
@@ -64,7 +64,6 @@ current_app.send_task("webhooks.publish", kwargs={!r})
     scope="module", params=["sqlite", pytest.param("postgresql", marks=pytest.mark.acceptance)]
 )
 def stack(request, open_embedded_stack, ca):
-    expect.set_options(timeout=PATIENCE_MS)
     environment = {
         "WEBHOOKS_ALLOWED_NETWORKS": "127.0.0.0/8",
         "WEBHOOKS_CA_BUNDLE": str(ca.bundle),
@@ -115,23 +114,6 @@ def log_in(page, stack, group):
     page.get_by_label("Password").fill(PASSWORD)
     press(page, "Log in")
     expect(page.get_by_role("heading", name="Overview")).to_be_visible()
-
-
-def search(page, text):
-    page.get_by_role("searchbox").fill(text)
-    page.keyboard.press("Enter")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
-
-
-def sees(page, text):
-    expect(page.get_by_role("main")).to_contain_text(text, timeout=PATIENCE_MS)
 
 
 def test_a_viewer_can_say_what_happened_but_sees_no_payload_and_no_button(page, stack, lose_order):

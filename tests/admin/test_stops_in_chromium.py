@@ -4,7 +4,8 @@ from playwright.sync_api import expect
 
 from testbed import wait_until
 from tests import accessibility
-from tests.admin.test_in_chromium import HIRE, follow, log_in, press, sees
+from tests.admin.browsing import follow, press, sees
+from tests.admin.test_in_chromium import HIRE, log_in
 
 REASON = "Checkout 4.2 publishes captures for payments that were only authorised"
 

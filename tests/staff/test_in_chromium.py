@@ -7,9 +7,9 @@ from playwright.sync_api import expect
 from testbed import free_port
 from testbed.openid import OpenIdProvider
 from tests import accessibility
+from tests.admin.browsing import follow, press, sees
 from tests.staff.people import PASSWORD
 
-PATIENCE_MS = 60_000
 HIRE = f"""
 from django.contrib.auth.models import User
 User.objects.create_superuser("emergency", password="{PASSWORD}")
@@ -31,7 +31,6 @@ def provider(port):
 
 @pytest.fixture(scope="module")
 def stack(open_embedded_stack, provider, port):
-    expect.set_options(timeout=PATIENCE_MS)
     with open_embedded_stack(
         **provider.environment,
         PORT=str(port),
@@ -50,18 +49,6 @@ def tab(page, stack, provider):
     page.route(f"{provider.issuer}/**", lambda route: route.continue_())
     page.goto(f"{stack.url}/admin/")
     return page
-
-
-def press(tab, name):
-    tab.get_by_role("button", name=name).click()
-
-
-def follow(tab, name):
-    tab.get_by_role("link", name=name).click()
-
-
-def sees(tab, text):
-    expect(tab.get_by_role("main")).to_contain_text(text)
 
 
 def sign_on(tab):
@@ -145,6 +132,6 @@ def test_with_the_provider_down_an_emergency_account_enrols_and_gets_in(tab, sta
     sees(tab, "9 recovery codes left")
     follow(tab, "Second factor")
     faults += accessibility.faults(tab)
-    follow(tab, "Set up another app")
+    follow(tab, "Set up another app…")
     assert faults + accessibility.faults(tab) == []
     assert not any(each in stack["web"].log() for each in (app.secret, PASSWORD, *recovery_codes))

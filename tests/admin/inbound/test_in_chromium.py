@@ -3,12 +3,11 @@
 import json
 from datetime import timedelta
 
-from django.conf import settings
 from django.utils import timezone
 from playwright.sync_api import expect
 
 from merchants.models import Merchant
-from tests.admin.test_in_chromium import follow, press, sees
+from tests.admin.browsing import follow, open_as, press, sees
 from tests.inbound.senders import CAPTURED, Sender, payment_intent
 from webhooks.models import Event
 
@@ -32,10 +31,7 @@ def save(page, values):
 def test_operations_sets_up_stripe_and_approves_a_late_delivery(live_server, operations, page):
     stripe = Sender("stripe", "stripe")
     Merchant.objects.create(id="shop", name="Shop", email="shop@merchant.example")
-    url = live_server.url.replace("localhost", "127.0.0.1")
-    session = operations.client.cookies[settings.SESSION_COOKIE_NAME]
-    page.context.add_cookies([{"name": session.key, "value": session.value, "url": url}])
-    page.goto(f"{url}/admin/")
+    open_as(page, operations, live_server, "/admin/")
     follow(page, "Providers")
     follow(page, "Add a provider…")
     save(page, {"Name": "stripe", "Scheme": "Stripe"})
