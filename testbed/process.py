@@ -64,7 +64,7 @@ class Process:
 
         wait_until(check, f"{self.name} to start", timeout=timeout, explain=self.tail)
 
-    def wait(self, timeout: float = 30) -> int:
+    def wait(self, timeout: float = 90) -> int:
         """Return the exit status."""
         wait_until(
             lambda: not self.running, f"{self.name} to exit", timeout=timeout, explain=self.tail

@@ -6,12 +6,13 @@ database on a throwaway PostgreSQL, and adds those marked `postgresql` and the a
 
 import os
 from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 from django.conf import settings
 
-from testbed import Authority, Mailbox, MissingProgramError, Receiver, Redis
+from testbed import Authority, Mailbox, MissingProgramError, Receiver, Redis, wait_until
 
 TESTS = Path(__file__).parent
 
@@ -121,6 +122,17 @@ def django_db_modify_db_settings(request, tmp_path_factory):
     database["TEST"]["NAME"] = test_name
     # Loading the models has already made a connection object for the engine in the settings.
     connections["default"] = connections.create_connection("default")
+
+
+@pytest.fixture(autouse=True)
+def _one_date():
+    """Many tests take today's date more than once, so none starts in the last minute of a day."""
+
+    def clear_of_midnight():
+        now = datetime.now(UTC)
+        return (now + timedelta(minutes=1)).date() == now.date()
+
+    wait_until(clear_of_midnight, timeout=90, interval=1)
 
 
 @pytest.fixture

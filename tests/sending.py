@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.steps import attempts
+from webhooks.contract import outcomes
 from webhooks.transport import resolver
 
 
@@ -15,6 +16,12 @@ def no_outside_names():
     """Look-ups run in the background, so one can begin after its test's own stub has gone."""
     real = resolver.look_up
     resolver.look_up = lambda host: real(host) if host == "localhost" else []
+
+
+@pytest.fixture
+def long_attempts(monkeypatch):
+    """For a test that holds an answer back during other steps, which may take over 5 s."""
+    monkeypatch.setattr(outcomes, "ATTEMPT_SECONDS", 120)
 
 
 @pytest.fixture

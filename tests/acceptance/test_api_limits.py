@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from testbed import Answer, Client, Redis, free_port, wait_until
+from tests.acceptance.long_attempts import ATTEMPT_SECONDS, lengthen_attempts
 
 
 @pytest.fixture(scope="module")
@@ -73,15 +74,25 @@ def test_the_api_works_while_redis_is_away(two_webs, own_redis, receiver, fault,
         getattr(own_redis, repair)()
 
 
-def test_calls_that_wait_on_merchants_do_not_starve_publishing(stack, merchant, receiver):
-    gate = threading.Event()
+@pytest.fixture
+def patient_web(open_stack, redis_server):
+    with open_stack(redis_server) as stack:
+        lengthen_attempts(stack, "web")
+        stack.add("web")
+        yield stack
+
+
+def test_calls_that_wait_on_merchants_do_not_starve_publishing(patient_web, receiver):
+    stack, gate = patient_web, threading.Event()
+    merchant = stack.platform.create_merchant()
     receiver.answer(Answer(gate=gate))
     slow_merchants = [stack.platform.create_merchant() for _ in range(8)]
     endpoints = {slow: slow.create_endpoint(receiver.url())["id"] for slow in slow_merchants}
 
     def send_sample(slow):
         path = f"/endpoints/{endpoints[slow]}/test"
-        return slow.request("POST", path, json={"event_type": "payment.captured"})
+        body = {"event_type": "payment.captured"}
+        return slow.request("POST", path, json=body, timeout=ATTEMPT_SECONDS)
 
     # More calls than the web processes have threads.
     with ThreadPoolExecutor(64) as pool:

@@ -18,17 +18,19 @@ def test_a_receivers_deploy_pauses_it_and_it_catches_up(default_stack, mail_serv
     merchant = default_stack.platform.create_merchant()
     path = f"/endpoints/{merchant.create_endpoint(receiver.url())['id']}"
     receiver.answer(503)
-    ids = merchant.publish_many(50)
+    first = merchant.publish_many(50)
     wait_until(lambda: merchant.get(path)["paused_since"], interval=POLL_SECONDS)
-    ids += merchant.publish_many(100)
-    [*_, probe] = receiver.wait_for(51)
-    assert probe.event_id == ids[-1]
+    later = merchant.publish_many(100)
+    # A probe may have gone out before these were published.
+    probe, *_ = wait_until(lambda: [each for each in receiver.requests if each.event_id in later])
+    assert probe.event_id == later[-1]
     assert merchant.get(path)["status"] == "ACTIVE"
 
-    receiver.answer(200)
+    accepted = []
+    receiver.answer(lambda request: accepted.append(request.event_id) or 200)
 
     wait_for_count(merchant, "DELIVERED", 150)
-    assert sorted(request.event_id for request in receiver.requests[51:]) == sorted(ids)
+    assert sorted(accepted) == sorted(first + later)
     assert merchant.get(path)["paused_since"] is None
     assert mail_server.messages(merchant.email) == []
 

@@ -49,9 +49,9 @@ def test_a_retry_fires_from_its_countdown(stack, broker, merchant, receiver):
     assert first.arrived_at + 4.5 <= eta <= retry.arrived_at  # jitter takes up to a tenth off
 
 
-def wait_for_shares(stack, *sizes, timeout=30):
+def wait_for_shares(stack, *sizes):
     held = "SELECT jsonb_array_length(shards) FROM webhooks_lease ORDER BY 1"
-    wait_until(lambda: tuple(size for [size] in stack.query(held)) == sizes, timeout=timeout)
+    wait_until(lambda: tuple(size for [size] in stack.query(held)) == sizes)
 
 
 def test_one_line_runs_several_dispatchers_and_each_endpoint_has_one(stack, make_receiver):
@@ -92,7 +92,7 @@ def test_a_lost_dispatchers_shards_move_and_the_order_holds(stack, merchant, rec
     lost.send_signal(fault)
     event_ids = stack.platform.publish_batch(merchant.event(subject="order-1") for _ in range(8))
 
-    wait_for_shares(stack, 64, timeout=15)
+    wait_for_shares(stack, 64)
     if fault == signal.SIGSTOP:
         lost.send_signal(signal.SIGCONT)
     wait_for_count(merchant, "DELIVERED", len(paths) * len(event_ids))

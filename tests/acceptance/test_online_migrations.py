@@ -5,13 +5,12 @@ what PostgreSQL was asked to do.
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 
 import psycopg2
 import pytest
 
 from testbed import Redis, Stack, production_environment, wait_until
-from testbed.postgres import query
 from testbed.releases import LAST_RELEASE, check_out
 
 # The tables that grow with traffic, and their partitions.
@@ -42,6 +41,7 @@ CREATE EVENT TRIGGER note ON ddl_command_end EXECUTE FUNCTION note()
 OTHER_SESSIONS = """
 SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
 """
+END_STATEMENT = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query = %s"
 WAITING = """
 SELECT 1 FROM pg_locks WHERE NOT granted AND relation = %s::regclass AND mode = %s
 """
@@ -132,11 +132,16 @@ def test_a_day_that_retention_left_half_dropped_is_no_obstacle(stack, reading):
         "SELECT max(relname) FROM pg_stat_user_tables WHERE relname ~ 'event_[0-9]'"
     )
     reader = reading("webhooks_event")
-    url = f"{stack.environment['DATABASE_URL']}?options=-cstatement_timeout%3D1000"
-    with suppress(psycopg2.errors.QueryCanceled):
-        query(url, f"ALTER TABLE webhooks_event DETACH PARTITION {partition} CONCURRENTLY")
+    detach = f"ALTER TABLE webhooks_event DETACH PARTITION {partition} CONCURRENTLY"
+    half_dropped = "SELECT count(*) FROM pg_inherits WHERE inhdetachpending"
+    with ThreadPoolExecutor() as pool:
+        pool.submit(stack.query, detach)
+        try:
+            wait_until(lambda: stack.query(half_dropped) == [(1,)])
+        finally:
+            stack.query(END_STATEMENT, [detach])
     reader.connection.commit()
-    assert stack.query("SELECT count(*) FROM pg_inherits WHERE inhdetachpending") == [(1,)]
+    assert stack.query(half_dropped) == [(1,)]
 
     stack.release()
 

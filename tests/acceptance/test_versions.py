@@ -104,7 +104,8 @@ def test_a_payload_changes_without_breaking_anyone(stack, broker, mail_server, m
     assert (old["id"] in warning, new["id"] in warning) == (True, False)
 
     # The sunset moves it. What it was given before stays as it was.
-    save(1, content | {"sunset_at": _in(3, time.time())})
+    # A sunset that has passed by the time that the call arrives is refused.
+    save(1, content | {"sunset_at": _in(15, time.time())})
     assert old["id"] in email(merchant.email, "moved to version 2")
     publish(data=None, versions=BOTH)
     merchant.post(f"/events/{first_id}/redeliver", endpoint_id=old["id"])

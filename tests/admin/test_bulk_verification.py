@@ -125,6 +125,7 @@ def test_a_stopped_job_pings_no_more(support, suspended, receiver, monkeypatch):
 
 
 @races.committing
+@pytest.mark.usefixtures("long_attempts")
 def test_slow_endpoints_are_pinged_together_once_and_in_no_transaction(
     suspended, receiver, monkeypatch
 ):

@@ -204,7 +204,7 @@ def test_an_answer_from_a_clock_that_ran_ahead_still_lasts_24_hours(shop, clock)
 
 
 @pytest.fixture
-def let_answer(receiver):
+def let_answer(receiver, long_attempts):
     """The receiver answers nothing until this is set."""
     release = threading.Event()
     receiver.answer(Answer(gate=release))

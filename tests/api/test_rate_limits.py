@@ -8,6 +8,12 @@ from tests.api.calls import answer, event, refusal
 TWO_AN_HOUR = Limit("calls", 2, 3600, "calls an hour")
 
 
+@pytest.fixture
+def patience(monkeypatch):
+    """Otherwise a Redis that is slow to answer is taken to be away, and each counts alone."""
+    monkeypatch.setattr(rate_limits, "TIMEOUT_SECONDS", 30)
+
+
 def allowed(counters, limit=TWO_AN_HOUR):
     try:
         counters.spend("acme", limit)
@@ -49,7 +55,7 @@ def test_calls_that_send_share_a_tighter_limit(shop, endpoint, receiver, publish
     assert not receiver.requests
 
 
-def test_processes_share_one_count_through_redis(redis_server):
+def test_processes_share_one_count_through_redis(redis_server, patience):
     one, other = Counters(redis_server.url()), Counters(redis_server.url())
 
     assert [allowed(counters) for counters in (one, other, one, other)] == [
@@ -67,7 +73,7 @@ def test_refused_calls_do_not_keep_a_window_open(redis_server):
     wait_until(lambda: allowed(counters, one_a_second))
 
 
-def test_a_window_from_before_the_clock_of_redis_was_put_back_ends(redis_server):
+def test_a_window_from_before_the_clock_of_redis_was_put_back_ends(redis_server, patience):
     counters, one_a_second = Counters(redis_server.url()), Limit("calls", 1, 1, "call a second")
     allowed(counters, TWO_AN_HOUR)  # It leaves the same key, with an hour to run.
     assert not allowed(counters, one_a_second)

@@ -70,12 +70,14 @@ def test_a_lease_from_before_the_clock_was_put_back_does_not_last():
 
 
 def test_no_request_starts_that_could_outlast_the_lease(monkeypatch):
+    now = time.monotonic()
+    monkeypatch.setattr(time, "monotonic", lambda: now)
     renew(own := Lease())
-    token, now = own.token, time.monotonic()
+    token = own.token
     assert own.covers(token)
 
     with monkeypatch.context() as patch:
-        patch.setattr(time, "monotonic", lambda: now + 3)
+        patch.setattr(time, "monotonic", lambda: now + 3.001)
         assert not own.covers(token)
     models.Lease.objects.all().delete()
     renew(own)

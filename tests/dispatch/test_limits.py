@@ -71,6 +71,7 @@ def test_a_retry_gets_a_turn_among_new_events(endpoint, publish, dispatch):
     assert order.index(old.id) < 50
 
 
+@pytest.mark.usefixtures("long_attempts")
 def test_a_slow_endpoint_starts_with_four_requests_and_delays_no_other(
     endpoint, receiver, make_merchant, make_endpoint, publish, dispatch
 ):

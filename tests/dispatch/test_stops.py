@@ -139,7 +139,10 @@ def test_a_stopped_backlog_leaves_the_queue_in_few_reads(merchant, new, after, m
     assert len(loaded) < 50
 
 
-def test_lifting_keeps_to_the_endpoints_rate(merchant, make_endpoint, receiver, dispatch):
+def test_lifting_keeps_to_the_endpoints_rate(
+    merchant, make_endpoint, receiver, dispatch, time_machine
+):
+    time_machine.move_to(time.time(), tick=False)
     make_endpoint(rate_limit=1)
     made = stop()
     publish_many(merchant, 10)
@@ -274,8 +277,10 @@ class TestHealth:
 
 
 def test_no_request_starts_on_old_news_of_the_stops(db, monkeypatch):
-    watch, long_ago = StopWatch(), time.monotonic() - 2
-    assert watch.allows(CAPTURED, "acme", time.monotonic())
+    now = time.monotonic()
+    monkeypatch.setattr(time, "monotonic", lambda: now)
+    watch, long_ago = StopWatch(), now - 2
+    assert watch.allows(CAPTURED, "acme", now)
     assert not watch.allows(CAPTURED, "acme", long_ago)
 
     watch.read()

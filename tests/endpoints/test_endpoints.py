@@ -137,6 +137,7 @@ def test_deleting_cancels_retries_erases_secrets_and_keeps_the_history(
     ],
 )
 @races.committing
+@pytest.mark.usefixtures("long_attempts")
 def test_a_request_in_flight_during_a_change_is_still_recorded(
     endpoint, receiver, publish, dispatch, change, answer, status
 ):

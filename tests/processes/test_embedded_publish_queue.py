@@ -37,7 +37,8 @@ def app(stack):
 
 
 def query(stack, statement, *values, file="webhooks.sqlite3"):
-    with closing(sqlite3.connect(stack.folder / "var" / file, isolation_level=None)) as database:
+    path = stack.folder / "var" / file
+    with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as database:
         return database.execute(statement, values).fetchall()
 
 
@@ -56,7 +57,7 @@ def bodies(stack, event):
 
 
 def published(stack, event):
-    [body] = wait_until(lambda: bodies(stack, event), explain=stack.logs, timeout=10)
+    [body] = wait_until(lambda: bodies(stack, event), explain=stack.logs)
     return body
 
 
@@ -74,7 +75,7 @@ def test_what_cannot_be_decoded_or_routed_is_kept_with_its_bytes(stack, app):
     on_broker(stack, "INSERT INTO message VALUES ('webhooks', ?)", b"\xff pay 42")
 
     kept = partial(stored_bodies.rejected, stack, query=partial(query, stack))
-    wait_until(lambda: len(kept()) == 3, explain=stack.logs, timeout=10)
+    wait_until(lambda: len(kept()) == 3, explain=stack.logs)
     reasons, _, messages, _ = zip(*kept(), strict=True)
     assert "application/x-python-serialize" in " ".join(reasons)
     assert "webhooks.publsh" in " ".join(reasons)
@@ -98,7 +99,7 @@ def test_a_second_worker_takes_over_with_what_the_first_had_taken(stack, app):
     first = stack["worker"]
     stack.add("worker")
     events = [event(), event()]
-    with closing(sqlite3.connect(stack.folder / "var/webhooks.sqlite3")) as holder:
+    with closing(sqlite3.connect(stack.folder / "var/webhooks.sqlite3", timeout=30)) as holder:
         holder.execute("BEGIN IMMEDIATE")
         app.send_task("webhooks.publish", kwargs=events[0])
         wait_until(lambda: not on_broker(stack, "SELECT 1 FROM message WHERE queue = 'webhooks'"))

@@ -2,6 +2,7 @@
 
 import select
 import socket
+import time
 from contextlib import ExitStack
 from http.client import HTTPConnection
 
@@ -11,11 +12,11 @@ from testbed import wait_until
 from webhooks.processes import connections
 
 # The real limits take ten minutes to see. These keep their order.
-IDLE_SECONDS = 5
+IDLE_SECONDS = 15
 WITH_SHORT_LIMITS = f"""
 from webhooks.processes import connections, web
 connections.IDLE_SECONDS = {IDLE_SECONDS}
-connections.HEADERS_SECONDS = connections.BODY_SECONDS = connections.UNREAD_SECONDS = 1
+connections.HEADERS_SECONDS = connections.BODY_SECONDS = connections.UNREAD_SECONDS = 8
 web.run()
 """
 OPEN_FILES = 128
@@ -51,11 +52,11 @@ def status(client, method="GET", path="/healthz", body=None):
         return response.status
 
 
-def is_closed(client, within=0):
+def is_closed(client):
     """Whether the server has closed its end, whatever it has sent before."""
     poll = select.poll()
     poll.register(client.sock, select.POLLRDHUP)
-    return bool(poll.poll(within * 1000))
+    return bool(poll.poll(0))
 
 
 def test_the_idle_limit_outlasts_that_of_googles_load_balancer():
@@ -64,19 +65,21 @@ def test_the_idle_limit_outlasts_that_of_googles_load_balancer():
 
 @pytest.mark.acceptance
 def test_a_quiet_connection_is_kept_for_the_idle_limit_and_no_longer(connect):
-    unused, used, refused_early, sending_blank_lines = clients = [connect() for _ in range(4)]
+    # A process is slow to answer its first requests, and the limits would run meanwhile.
+    assert status(connect(), path="/admin/login/") == 200
+    began = time.monotonic()
+    _unused, used, refused_early, sending_blank_lines = clients = [connect() for _ in range(4)]
     assert status(used) == status(sending_blank_lines) == 200
     assert status(refused_early, "POST", "/admin/login/", b" " * 4_000_000) == 413
 
-    assert not is_closed(unused, within=2)
-    assert not any(map(is_closed, clients))
-
-    def all_closed():
+    def closed():
         if not is_closed(sending_blank_lines):
             sending_blank_lines.sock.send(b"\r\n")
-        return all(map(is_closed, clients))
+        return list(map(is_closed, clients))
 
-    wait_until(all_closed, interval=0.5)
+    wait_until(lambda: any(closed()), timeout=60, interval=0.5)
+    assert time.monotonic() - began >= IDLE_SECONDS
+    wait_until(lambda: all(closed()), interval=0.5)
 
 
 @pytest.mark.acceptance
@@ -92,7 +95,7 @@ def test_a_client_that_reads_nothing_is_dropped(connect):
             return True
         return False
 
-    wait_until(is_dropped, interval=0.2)
+    wait_until(is_dropped, timeout=60, interval=0.2)
 
 
 @pytest.mark.acceptance

@@ -97,7 +97,7 @@ def bodies(stack, event):
 
 
 def published(stack, event):
-    [body] = wait_until(lambda: bodies(stack, event), explain=stack.logs, timeout=15)
+    [body] = wait_until(lambda: bodies(stack, event), explain=stack.logs)
     return body
 
 
@@ -106,7 +106,7 @@ def rejected(stack, count=1):
         rows = stored_bodies.rejected(stack)
         return len(rows) == count and rows
 
-    return wait_until(kept, explain=stack.logs, timeout=15)
+    return wait_until(kept, explain=stack.logs)
 
 
 def test_an_object_that_looks_like_one_of_kombus_types_is_plain_json(stack, app):

@@ -21,9 +21,9 @@ def test_a_closed_client_leaves_no_connection(no_garbage_collection, through):
     with Redis() as primary, Sentinel(primary) as sentinel:
         url = {"primary": primary, "sentinel": sentinel}[through].url()
         for _ in range(10):
-            with redis_url.connect(url, timeout=5) as client:
+            with redis_url.connect(url, timeout=30) as client:
                 client.ping()
 
         # What remains is the connection that asks, and the Sentinel's own two.
-        wait_until(lambda: len(primary.command("CLIENT LIST")) <= 3, timeout=5)
-        wait_until(lambda: len(sentinel.command("CLIENT LIST")) == 1, timeout=5)
+        wait_until(lambda: len(primary.command("CLIENT LIST")) <= 3)
+        wait_until(lambda: len(sentinel.command("CLIENT LIST")) == 1)

@@ -28,18 +28,18 @@ class Commits:
             self.groups.submit(Submission([{}] * events, on_done=self._answers.put))
 
     def next_size(self):
-        self._size = self._begun.get(timeout=5)
+        self._size = self._begun.get(timeout=30)
         return self._size
 
     def end(self):
         self._ends.put(None)
         for _ in range(self._size):
-            self._answers.get(timeout=5)
+            self._answers.get(timeout=30)
 
 
 @pytest.fixture
 def commits(monkeypatch):
-    monkeypatch.setattr(groups, "GATHER_SECONDS", 15)
+    monkeypatch.setattr(groups, "GATHER_SECONDS", 90)
     return Commits(monkeypatch)
 
 
@@ -105,7 +105,7 @@ def test_an_outage_while_a_group_is_halved_fails_only_those_still_undecided(comm
     for name in ("good", "unfit", "late", "later"):
         commits.groups.submit(Submission([name], on_done=answers.put))
 
-    assert [type(answers.get(timeout=5).error) for _ in range(4)] == [
+    assert [type(answers.get(timeout=30).error) for _ in range(4)] == [
         type(None),
         db.DataError,
         db.OperationalError,

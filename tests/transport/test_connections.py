@@ -169,9 +169,9 @@ def test_a_stale_connection_costs_no_attempt(endpoint, receiver, publish, dispat
 
 
 @pytest.fixture
-def six_idle_connections(make_endpoint, receiver, publish, dispatch):
+def six_idle_connections(make_endpoint, receiver, publish, dispatch, long_attempts):
     """Leaves one endpoint at `receiver`, and six open connections to it."""
-    together = threading.Barrier(6, timeout=4)
+    together = threading.Barrier(6, timeout=30)
 
     def answer_together(request):
         together.wait()

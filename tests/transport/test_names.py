@@ -7,10 +7,11 @@ import threading
 import time
 import weakref
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
-from testbed import Answer, wait_until
+from testbed import Hang, wait_until
 from tests.steps import attempts, statuses
 from tests.transport.calls import MESSAGE, exchanges
 from webhooks.contract import outcomes
@@ -57,16 +58,16 @@ def look_up_threads():
 
 
 def test_a_name_in_use_is_refreshed_while_its_requests_go_on(sender, at, send, names, monkeypatch):
-    monkeypatch.setattr(resolver, "FOUND_SECONDS", 2)
     names["a.shop.test"] = HERE
     send("a.shop.test")
-    let_pass(1)
+    later = SimpleNamespace(monotonic=lambda: time.monotonic() + resolver.FOUND_SECONDS / 2)
+    monkeypatch.setattr(resolver, "time", later)
     asked, gate = threading.Event(), threading.Event()
-    monkeypatch.setattr(resolver, "look_up", lambda host: asked.set() or (gate.wait(9) and []))
+    monkeypatch.setattr(resolver, "look_up", lambda host: asked.set() or (gate.wait(60) and []))
 
     [during] = exchanges(sender, [at("a.shop.test")])
 
-    assert (during.outcome, during.dns_ms, asked.wait(5)) == ("delivered", 0, True)
+    assert (during.outcome, during.dns_ms, asked.wait(30)) == ("delivered", 0, True)
     gate.set()
     wait_until(lambda: send("a.shop.test") == ["dns"], "the new answer to be used")
 
@@ -186,12 +187,19 @@ def test_a_name_that_is_broken_for_good_ends_as_a_dead_letter_whatever_else_fail
     assert ([each.outcome for each in attempts()], statuses()) == (["dns"] * 8, {"DEAD": 1})
 
 
-def test_a_time_out_after_a_slow_look_up_is_not_the_endpoints(send, receiver, monkeypatch):
-    monkeypatch.setattr(outcomes, "ATTEMPT_SECONDS", 1.4)
+def test_a_time_out_after_a_slow_look_up_is_not_the_endpoints(
+    sender, at, send, receiver, monkeypatch
+):
     monkeypatch.setattr(resolver, "look_up", lambda host: let_pass(1.1) or HERE)
-    receiver.answer(Answer(delay=0.6))
+    receiver.answer(Hang())
+    with monkeypatch.context() as patch:
+        patch.setattr(outcomes, "ATTEMPT_SECONDS", 1.4)
+        assert send("a.shop.test") == ["interrupted"]
+    receiver.answer(200)
 
-    assert send("a.shop.test") + send("a.shop.test") == ["interrupted", "delivered"]
+    [again] = exchanges(sender, [at("a.shop.test")])
+
+    assert (again.outcome, again.dns_ms) == ("delivered", 0)
 
 
 @pytest.fixture
@@ -275,7 +283,7 @@ def test_names_that_nobody_asks_for_are_forgotten(monkeypatch):
 
     def look_up(host):
         names.addresses(host)
-        assert answered.acquire(timeout=5)
+        assert answered.acquire(timeout=30)
         names.take_answered()
 
     for number in range(20):

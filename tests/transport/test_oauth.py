@@ -161,6 +161,7 @@ def test_the_token_url_goes_through_the_address_guard(
         make_endpoint(oauth=client | {"token_url": hidden.url()})
 
 
+@pytest.mark.usefixtures("long_attempts")
 def test_a_token_server_that_waits_holds_up_no_other_endpoint(
     make_endpoint, receiver, server, client, publish, dispatch
 ):
@@ -255,6 +256,7 @@ def test_a_token_that_got_the_final_401_is_not_used_again(
     assert tokens(receiver) == [1, 2, 3]
 
 
+@pytest.mark.usefixtures("long_attempts")
 def test_a_late_403_does_not_cost_the_token_that_has_replaced_its_own(
     make_endpoint, receiver, client, publish, dispatch
 ):
@@ -269,11 +271,11 @@ def test_a_late_403_does_not_cost_the_token_that_has_replaced_its_own(
         receiver.wait_for(1)
         for _ in range(2):
             sender.send([request])
-            answers.get(timeout=5)
+            answers.get(timeout=30)
         gate.set()
-        assert answers.get(timeout=5).status_code == 403
+        assert answers.get(timeout=30).status_code == 403
         sender.send([request])
-        answers.get(timeout=5)
+        answers.get(timeout=30)
 
     assert tokens(receiver) == [1, 1, 2, 2]
 
@@ -287,6 +289,6 @@ def test_the_second_try_after_a_401_is_not_sent_once_it_may_not_start(
 
     with closing(AuthorizingSender(4)) as sender:
         sender.send([Request(target, MESSAGE, answers.put, lambda: not receiver.requests)])
-        assert answers.get(timeout=5).outcome == "interrupted"
+        assert answers.get(timeout=30).outcome == "interrupted"
 
     assert tokens(receiver) == [1]

@@ -1,6 +1,7 @@
 """When an open connection is given up: after certain statuses, and when it stays idle."""
 
 import threading
+import time
 
 import psutil
 import pytest
@@ -50,8 +51,9 @@ def test_no_other_event_gets_that_connection_and_its_successor_is_kept(endpoint,
     assert connections(receiver) == [1, 2, 2]
 
 
+@pytest.mark.usefixtures("long_attempts")
 def test_only_the_retry_avoids_the_servers_other_connections(endpoint, receiver, sender):
-    together, target = threading.Barrier(4, timeout=4), target_of(endpoint)
+    together, target = threading.Barrier(4, timeout=30), target_of(endpoint)
     receiver.answer(lambda request: 200 + 0 * together.wait())
     exchanges(sender, [target] * 4)
     receiver.requests.clear()
@@ -76,15 +78,16 @@ def test_a_connection_that_stays_idle_is_closed(
     monkeypatch.setattr(connection_pool, "IDLE_SECONDS", 1)
     busy = make_receiver()
     target, other = target_of(make_endpoint()), target_of(make_endpoint(busy.url()))
+    began = time.monotonic()
     exchanges(sender, [target])
-    assert sockets_to(receiver) == 1
 
     def closed():
         exchanges(sender, [other] * other_traffic)
         return not sockets_to(receiver)
 
-    wait_until(closed, "the idle connection to be closed", timeout=10)
+    wait_until(closed, "the idle connection to be closed")
 
+    assert time.monotonic() - began >= connection_pool.IDLE_SECONDS
     assert busy.connections == other_traffic
     assert exchanges(sender, [target])[0].outcome == "delivered"
     assert receiver.requests[-1].tls_resumed

@@ -7,7 +7,7 @@ import pycurl
 import pytest
 
 from merchants import audit
-from testbed import Hang, wait_until
+from testbed import Answer, Hang, wait_until
 from tests.transport.calls import MESSAGE
 from webhooks.contract.refusals import Busy
 from webhooks.endpoints.targets import target_of
@@ -48,9 +48,10 @@ def test_a_fault_interrupts_a_ping_and_the_next_one_is_sent(endpoint, monkeypatc
 
 
 @pytest.mark.parametrize("flaw", [{"keys": ()}, {"url": "https://shop.test/\0"}])
+@pytest.mark.usefixtures("long_attempts")
 def test_a_request_that_cannot_be_sent_interrupts_no_other(endpoint, receiver, send, flaw):
     gate, target = threading.Event(), target_of(endpoint)
-    receiver.answer(lambda request: 200 if gate.wait(4) else 500)
+    receiver.answer(Answer(gate=gate))
     sound = send(target)
     receiver.wait_for(1)
 

@@ -136,6 +136,7 @@ def test_a_poll_that_waited_for_it_is_not_listed_as_a_reader(merchant, publish):
 @pytest.mark.parametrize(
     ("status", "ends", "how"), [(200, "DELIVERED", "delivered"), (503, "CANCELLED", "attempted")]
 )
+@pytest.mark.usefixtures("long_attempts")
 def test_an_answer_in_flight_is_recorded_and_listed(
     endpoint, receiver, publish, dispatch, status, ends, how
 ):

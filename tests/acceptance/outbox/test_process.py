@@ -14,7 +14,7 @@ def test_two_readers_share_an_outbox_through_pgbouncer_and_survive_a_kill(
     url = pooler.through(outbox.url)
     first = start_reader(url)
     outbox.insert(*events[:300])
-    accepted(300)
+    wait_until(lambda: outbox.waiting() == 0, interval=0.2, explain=stack.logs)
     second = start_reader(url)
     wait_until(lambda: 'webhooks_processes{role="outbox"} 2.0' in metrics(stack), interval=0.3)
 

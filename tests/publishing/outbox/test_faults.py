@@ -79,7 +79,8 @@ def test_rows_stay_and_keep_their_order_while_one_cannot_be_committed(
     assert (accepted(), outbox.waiting()) == (["held", "next"], 0)
 
 
-def test_a_second_reader_waits_until_the_first_is_silent(outbox, read, event):
+def test_a_second_reader_waits_until_the_first_is_silent(outbox, read, event, monkeypatch):
+    monkeypatch.setattr(leases, "LEASE", timedelta(hours=1))
     assert leases.take(outbox.name, None)
     models.Outbox.objects.update(reader="elsewhere:1")
     outbox.insert(event("a"))
