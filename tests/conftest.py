@@ -98,6 +98,7 @@ def django_db_modify_db_settings(request, tmp_path_factory):
     from django.db import connections
 
     from tests.migrated import MIGRATED
+    from webhooks import sql
 
     database = connections.settings["default"]
     if request.config.getoption("--postgresql"):
@@ -122,6 +123,7 @@ def django_db_modify_db_settings(request, tmp_path_factory):
     database["TEST"]["NAME"] = test_name
     # Loading the models has already made a connection object for the engine in the settings.
     connections["default"] = connections.create_connection("default")
+    sql.vendor.cache_clear()
 
 
 @pytest.fixture(autouse=True)

@@ -7,6 +7,7 @@ from uuid import UUID, uuid4
 
 import msgspec
 import pytest
+from django.utils.safestring import SafeString
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
@@ -69,6 +70,9 @@ def echo(db, monkeypatch):
 @example(rows=[BLANK, msgspec.structs.replace(BLANK, text=None, raw=b"\0")])
 @example(rows=[BLANK, msgspec.structs.replace(BLANK, text="NULL", raw=b64decode("null"))])
 @example(rows=[BLANK, msgspec.structs.replace(BLANK, fraction=inf)])
+@example(rows=[msgspec.structs.replace(BLANK, text=each) for each in ("null", " {é,'%s} ", None)])
+@example(rows=[BLANK, msgspec.structs.replace(BLANK, text='"\\n\n')])
+@example(rows=[BLANK, msgspec.structs.replace(BLANK, text=SafeString("<b>"))])
 def test_rows_come_back_as_they_were_given(echo, rows):
     echoed = sql.fetch("echo", Row, rows)
 

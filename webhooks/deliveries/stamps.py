@@ -8,13 +8,15 @@ from collections.abc import Iterable
 from uuid import UUID
 
 import msgspec
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
 from webhooks import sql
 from webhooks.messaging import wakeups
 from webhooks.models import Delivery
+
+_TRANSACTION_ID = RawSQL("CAST(CAST(pg_current_xact_id() AS text) AS bigint)", ())
 
 
 class _Counter(msgspec.Struct):
@@ -23,8 +25,8 @@ class _Counter(msgspec.Struct):
 
 def of_this_transaction() -> RawSQL:
     """SQLite has no transaction ids. It has one writer at a time, so a counter serves."""
-    if connection.vendor == "postgresql":
-        return RawSQL("CAST(CAST(pg_current_xact_id() AS text) AS bigint)", ())
+    if sql.vendor() == "postgresql":
+        return _TRANSACTION_ID
     [counter] = sql.fetch("deliveries/next_stamp", _Counter)
     return RawSQL(str(counter.value), ())  # noqa: S611
 

@@ -60,7 +60,7 @@ class _Count(msgspec.Struct):
 
 def day_for_new_events(reads: sql.Reads) -> Callable[[], date]:
     """Returns a function that gives the day: today, unless it lacks a partition or has ended."""
-    if connection.vendor != "postgresql":
+    if sql.vendor() != "postgresql":
         return lambda: UNDATED
     today = timezone.now().date()
     names = [_name(table, today) for table in TABLES]

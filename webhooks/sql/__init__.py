@@ -5,6 +5,7 @@ databases differ, `load.postgresql.sql` and `load.sqlite.sql`. It reads the rows
 to it from a table called `given`, whose columns are the fields of their `msgspec.Struct`.
 """
 
+from webhooks.sql.backend import vendor
 from webhooks.sql.pipeline import pipelined_transaction
 from webhooks.sql.planner import indexed_read, indexed_transaction
 from webhooks.sql.reads import Reads
@@ -21,4 +22,5 @@ __all__ = [
     "indexed_read",
     "indexed_transaction",
     "pipelined_transaction",
+    "vendor",
 ]

@@ -14,6 +14,8 @@ import psycopg2
 from django.db import connection, transaction
 from psycopg2.extensions import TRANSACTION_STATUS_IDLE
 
+from webhooks.sql.backend import vendor
+
 
 class _Pipeline:
     """What Django calls in place of running a statement. See its `execute_wrapper`."""
@@ -47,7 +49,7 @@ def pipelined_transaction() -> Iterator[None]:
     """
     outermost = not connection.in_atomic_block
     with transaction.atomic():
-        if connection.vendor != "postgresql":
+        if vendor() != "postgresql":
             yield
             return
         pipeline = _Pipeline()

@@ -18,6 +18,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from django.db import connection, transaction
 
+from webhooks.sql.backend import vendor
+
 _OFF = (
     "enable_seqscan",
     "enable_bitmapscan",
@@ -40,7 +42,7 @@ def indexed_transaction(*, durable: bool) -> Iterator[None]:
     One that is not `durable` commits without waiting for the disk.
     """
     with transaction.atomic():
-        if connection.vendor == "postgresql":
+        if vendor() == "postgresql":
             with connection.cursor() as cursor:
                 cursor.execute(BY_INDEX + _BRIEF + ("" if durable else _NOT_DURABLE))
         yield
@@ -48,4 +50,4 @@ def indexed_transaction(*, durable: bool) -> Iterator[None]:
 
 def indexed_read() -> AbstractContextManager[None]:
     """The same for reading. It opens no transaction on SQLite, where each takes the write lock."""
-    return indexed_transaction(durable=True) if connection.vendor == "postgresql" else nullcontext()
+    return indexed_transaction(durable=True) if vendor() == "postgresql" else nullcontext()

@@ -8,6 +8,7 @@ import msgspec
 from django.db import connection
 
 from webhooks.sql import plans, statements
+from webhooks.sql.backend import vendor
 
 Row = TypeVar("Row", bound=msgspec.Struct)
 
@@ -33,7 +34,7 @@ class Reads:
         self, name: str, row: type[Row], given: statements.Given = None, **values: object
     ) -> Callable[[], list[Row]]:
         """Takes what `sql.fetch` takes, and returns a function that returns the rows."""
-        if connection.vendor != "postgresql":
+        if vendor() != "postgresql":
             return cache(partial(statements.fetch, name, row, given, **values))
         if not (texts := statements.texts_of(name, given, values)):
             return list

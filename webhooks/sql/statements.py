@@ -12,6 +12,7 @@ from django.db import connection
 from django.db.models.expressions import RawSQL
 
 from webhooks.sql import pipeline, planner, plans, tables
+from webhooks.sql.backend import vendor
 from webhooks.sql.tables import Id
 
 Row = TypeVar("Row")
@@ -34,26 +35,26 @@ def fetch(name: str, row: type[Row], given: Given = None, **values: object) -> l
 def fetch_by_index(name: str, row: type[Row], given: Given = None, **values: object) -> list[Row]:
     """`fetch` inside `indexed_read`, in one round trip instead of four."""
     # PostgreSQL runs statements that are sent together as one transaction.
-    before = f"{planner.BY_INDEX};\n" if connection.vendor == "postgresql" else ""
+    before = f"{planner.BY_INDEX};\n" if vendor() == "postgresql" else ""
     return _as(row, _run(name, given, values, before))
 
 
 def id_of(id: UUID) -> Id:
-    return Id(str(id) if connection.vendor == "postgresql" else id.hex)
+    return Id(str(id) if vendor() == "postgresql" else id.hex)
 
 
 def texts_of(name: str, given: Given, values: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     """The statement and its parameters: none for no rows, and on SQLite several for many."""
     if given is not None and not given:
         return []
-    statement = _statement(name, vendor := connection.vendor)
+    statement = _statement(name, vendor())
     for key in [key for key, value in values.items() if isinstance(value, RawSQL)]:
         statement = statement.replace(f"%({key})s", values.pop(key).sql)
-    if vendor == "sqlite":
+    if vendor() == "sqlite":
         values = {key: tables.to_sqlite(value) for key, value in values.items()}
     if given is None:
         return [(statement, values)]
-    parts = tables.for_postgresql if vendor == "postgresql" else tables.for_sqlite
+    parts = tables.for_postgresql if vendor() == "postgresql" else tables.for_sqlite
     return [
         (f"WITH given AS ({table})\n{statement}", values | rows) for table, rows in parts(given)
     ]
@@ -61,7 +62,7 @@ def texts_of(name: str, given: Given, values: dict[str, Any]) -> list[tuple[str,
 
 def _calls(name: str, given: Given, values: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     texts = texts_of(name, given, values)
-    if name in plans.KEPT and connection.vendor == "postgresql":
+    if name in plans.KEPT and vendor() == "postgresql":
         return [(plans.call_of(text, parameters), parameters) for text, parameters in texts]
     return texts
 
@@ -81,14 +82,14 @@ def _query(statement: str, values: dict[str, Any]) -> list[tuple[Any, ...]]:
 
 
 @cache
-def _statement(name: str, vendor: str) -> str:
+def _statement(name: str, database: str) -> str:
     package, _, file = name.rpartition("/")
     shared = _WEBHOOKS / package / "sql" / f"{file}.sql"
-    return (shared if shared.exists() else shared.with_suffix(f".{vendor}.sql")).read_text()
+    return (shared if shared.exists() else shared.with_suffix(f".{database}.sql")).read_text()
 
 
 def _as(row: type[Row], rows: list[tuple[Any, ...]]) -> list[Row]:
-    if connection.vendor == "sqlite":
+    if vendor() == "sqlite":
         kinds = tables.columns(cast(Any, row)).values()
         rows = [tuple(map(_from_sqlite, kinds, columns)) for columns in rows]
     return [row(*columns) for columns in rows]

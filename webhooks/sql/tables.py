@@ -26,6 +26,8 @@ _POSTGRESQL_TYPES: dict[object, str] = {
 }
 # Named parameters cost SQLite time in the square of their number.
 _SQLITE_ROWS_AT_ONCE = 50
+# The hook turns a subclass of `str` into plain text.
+_as_json = msgspec.json.Encoder(enc_hook="".join).encode
 
 
 @cache
@@ -43,7 +45,7 @@ def for_postgresql(given: Sequence[msgspec.Struct]) -> Iterator[Table]:
     by_column = zip(*map(msgspec.structs.astuple, given), strict=True)
     for (name, kind), values in zip(columns(type(given[0])).items(), by_column, strict=True):
         key, sql_type = f"given_{name}", _POSTGRESQL_TYPES.get(kind, "text")
-        if values.count(values[0]) == len(values):
+        if values[0] == values[-1] and values.count(values[0]) == len(values):
             parameters[key] = values[0]
             column = f"CAST(%({key})s AS {sql_type})"
         else:
@@ -60,11 +62,12 @@ def for_postgresql(given: Sequence[msgspec.Struct]) -> Iterator[Table]:
 def _array(kind: object, values: Sequence[Any]) -> list[Any] | str:
     """A list for the driver to quote or, where no value needs escaping, an array literal.
 
-    The driver quotes ids, times and integers one by one, at several times the cost. JSON spells
-    them as an array literal does, and none of them can be spelt like a NULL.
+    The driver quotes a list's values one by one, and PostgreSQL parses each as an expression, at
+    several times the cost. Without its escapes, JSON spells values as an array literal does. It has
+    other spellings for bytes, and none for infinity.
     """
-    if kind in (Id, UUID, datetime, date, int):
-        return "{" + msgspec.json.encode(values).decode()[1:-1] + "}"
+    if kind not in (bytes, float) and b"\\" not in (listed := _as_json(values)):
+        return f"{{{listed[1:-1].decode()}}}"
     return list(values)
 
 
