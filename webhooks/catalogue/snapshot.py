@@ -50,6 +50,8 @@ class CataloguedType:
     """A type's versions, lowest first."""
 
     name: str
+    # Its lowest version, which is what plain `data` means.
+    first: int
     schemas: dict[int, Schema] = field(default_factory=dict)
     drafts: set[int] = field(default_factory=set)
     # The versions that an endpoint can be on, which are neither drafts nor past their sunset.
@@ -57,10 +59,6 @@ class CataloguedType:
     lookup_fields: dict[int, list[str]] = field(default_factory=dict)
     # The row ids of the versions in which no event has been published yet.
     unpublished: dict[int, int] = field(default_factory=dict)
-
-    @property
-    def first(self) -> int:
-        return next(iter(self.schemas))
 
     def schema(self, version: int, field: str) -> Schema:
         if version not in self.schemas:
@@ -130,7 +128,7 @@ class Catalogue:
         unread = {name for name in names if name not in self._types}
         found: dict[str, CataloguedType] = {}
         for row in self._rows(unread):
-            catalogued = found.setdefault(row.name, CataloguedType(row.name))
+            catalogued = found.setdefault(row.name, CataloguedType(row.name, row.version))
             catalogued.schemas[row.version] = compile_schema(
                 row.version, row.schema, row.checks_formats
             )

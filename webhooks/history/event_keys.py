@@ -13,6 +13,7 @@ import hmac
 from collections.abc import Collection, Mapping
 from datetime import date, timedelta
 from functools import cache
+from operator import attrgetter
 from uuid import UUID
 
 import msgspec
@@ -22,6 +23,9 @@ from django.utils import timezone
 from webhooks import sql
 from webhooks.models import Event, EventKey, IdSalt
 from webhooks.models.days import UNDATED
+
+# UUIDs sort in this order by themselves too, but through a Python call for each comparison.
+_BY_VALUE = attrgetter("int")
 
 
 class _Key(msgspec.Struct):
@@ -55,7 +59,7 @@ def event_ids(keys: Collection[UUID]) -> list[UUID]:
 def insert(keys: Mapping[UUID, UUID | None]) -> dict[UUID, UUID]:
     """Insert those of these rows that are missing, and return the id of each one's event."""
     # In order, so that two batches with the same keys wait for each other and do not deadlock.
-    rows = [_Key(id, keys[id]) for id in sorted(keys)]
+    rows = [_Key(id, keys[id]) for id in sorted(keys, key=_BY_VALUE)]
     inserted = sql.fetch("history/insert_keys", _Key, rows, today=timezone.now().date())
     return {row.id: row.event_id or row.id for row in inserted}
 

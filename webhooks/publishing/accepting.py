@@ -151,7 +151,8 @@ def _store_by_key(
         storing.insert(new, destinations.day(), destinations.key())
 
     repeated = {index: key for index, key in keys.items() if index not in ids}
-    originals |= event_keys.take(dict.fromkeys(set(repeated.values()) - originals.keys()))[1]
+    if just_taken := set(repeated.values()) - originals.keys():
+        originals |= event_keys.take(dict.fromkeys(just_taken))[1]
     # In key order, since a repeat can lock rows of its event.
     for index in sorted(repeated, key=repeated.__getitem__):
         original = originals[repeated[index]]

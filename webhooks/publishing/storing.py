@@ -68,7 +68,8 @@ def insert(events: Sequence[NewEvent], day: date, key: WritingKey | None) -> Non
         )
         for body, stored in zip(plain, bodies.pack_all(key, plain), strict=True)
     }
-    rows = [_row(event, packed.pop((event.id, event.checked.version))) for event in events]
+    traced = settings.WEBHOOKS_TRACING
+    rows = [_row(each, packed.pop((each.id, each.checked.version)), traced) for each in events]
     sql.execute("publishing/insert_events", rows, day=day)
     sql.execute("publishing/insert_bodies", list(packed.values()), day=day)
     lookups = [
@@ -108,7 +109,8 @@ def _note_first_publications(events: Sequence[NewEvent]) -> None:
         for version, id in checked.catalogued.unpublished.items()
         if version in checked.data
     }
-    Publication.objects.bulk_create(Publication(version_id=id) for id in unpublished)
+    if unpublished:
+        Publication.objects.bulk_create(Publication(version_id=id) for id in unpublished)
 
 
 def _plain_bodies(events: Sequence[NewEvent]) -> list[bodies.Body]:
@@ -134,7 +136,7 @@ def _plain_bodies(events: Sequence[NewEvent]) -> list[bodies.Body]:
     ]
 
 
-def _row(event: NewEvent, body: _BodyRow) -> _EventRow:
+def _row(event: NewEvent, body: _BodyRow, traced: bool) -> _EventRow:
     id, accepted_at, checked, plan = event
     return _EventRow(
         id=id,
@@ -153,7 +155,7 @@ def _row(event: NewEvent, body: _BodyRow) -> _EventRow:
         body=body.body,
         size=body.size,
         exclusions=msgspec.json.encode(plan.exclusions).decode() if plan.exclusions else None,
-        traceparent=_trace(event) if settings.WEBHOOKS_TRACING else None,
+        traceparent=_trace(event) if traced else None,
     )
 
 

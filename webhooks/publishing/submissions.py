@@ -16,7 +16,7 @@ from uuid import UUID
 
 import msgspec
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from merchants.authentication import UNKNOWN_KEY
@@ -61,7 +61,7 @@ class _Key(msgspec.Struct):
     id: UUID
 
 
-def commit(group: Sequence[Submission], lock_timeout: str = LOCK_TIMEOUT) -> None:
+def commit(group: Sequence[Submission]) -> None:
     """Give each submission its results, or raise and store nothing."""
     unchecked = [each for each in group if each.checked is None]
     checked = iter(validation.check_all([event for each in unchecked for event in each.events]))
@@ -70,17 +70,17 @@ def commit(group: Sequence[Submission], lock_timeout: str = LOCK_TIMEOUT) -> Non
         if each.traceparents and settings.WEBHOOKS_TRACING:
             each.checked = list(map(_traced, each.checked, each.traceparents))
     while group:
-        group = _try_to_commit(group, lock_timeout)
+        group = _try_to_commit(group)
 
 
-def commit_alone(submission: Submission, lock_timeout: str = LOCK_TIMEOUT) -> None:
+def commit_alone(submission: Submission) -> None:
     """Like `commit`, but a fault that one event always causes becomes that event's result."""
     try:
-        commit([submission], lock_timeout)
+        commit([submission])
     except Exception as error:
         if submission.atomic or _may_pass(error):
             raise
-        commit_part = partial(_commit_part, key_id=submission.key_id, lock_timeout=lock_timeout)
+        commit_part = partial(_commit_part, key_id=submission.key_id)
         submission.results = halve_on_failure(
             submission.events, commit_part, at_fault=lambda event, fault: [fault], raises=_may_pass
         )
@@ -97,19 +97,17 @@ def _traced(event: CheckedEvent | Refusal, traceparent: str | None) -> CheckedEv
     return msgspec.structs.replace(event, traceparent=traceparent)
 
 
-def _commit_part(
-    events: Sequence[object], key_id: UUID | None, lock_timeout: str
-) -> list[Receipt | Exception]:
+def _commit_part(events: Sequence[object], key_id: UUID | None) -> list[Receipt | Exception]:
     part = Submission(events, key_id=key_id)
-    commit([part], lock_timeout)
+    commit([part])
     return [part.error] * len(events) if part.error else list(part.results)
 
 
-def _try_to_commit(group: Sequence[Submission], lock_timeout: str) -> list[Submission]:
+def _try_to_commit(group: Sequence[Submission]) -> list[Submission]:
     """Returns the submissions that must be tried again without an atomic one that was refused."""
     with sql.pipelined_transaction():
-        if connection.vendor == "postgresql":
-            sql.execute("publishing/limit_waits", lock_timeout=lock_timeout)
+        if sql.vendor() == "postgresql":
+            sql.execute("publishing/limit_waits", lock_timeout=LOCK_TIMEOUT)
         reads = sql.Reads()
         destinations = accepting.Destinations(_events(group), reads)
         allowed = _with_valid_keys(group, reads)

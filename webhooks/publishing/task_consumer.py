@@ -1,12 +1,13 @@
 """The worker's thread that takes publish messages in bulk and hands them to the group commit.
 
-It takes whatever is waiting, waits for that to be committed, and takes again. So it adds no delay
-of its own, and takes more at a time as the load grows. A message is acknowledged only once its
-events, and any rejected publishes, are committed.
+It takes whatever is waiting, waits for that to be committed, and takes again. So it takes more at
+a time as the load grows. A message is acknowledged only once its events, and any rejected
+publishes, are committed.
 """
 
 import logging
 import threading
+import time
 import uuid
 from collections.abc import Callable
 from contextlib import closing
@@ -25,6 +26,11 @@ from webhooks.publishing.task_queue.on_redis import TIMEOUT_SECONDS, RedisQueue
 # The longest that we wait for one thing before we look at the others: for a new message, for a
 # commit, or for our turn to read.
 WAIT_SECONDS = 0.25
+# A commit costs much the same for few events as for many. So the next take comes no sooner than
+# this for each message of the last one, which makes groups grow from 1,000 messages a second on.
+SECONDS_PER_MESSAGE = 0.001
+# That wait ends after this long, however many there were.
+LONGEST_GAP_SECONDS = 0.02
 # How soon we look again when the group commit has no room.
 FULL_SECONDS = 0.02
 # How long the thread rests when the broker or the database is away.
@@ -69,7 +75,7 @@ class TaskConsumer:
                 self._stopping.wait(FULL_SECONDS)
                 backlog.settle()
                 continue
-            taken = queue.take()
+            taken_at, taken = time.monotonic(), queue.take()
             if taken is None or taken.started_over:
                 backlog = Backlog(queue, self._database_fault)
             if taken is None:
@@ -81,6 +87,8 @@ class TaskConsumer:
             elif not taken.messages:
                 queue.wait(WAIT_SECONDS)
             backlog.settle()
+            gap = min(len(taken.messages) * SECONDS_PER_MESSAGE, LONGEST_GAP_SECONDS)
+            self._stopping.wait(taken_at + gap - time.monotonic())
         backlog.wait_for(backlog.in_progress, group_commit.BLOCKED_SECONDS)
         backlog.settle()
 

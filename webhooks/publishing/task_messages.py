@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
+from functools import cache
 from typing import Any, NamedTuple
 
 from kombu.utils.json import object_hook
@@ -34,6 +35,8 @@ _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     "application/x-bz2": bz2.BZ2Decompressor,
     "application/x-lzma": lzma.LZMADecompressor,
 }
+# `json.loads` would otherwise build a decoder for each call.
+_decoder: Any = cache(json.JSONDecoder)
 
 
 class Workflow(NamedTuple):
@@ -175,7 +178,7 @@ def _parse(text: bytes, what: str, fraction: type) -> Any:
     # The hook costs a call for every object, and few messages have a value that needs it.
     hook = _python_value if b"__type__" in text else None
     try:
-        return json.loads(text, parse_float=fraction, object_hook=hook)
+        return json.loads(text, cls=_decoder, parse_float=fraction, object_hook=hook)
     except (ValueError, ArithmeticError, RecursionError) as error:
         cause = str(error) if isinstance(error, json.JSONDecodeError) else type(error).__name__
         raise Invalid(

@@ -39,6 +39,8 @@ class CheckedEvent(msgspec.Struct, frozen=True):
     version: int
     data: dict[int, payloads.Payload]
     idempotency_key: str | None
+    # The same in the form that is stored, which tells a test from a real event.
+    stored_key: str | None
     subject: str | None
     time: datetime | None
     payment_id: str | None
@@ -53,10 +55,6 @@ class CheckedEvent(msgspec.Struct, frozen=True):
 
     def value_in(self, version: int) -> Mapping[str, object]:
         return self.data[version].value
-
-    @property
-    def stored_key(self) -> str | None:
-        return self.idempotency_key and event_keys.stored_key(self.idempotency_key, test=self.test)
 
 
 def check_all(events: Sequence[object]) -> list[CheckedEvent | Refusal]:
@@ -105,13 +103,15 @@ def read(event: object, catalogue: Catalogue) -> CheckedEvent:
     lookups, external_id = _lookups(data, catalogued), None
     if "external_id" in event and (external_id := _external_id(event["external_id"])):
         lookups[EXTERNAL_ID] = external_id
+    key = typed_input.optional_line(event.get("idempotency_key"), "idempotency_key")
     return CheckedEvent(
         merchant=merchant,
         type=type_,
         catalogued=catalogued,
         version=next(iter(data)),
         data=data,
-        idempotency_key=typed_input.optional_line(event.get("idempotency_key"), "idempotency_key"),
+        idempotency_key=key,
+        stored_key=key and event_keys.stored_key(key, test=bool(test)),
         subject=_subject(event.get("subject")),
         time=None if typed_input.is_blank(time) else typed_input.moment(time, "time"),
         payment_id=_reference(data, "payment_id"),
