@@ -60,7 +60,7 @@ def look_up_threads():
 def test_a_name_in_use_is_refreshed_while_its_requests_go_on(sender, at, send, names, monkeypatch):
     names["a.shop.test"] = HERE
     send("a.shop.test")
-    later = SimpleNamespace(monotonic=lambda: time.monotonic() + resolver.FOUND_SECONDS / 2)
+    later = SimpleNamespace(monotonic=lambda: time.monotonic() + resolver.FOUND_SECONDS * 0.8)
     monkeypatch.setattr(resolver, "time", later)
     asked, gate = threading.Event(), threading.Event()
     monkeypatch.setattr(resolver, "look_up", lambda host: asked.set() or (gate.wait(60) and []))

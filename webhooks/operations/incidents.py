@@ -21,9 +21,11 @@ logger = logging.getLogger(__name__)
 
 
 def review() -> None:
+    with_incidents = set(Incident.objects.values_list("alert", flat=True).distinct())
     for alert in alerts.ALERTS:
         try:
-            _follow(alert, alert.find())
+            if (findings := alert.find()) or alert.name in with_incidents:
+                _follow(alert, findings)
         except Exception:
             logger.exception("The alert %s could not be checked", alert.name)
 

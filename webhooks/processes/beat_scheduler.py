@@ -1,4 +1,4 @@
-"""django-celery-beat's scheduler, made to carry on when the clock is put back.
+"""django-celery-beat's scheduler, made to space jobs out and to survive a clock that is put back.
 
 The stock one waits until the clock has passed each job's last run again, so correcting a clock
 that ran an hour ahead would stop every job for an hour.
@@ -12,6 +12,10 @@ from django import db
 from django.utils import timezone
 from django_celery_beat import schedulers
 from django_celery_beat.models import PeriodicTasks
+
+# Most jobs have the same period. Started together, they would take the CPU from payments for about
+# a tenth of a second, so each starts this long after the one before.
+GAP_SECONDS = 0.1
 
 _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -27,6 +31,10 @@ class Scheduler(schedulers.DatabaseScheduler):  # type: ignore[misc]
     Entry = Entry
     _changed_at: datetime | None = None
     _checked_at = 0.0
+
+    def apply_entry(self, entry: Any, producer: Any = None) -> None:
+        super().apply_entry(entry, producer)
+        time.sleep(GAP_SECONDS)
 
     def schedule_changed(self) -> bool:
         """True makes the scheduler load the jobs again and work out when each is due."""

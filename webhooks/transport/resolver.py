@@ -7,6 +7,7 @@ look-up fails. Only the answer that there is no such name takes them away at onc
 
 import logging
 import math
+import random
 import socket
 import time
 from collections.abc import Callable
@@ -18,8 +19,11 @@ from webhooks.transport import diagnosis
 from webhooks.transport.look_ups import Kind, LookUps
 from webhooks.transport.resolver_check import ResolverCheck
 
-# Addresses are used for this long with no waiting. A use in its second half refreshes them.
+# Addresses are used for this long with no waiting.
 FOUND_SECONDS = 60
+# A use refreshes them from a random point between these shares of that time. With a fixed one, the
+# thousands of names that are looked up after a start would always be refreshed together.
+REFRESH_FROM = (0.4, 0.8)
 # A name that got no addresses is not looked up again for this long.
 MISSING_SECONDS = 5
 # A look-up that takes longer counts as failing, so requests go on with the last addresses. It is
@@ -93,7 +97,8 @@ class _Name:
     def note_answer(self, addresses: tuple[Address, ...], now: float) -> None:
         self.addresses, self.answered_at, self.failing_since = addresses, now, None
         self.valid_until = now + (FOUND_SECONDS if addresses else MISSING_SECONDS)
-        self.ask_again_at = now + FOUND_SECONDS / 2 if addresses else self.valid_until
+        refresh_at = now + FOUND_SECONDS * random.uniform(*REFRESH_FROM)  # noqa: S311
+        self.ask_again_at = refresh_at if addresses else self.valid_until
 
     def note_failure(self, now: float) -> None:
         if self.answered_at is not None and now - self.answered_at > LAST_ADDRESSES_SECONDS:
