@@ -21,7 +21,9 @@ from testbed.stack import CHECKOUT
 from testbed.throwaway import Throwaway
 
 # All else is as PostgreSQL ships, fsync and synchronous_commit included.
-POSTGRES_SETTINGS = {"shared_buffers": "2GB", "max_wal_size": "8GB"}
+POSTGRES_SETTINGS = {"shared_buffers": "2GB", "min_wal_size": "2GB", "max_wal_size": "8GB"}
+# The 16 MB files of write-ahead log that are made beforehand. Two minutes of the peak fill 45.
+SPARE_WAL_FILES = 64
 # This counts nothing until `compute_query_id` is turned on.
 _PROFILER = {"shared_preload_libraries": "pg_stat_statements"}
 
@@ -199,3 +201,14 @@ class Lab(Throwaway):
             "VACUUM ANALYZE merchants_merchant, webhooks_endpoint, webhooks_secret",
         )
         query(self._template, "ANALYZE webhooks_endpointstate")
+        self._make_spare_wal_files()
+
+    def _make_spare_wal_files(self) -> None:
+        """A server that has run for a while reuses old files. A new one would have to make each.
+
+        Every commit waits for about 50 ms while it does, which at the peak is every 3 s.
+        """
+        for _ in range(SPARE_WAL_FILES):
+            query(self.postgres.url(), "SELECT pg_logical_emit_message(true, '', '')")
+            query(self.postgres.url(), "SELECT pg_switch_wal()")
+        query(self.postgres.url(), "CHECKPOINT")

@@ -9,6 +9,8 @@ from benchmarks import events
 from benchmarks.lab import Site
 from benchmarks.options import PORTS
 
+# How long the last deliveries are waited for.
+_RECORDING_SECONDS = 20
 _RECORDS = """
 SELECT order_id, event.id::text, delivery.status, split_part(url, '/', 5)::int
 FROM webhooks_event AS event
@@ -51,12 +53,12 @@ def audit(site: Site, numbers: range, only: Iterable[int] | None = None) -> Ledg
     return Ledger(len(wanted), delivered, twice)
 
 
-def wait_until_recorded(site: Site, except_for: Iterable[int] = (), timeout: float = 20) -> float:
+def wait_until_recorded(site: Site, except_for: Iterable[int] = ()) -> float:
     """Return the time by which nothing was pending, or at which waiting was given up."""
     ignored = [str(events.endpoint_id(number)) for number in except_for]
     # A scenario that has an endpoint for every merchant's events waits for that one itself.
     ignored += [id for (id,) in site.stack.query(_PLATFORMS_ENDPOINTS)]
-    deadline = time.time() + timeout
+    deadline = time.time() + _RECORDING_SECONDS
     while time.time() < deadline and site.stack.query(
         """SELECT 1 FROM webhooks_delivery
            WHERE status = 'PENDING' AND endpoint_id <> ALL (%s::uuid[]) LIMIT 1""",

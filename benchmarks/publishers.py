@@ -98,6 +98,8 @@ class Tasks:
     def __init__(self, site: Site) -> None:
         self.errors: Counter[str] = Counter()
         self._redis = site.lab.redis.client()
+        # The client's pool and retries would take more of the shared cores than the command does.
+        self._connection = self._redis.connection_pool.get_connection()
         with Celery(broker=site.lab.redis.url(), set_as_current=False, fixups=[]) as app:
             sample = json.loads(events.as_json(0))
             self._id = app.send_task("webhooks.publish", kwargs=sample, queue="sample").id
@@ -106,7 +108,8 @@ class Tasks:
         self._workflow = json.dumps(json.loads(base64.b64decode(self._body))[2])
 
     def send(self, numbers: range) -> None:
-        self._redis.lpush("webhooks", *map(self._encode, numbers))
+        self._connection.send_command("LPUSH", "webhooks", *map(self._encode, numbers))
+        self._connection.read_response()
 
     def wait(self, seconds: float) -> bool:
         time.sleep(seconds)
