@@ -135,6 +135,17 @@ def test_one_of_many_dispatchers_gets_the_whole_bound_of_a_host_that_it_has_to_i
     }
 
 
+def test_a_host_has_room_again_at_an_answer_and_the_slots_once_that_is_recorded():
+    usage = fill(Usage(), [behind := flow()], fresh=False)
+    charge = Charge.of(behind, fresh=False)
+
+    usage.note_answered(charge)
+    assert (usage.allows(charge), usage.taken) == (True, PER_HOST // 2)
+
+    usage.note_recorded(charge)
+    assert usage.taken == PER_HOST // 2 - 1
+
+
 def test_fresh_work_never_waits_for_a_hosts_bound():
     usage, late = fill(Usage(), many(20, host="mall"), fresh=False), flow(host="mall")
 

@@ -92,6 +92,8 @@ class Sending:
         for _ in range(len(self.answers)):
             flight, exchange = self.answers.popleft()
             flight.exchange = exchange
+            if flight.charge:
+                self.usage.note_answered(flight.charge)
             self._endpoints.finish(flight.row.endpoint_id, exchange)
             self._recorder.add(flight, at_once=flight.followed)
         recorded = self._recorder.step()
@@ -198,7 +200,7 @@ class Sending:
     def _forget(self, flight: Flight) -> None:
         row = self.flights.pop(flight.row.id).row
         if flight.charge:
-            self.usage.add(flight.charge, -1)
+            self.usage.note_recorded(flight.charge)
         else:
             self.unsent -= 1
         if flight.stopped:

@@ -56,7 +56,7 @@ class Usage:
     # The slots of requests that are slow or catching up.
     behind: int = 0
     holders: Counter[str] = field(default_factory=Counter)
-    # Catching-up requests, by host and by host and holder.
+    # The catching-up requests that are open, by host and by host and holder.
     hosts: Counter[str] = field(default_factory=Counter)
     tenants: Counter[tuple[str, str]] = field(default_factory=Counter)
 
@@ -81,12 +81,24 @@ class Usage:
             return False
         return charge.fresh or self._has_room_at(charge.host, charge.holder)
 
-    def add(self, charge: Charge, sign: int = 1) -> None:
-        slots = sign * charge.slots
+    def add(self, charge: Charge) -> None:
+        self._count_slots(charge, charge.slots)
+        self._count_at_host(charge, 1)
+
+    def note_answered(self, charge: Charge) -> None:
+        """Its host has room for another at once, although it keeps its slots."""
+        self._count_at_host(charge, -1)
+
+    def note_recorded(self, charge: Charge) -> None:
+        self._count_slots(charge, -charge.slots)
+
+    def _count_slots(self, charge: Charge, slots: int) -> None:
         self.taken += slots
         self.slow += slots * charge.slow
         self.behind += slots * (charge.slow or not charge.fresh)
         _count(self.holders, charge.holder, slots)
+
+    def _count_at_host(self, charge: Charge, sign: int) -> None:
         if not charge.fresh:
             _count(self.hosts, charge.host, sign)
             _count(self.tenants, (charge.host, charge.holder), sign)
