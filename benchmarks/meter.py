@@ -14,7 +14,7 @@ from testbed.postgres import query
 
 _STALLED_SECONDS = 45
 # The processes whose CPU is the service's own cost, unlike that of the receivers and the load.
-_SERVICE = ("web", "worker", "beat", "dispatcher", "outbox", "postgres", "redis")
+_SERVICE = ("web", "worker", "beat", "dispatcher", "kafka", "outbox", "postgres", "redis")
 _CONNECTIONS = """
 SELECT count(*) FROM pg_stat_activity
 WHERE datname = current_database() AND backend_type = 'client backend' AND pid <> pg_backend_pid()
