@@ -6,6 +6,7 @@ import socket
 import threading
 import time
 import weakref
+from contextlib import closing
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -258,6 +259,17 @@ def test_a_name_that_got_no_thread_is_not_blamed(send, hang, names, monkeypatch)
     names["a.shop.test"] = HERE
 
     assert (send("a.shop.test"), slow) == (["interrupted"], ["dns"])
+
+
+def test_a_domains_names_are_all_looked_up_while_the_sender_is_busy(monkeypatch):
+    hosts, asked = [f"shop-{number}.hosted.test" for number in range(100)], []
+    monkeypatch.setattr(resolver, "look_up", lambda host: asked.append(host) or ["127.0.0.1"])
+
+    with closing(resolver.Resolver(lambda: None)) as names:
+        for host in hosts:
+            names.addresses(host)
+
+        wait_until(lambda: sorted(asked) == sorted(hosts))
 
 
 def test_idle_look_up_threads_end(send, monkeypatch):

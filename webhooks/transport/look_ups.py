@@ -34,10 +34,11 @@ SPARE_THREADS = 4
 
 
 class LookUps(Generic[Result]):
-    """Only one thread may use it. The others call `look_up`, and then `on_result`."""
+    """Its own threads call `look_up`, and then `on_result`. Only one other may take the results."""
 
     def __init__(self, look_up: Callable[[str], Result], on_result: Callable[[], None]) -> None:
         self._look_up, self._on_result = look_up, on_result
+        self._lock = threading.Lock()
         # By kind, and then by domain, in the order of the domains' turns.
         self._waiting: dict[Kind, dict[str, deque[str]]] = {kind: {} for kind in Kind}
         self._in_use: dict[Kind, Counter[str]] = {kind: Counter() for kind in Kind}
@@ -49,27 +50,24 @@ class LookUps(Generic[Result]):
 
     def add(self, host: str, kind: Kind) -> None:
         """A host is not added again until its result has been taken."""
-        self._waiting[kind].setdefault(_domain(host), deque()).append(host)
-        self._start_waiting(kind)
+        with self._lock:
+            self._waiting[kind].setdefault(_domain(host), deque()).append(host)
+            self._start_waiting(kind)
 
     def seconds_running(self, host: str) -> float:
         """0 while it waits for a thread."""
-        return time.monotonic() - self._running[host][1] if host in self._running else 0
+        running = self._running.get(host)
+        return time.monotonic() - running[1] if running else 0
 
     def take_results(self) -> list[tuple[str, Result]]:
-        if not self._results:
-            return []
-        results = [self._results.popleft() for _ in range(len(self._results))]
-        for host, _ in results:
-            kind, _ = self._running.pop(host)
-            self._in_use[kind] -= Counter([_domain(host)])
-            self._start_waiting(kind)
-        self._keep_threads(len(self._running) + SPARE_THREADS)
-        return results
+        return [self._results.popleft() for _ in range(len(self._results))]
 
     def close(self) -> None:
         """Each thread ends once its look-up has."""
-        self._keep_threads(0)
+        with self._lock:
+            for waiting in self._waiting.values():
+                waiting.clear()
+            self._keep_threads(0)
 
     def _start_waiting(self, kind: Kind) -> None:
         waiting, in_use = self._waiting[kind], self._in_use[kind]
@@ -95,7 +93,15 @@ class LookUps(Generic[Result]):
 
     def _work(self) -> None:
         while (host := self._jobs.get()) is not None:
-            self._results.append((host, self._look_up(host)))
+            result = self._look_up(host)
+            # The next name starts from here. Whoever takes the results is busiest just when many
+            # names are new, and would start only a few each time that it came round.
+            with self._lock:
+                kind, _ = self._running.pop(host)
+                self._in_use[kind] -= Counter([_domain(host)])
+                self._start_waiting(kind)
+                self._keep_threads(len(self._running) + SPARE_THREADS)
+            self._results.append((host, result))
             self._on_result()
 
 
