@@ -34,7 +34,7 @@ SPARE_THREADS = 4
 
 
 class LookUps(Generic[Result]):
-    """Its own threads call `look_up`, and then `on_result`. Only one other may take the results."""
+    """Its threads call `look_up`, and then `on_result`. Call `take_results` from one thread."""
 
     def __init__(self, look_up: Callable[[str], Result], on_result: Callable[[], None]) -> None:
         self._look_up, self._on_result = look_up, on_result
@@ -94,8 +94,8 @@ class LookUps(Generic[Result]):
     def _work(self) -> None:
         while (host := self._jobs.get()) is not None:
             result = self._look_up(host)
-            # The next name starts from here. Whoever takes the results is busiest just when many
-            # names are new, and would start only a few each time that it came round.
+            # This thread starts the next look-up. The sender's thread is busiest when many names
+            # are new, so leaving it to that one would keep them waiting.
             with self._lock:
                 kind, _ = self._running.pop(host)
                 self._in_use[kind] -= Counter([_domain(host)])
