@@ -15,7 +15,7 @@ from webhooks.dispatch.flight import Flight
 from webhooks.health import outages
 
 # A batch costs a few milliseconds however small it is, so answers gather for this long.
-GATHER_SECONDS = 0.15
+GATHER_SECONDS = 0.1
 # A batch this large is written at once, so that its slots come free.
 ENOUGH = 200
 # How often the rule for our own outages is applied, while requests go unanswered.

@@ -30,7 +30,7 @@ WAIT_SECONDS = 0.25
 # this for each message of the last one, which makes groups grow from 1,000 messages a second on.
 SECONDS_PER_MESSAGE = 0.001
 # That wait ends after this long, however many there were.
-LONGEST_GAP_SECONDS = 0.023
+LONGEST_GAP_SECONDS = 0.02
 # How soon we look again when the group commit has no room.
 FULL_SECONDS = 0.02
 # How long the thread rests when the broker or the database is away.
