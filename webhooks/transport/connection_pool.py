@@ -1,7 +1,7 @@
 """libcurl's open connections, and the waiting on their sockets."""
 
 import math
-import select
+import selectors
 import socket
 import time
 from contextlib import closing, suppress
@@ -18,9 +18,9 @@ SEPARATE_IDLE_SECONDS = 5
 
 # What to wait for on a socket, by what libcurl asks for.
 _EVENTS = {
-    pycurl.POLL_IN: select.EPOLLIN,
-    pycurl.POLL_OUT: select.EPOLLOUT,
-    pycurl.POLL_INOUT: select.EPOLLIN | select.EPOLLOUT,
+    pycurl.POLL_IN: selectors.EVENT_READ,
+    pycurl.POLL_OUT: selectors.EVENT_WRITE,
+    pycurl.POLL_INOUT: selectors.EVENT_READ | selectors.EVENT_WRITE,
 }
 
 
@@ -43,8 +43,8 @@ class ConnectionPool:
         # By `Target.cache_key`, each with when it is to be dropped, and in that order.
         self._separate: dict[object, tuple[pycurl.CurlShare, float]] = {}
         # `CurlMulti.select` is no use here: it skips descriptors above 1023.
-        self._epoll = select.epoll()
-        self._epoll.register(wake_up, select.EPOLLIN)
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(wake_up, selectors.EVENT_READ)
         self._multi = pycurl.CurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, size)
         self._multi.setopt(pycurl.M_MAX_TOTAL_CONNECTIONS, size)
@@ -71,14 +71,13 @@ class ConnectionPool:
         if self._separate:
             longest_wait = min(longest_wait, self._drop_unused_separate())
         wait = min(self._timer - time.monotonic(), longest_wait)
-        for descriptor, events in self._epoll.poll(None if wait == math.inf else max(wait, 0)):
-            if descriptor == self._wake_up.fileno():
+        for key, events in self._selector.select(None if wait == math.inf else wait):
+            if key.fileobj is self._wake_up:
                 self._wake_up.recv(4096)
             else:
-                # An error or a hang-up counts as both, so that libcurl meets it either way.
-                readable = pycurl.CSELECT_IN if events & ~select.EPOLLOUT else 0
-                writable = pycurl.CSELECT_OUT if events & ~select.EPOLLIN else 0
-                self._multi.socket_action(descriptor, readable | writable)
+                readable = pycurl.CSELECT_IN if events & selectors.EVENT_READ else 0
+                writable = pycurl.CSELECT_OUT if events & selectors.EVENT_WRITE else 0
+                self._multi.socket_action(key.fd, readable | writable)
         self.run_due()
 
     def run_due(self) -> bool:
@@ -115,7 +114,7 @@ class ConnectionPool:
                 self.serve(math.inf)
 
     def close(self) -> None:
-        with self._epoll:
+        with self._selector:
             self._multi.close()
         self._separate.clear()
 
@@ -134,14 +133,13 @@ class ConnectionPool:
 
     def _watch(self, what: int, descriptor: int, multi: object, data: object) -> None:
         if what not in _EVENTS:
-            # A socket that has been closed has left by itself.
-            with suppress(OSError):
-                self._epoll.unregister(descriptor)
+            with suppress(KeyError):
+                self._selector.unregister(descriptor)
             return
         try:
-            self._epoll.register(descriptor, _EVENTS[what])
-        except FileExistsError:
-            self._epoll.modify(descriptor, _EVENTS[what])
+            self._selector.register(descriptor, _EVENTS[what])
+        except KeyError:
+            self._selector.modify(descriptor, _EVENTS[what])
 
     def _set_timer(self, milliseconds: int) -> None:
         self._timer = math.inf if milliseconds < 0 else time.monotonic() + milliseconds / 1000
