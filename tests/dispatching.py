@@ -25,7 +25,7 @@ SET LOCAL search_path = public, pg_catalog;
 
 
 class AtOnce(Executor):
-    """Records in the caller's thread, since no other sees into the test's transaction."""
+    """Works in the caller's thread, since no other sees into the test's transaction."""
 
     def submit(self, work, *arguments):
         future = Future()
@@ -40,9 +40,12 @@ class Dispatch:
     """Call it to send until nothing is due or in flight. It returns the next due time."""
 
     def __init__(self, recording=None):
+        from webhooks.deliveries import heads
         from webhooks.dispatch.loop import Loop
 
-        self.loop = Loop(recording or AtOnce())
+        self.loop = Loop(
+            recording or AtOnce(), read_heads=lambda held: AtOnce().submit(heads.read, held)
+        )
 
     def __call__(self):
         self.loop.next_tick = -math.inf

@@ -35,6 +35,8 @@ class Endpoints:
         self.scheduler, self.stops = Scheduler(), StopWatch()
         # Those whose limits have changed, or may have.
         self.outdated: set[sql.Id] = set()
+        # Those that have been marked since a read of the heads began, which it may not have seen.
+        self.marked_during_read: set[sql.Id] = set()
 
     def read_limits(self, for_rows: Collection[Queued] = ()) -> list[Queued]:
         """Read those that are outdated or new to us. Returns the rows whose endpoints exist."""
@@ -58,23 +60,35 @@ class Endpoints:
         self.outdated.update(id for id, f in self.flows.items() if f.marks and f.held_back(moment))
 
     def mark(self, row: Queued) -> None:
-        if shards.of(row.endpoint_id) in self._lease.shards and self._is_open(row):
+        if self._is_ours(row.endpoint_id) and self._is_open(row.priority):
+            self.marked_during_read.add(row.endpoint_id)
             self.scheduler.mark(self.flows[row.endpoint_id], row, now())
 
     def is_marked(self, row: Queued) -> bool:
         """Whether catching up would come to this row, or has no need to."""
         flow = self.flows[row.endpoint_id]
-        if not self._is_open(row) or not flow.limits.active:
+        if not self._is_open(row.priority) or not flow.limits.active:
             return True
         return row.priority in flow.marks and flow.marks[row.priority] <= row.place
 
+    def drop_closed_marks(self) -> None:
+        """Those at endpoints that are no longer ours, and in the queues of stops in force."""
+        for id, flow in self.flows.items():
+            if closed := [p for p in flow.marks if not (self._is_ours(id) and self._is_open(p))]:
+                for priority in closed:
+                    del flow.marks[priority]
+                self.review(flow)
+
     def mark_afresh(self, heads: Iterable[Queued], in_use: Collection[sql.Id]) -> None:
-        """Replace all marks, and drop the endpoints that have long been idle."""
-        since = now() - FORGET_SECONDS
-        self.flows = {id: f for id, f in self.flows.items() if id in in_use or f.started_at > since}
+        """Replace the marks that are older than these heads, and drop long-idle endpoints."""
+        since, kept = now() - FORGET_SECONDS, self.marked_during_read.union(in_use)
+        self.flows = {id: f for id, f in self.flows.items() if id in kept or f.started_at > since}
         self.scheduler = Scheduler()
-        for flow in self.flows.values():
-            flow.marks.clear()
+        for id, flow in self.flows.items():
+            if id in self.marked_during_read:
+                self.review(flow)
+            else:
+                flow.marks.clear()
         for head in heads:
             self.mark(head)
 
@@ -91,6 +105,9 @@ class Endpoints:
     def review(self, flow: Flow) -> None:
         self.scheduler.review(flow, now())
 
-    def _is_open(self, row: Queued) -> bool:
-        """Whether its queue is one that is caught up on."""
-        return row.priority != Delivery.Priority.BLOCKED and row.priority not in self.stops.in_force
+    def _is_ours(self, endpoint_id: sql.Id) -> bool:
+        return shards.of(endpoint_id) in self._lease.shards
+
+    def _is_open(self, priority: int) -> bool:
+        """Whether such a queue is caught up on."""
+        return priority != Delivery.Priority.BLOCKED and priority not in self.stops.in_force

@@ -20,9 +20,8 @@ from datetime import UTC, datetime
 from django import db
 
 from webhooks.contract import shards
-from webhooks.deliveries import heads
 from webhooks.deliveries.heads import Queued
-from webhooks.dispatch import endpoints, queues
+from webhooks.dispatch import endpoints, head_reader, queues
 from webhooks.dispatch.commits import Commits
 from webhooks.dispatch.lease import Lease
 from webhooks.dispatch.recorder import Recorder
@@ -32,8 +31,6 @@ from webhooks.reporting.tallies import Tallies
 
 # How often the lease is renewed. The loop then also looks, in case a wake-up was lost.
 TICK_SECONDS = 1.0
-# How often the heads of the queues are read, in case a delivery was made due without its stamp.
-AUDIT_SECONDS = 60
 # The most deliveries that one pass catches up on, and so the most that a fresh one waits behind.
 BATCH = 256
 # After a pass that found fewer, room gathers for this long, so that one read serves many requests.
@@ -48,17 +45,21 @@ class Loop:
     """Outlives each run, and so do its connections. Only one thread may run it at a time."""
 
     def __init__(
-        self, recording: Executor | None = None, each_tick: Callable[[], object] = tuple
+        self,
+        recording: Executor | None = None,
+        each_tick: Callable[[], object] = tuple,
+        read_heads: head_reader.StartRead = head_reader.on_a_thread,
     ) -> None:
         self._each_tick = each_tick
         self._nudged = threading.Event()
         self.lease = Lease()
         self._commits = Commits(held=())
+        self._heads = head_reader.HeadReader(read_heads, self._nudged.set)
         self._endpoints = endpoints.Endpoints(self.lease)
         self._recorder = Recorder(recording or ThreadPoolExecutor(1, "recorder"), self._nudged.set)
         self._sending = Sending(self._endpoints, self.lease, self._recorder, self._nudged.set)
-        # These three are on the monotonic clock.
-        self.next_tick = self._next_audit = self._next_catch_up = -math.inf
+        # These two are on the monotonic clock.
+        self.next_tick = self._next_catch_up = -math.inf
         self._woken = self._stopping = self._failing = False
 
     def run(self, linger: float = 0) -> datetime | None:
@@ -69,7 +70,8 @@ class Loop:
             failed = not self._try_pass()
             now = endpoints.now()
             due = now + TICK_SECONDS if failed else self._endpoints.scheduler.next_due(now)
-            if not self._sending.flights and (failed or due > now + linger):
+            idle = due > now + linger and not self._heads.busy
+            if not self._sending.flights and (failed or idle):
                 return None if due == math.inf else datetime.fromtimestamp(due, UTC)
             catch_up = max(time.monotonic() + due - now, self._next_catch_up)
             until = min(self.next_tick, self._recorder.next_step, self._next_stops_read, catch_up)
@@ -126,6 +128,8 @@ class Loop:
         if self._woken and not self._stopping:
             self._woken = False
             self._send_fresh()
+        if not self._stopping:
+            self._read_heads()
         if time.monotonic() >= self._next_catch_up:
             self._catch_up()
 
@@ -151,6 +155,9 @@ class Loop:
 
     def _send_fresh(self) -> None:
         rows, complete = self._commits.look()
+        if not complete:
+            self._heads.needed = True
+            self._endpoints.drop_closed_marks()
         fresh = []
         for row in self._sending.not_in_flight(self._endpoints.read_limits(rows)):
             probing = self._endpoints.flows[row.endpoint_id].limits.probing
@@ -159,20 +166,24 @@ class Loop:
             else:
                 self._endpoints.mark(row)
         self._sending.start(fresh, fresh=True)
-        if not complete or time.monotonic() >= self._next_audit:
-            self._read_heads(audit=complete)
 
-    def _read_heads(self, *, audit: bool) -> None:
-        self._next_audit = time.monotonic() + AUDIT_SECONDS
-        rows = self._endpoints.read_limits(heads.read(self.lease.shards))
-        flights = self._sending.flights
-        if audit:
-            waiting = [
-                row for row in rows if row.id not in flights and self._commits.has_passed(row)
-            ]
-            _report_unannounced([row for row in waiting if not self._endpoints.is_marked(row)])
-        in_use = {row.endpoint_id for row in (*rows, *(each.row for each in flights.values()))}
-        self._endpoints.mark_afresh(rows, in_use)
+    def _read_heads(self) -> None:
+        if self._heads.due:
+            self._endpoints.marked_during_read.clear()
+            self._heads.start(self.lease.shards)
+        if (rows := self._heads.collect()) is None:
+            return
+        rows = self._endpoints.read_limits(rows)
+        if self._heads.is_audit:
+            # Some of them will have been sent during the read, so they are read again.
+            current = queues.by_ids({row.id for row in rows if self._is_unannounced(row)})
+            _report_unannounced([row for row in current if self._is_unannounced(row)])
+        in_flight = (flight.row for flight in self._sending.flights.values())
+        self._endpoints.mark_afresh(rows, {row.endpoint_id for row in (*rows, *in_flight)})
+
+    def _is_unannounced(self, row: Queued) -> bool:
+        known = row.id in self._sending.flights or self._endpoints.is_marked(row)
+        return not known and self._commits.has_passed(row)
 
     def _catch_up(self) -> None:
         now, sending = endpoints.now(), self._sending

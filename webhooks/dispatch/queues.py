@@ -51,6 +51,16 @@ def take(chosen: Mapping[Flow, int], now: float) -> list[Queued]:
     return taken + _probes(probing, datetime.fromtimestamp(now, UTC))
 
 
+def by_ids(ids: Collection[sql.Id]) -> list[Queued]:
+    """Those of these deliveries that are still in a queue."""
+    if not ids:
+        return []
+    with sql.indexed_read():
+        found = Delivery.objects.queued().by_ids(ids).values_list(*Queued.__struct_fields__)
+        rows = [Queued(sql.id_of(id), sql.id_of(to), *rest) for id, to, *rest in found]
+    return [row for row in rows if row.due_at]
+
+
 def _probes(flows: Collection[Flow], now: datetime) -> list[Queued]:
     """Each endpoint's newest delivery that has not been tried, or else its oldest.
 
@@ -60,13 +70,10 @@ def _probes(flows: Collection[Flow], now: datetime) -> list[Queued]:
         return []
     usual = set(Delivery.Priority.values) - {Delivery.Priority.BLOCKED.value}
     queues = [_Queue(f.limits.id, priority) for f in flows for priority in usual.union(f.marks)]
-    with sql.indexed_read():
-        candidates = sql.fetch("dispatch/probe_candidates", _Candidates, queues, now=now)
-        untried = {each.newest_untried for each in candidates}
-        ids = {id for each in candidates for id in (each.newest_untried, each.oldest) if id}
-        found = Delivery.objects.queued().by_ids(ids).values_list(*Queued.__struct_fields__)
-        rows = [Queued(sql.id_of(id), sql.id_of(to), *rest) for id, to, *rest in found]
-    rows = sorted((row for row in rows if row.due_at), key=lambda row: row.place)
+    candidates = sql.fetch_by_index("dispatch/probe_candidates", _Candidates, queues, now=now)
+    untried = {each.newest_untried for each in candidates}
+    ids = {id for each in candidates for id in (each.newest_untried, each.oldest) if id}
+    rows = sorted(by_ids(ids), key=lambda row: row.place)
     oldest = {row.endpoint_id: row for row in reversed(rows)}
     newest = {row.endpoint_id: row for row in rows if row.id in untried}
     for flow in flows:
