@@ -35,7 +35,7 @@ class Endpoints:
         self.scheduler, self.stops = Scheduler(), StopWatch()
         # Those whose limits have changed, or may have.
         self.outdated: set[sql.Id] = set()
-        # Those that have been marked since a read of the heads began, which it may not have seen.
+        # These were marked after the heads began to be read, so that read may lack their work.
         self.marked_during_read: set[sql.Id] = set()
 
     def read_limits(self, for_rows: Collection[Queued] = ()) -> list[Queued]:
@@ -72,7 +72,7 @@ class Endpoints:
         return row.priority in flow.marks and flow.marks[row.priority] <= row.place
 
     def drop_closed_marks(self) -> None:
-        """Those at endpoints that are no longer ours, and in the queues of stops in force."""
+        """Drop the marks of endpoints that we no longer own, and of queues that a stop holds."""
         for id, flow in self.flows.items():
             if closed := [p for p in flow.marks if not (self._is_ours(id) and self._is_open(p))]:
                 for priority in closed:

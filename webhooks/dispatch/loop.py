@@ -175,7 +175,7 @@ class Loop:
             return
         rows = self._endpoints.read_limits(rows)
         if self._heads.is_audit:
-            # Some of them will have been sent during the read, so they are read again.
+            # A head may have been sent during the read, so each is checked again before it counts.
             current = queues.by_ids({row.id for row in rows if self._is_unannounced(row)})
             _report_unannounced([row for row in current if self._is_unannounced(row)])
         in_flight = (flight.row for flight in self._sending.flights.values())

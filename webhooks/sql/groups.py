@@ -19,7 +19,7 @@ from typing import Generic, TypeVar
 
 # The longest that a group stays open after the previous commit has ended. A shorter wait means more
 # commits, and so more CPU. On a machine that is short of CPU, that makes events arrive later.
-# A longer one delays light traffic, whose events would each wait for the next.
+# A longer wait delays light traffic, where one event would wait for the next to arrive.
 GATHER_SECONDS = 0.01
 
 Item = TypeVar("Item")
