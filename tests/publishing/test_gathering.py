@@ -40,7 +40,14 @@ class Commits:
 @pytest.fixture
 def commits(monkeypatch):
     monkeypatch.setattr(groups, "GATHER_SECONDS", 90)
-    return Commits(monkeypatch)
+    commits = Commits(monkeypatch)
+    yield commits
+    # Python would wait at its exit for a group that is still gathering, so this one is filled.
+    monkeypatch.setattr(groups, "GATHER_SECONDS", 0)
+    monkeypatch.setattr(submissions, "commit", lambda group: None)
+    answers = Queue()
+    commits.groups.submit(Submission([{}] * group_commit.GROUP_EVENTS, on_done=answers.put))
+    answers.get(timeout=30)
 
 
 def with_three_behind_one(commits):
